@@ -1,0 +1,24 @@
+"""One visit to the doctor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mmbench.cases.photos import Photo
+
+
+@dataclass(frozen=True)
+class Case:
+    """Holds the truth, so no doctor, patient or examiner is ever handed one."""
+
+    id: str
+    basic_complaint: str
+    additional_complaints: tuple[str, ...]
+    diagnoses: tuple[str, ...]
+    photo: Photo | None = None
+    temperament: str | None = None
+    split: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def synthetic(self) -> bool:
+        return self.metadata.get("synthetic", "").casefold() in {"yes", "true", "1"}

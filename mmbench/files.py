@@ -1,0 +1,79 @@
+"""Reading the text and settings files that users write."""
+
+import hashlib
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from mmbench.errors import FaultyFileError, InputError, suggestion
+
+MEGABYTE = 1_000_000
+
+
+class Settings(BaseModel):
+    """Typed settings that refuse a mistyped key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            unknown = [
+                f"unknown key '{key}'{suggestion(key, cls.model_fields)}"
+                for key in given
+                if key not in cls.model_fields
+            ]
+            if unknown:
+                raise ValueError(" ".join(unknown))
+        return given
+
+
+SettingsT = TypeVar("SettingsT", bound=BaseModel)
+
+
+def read_text(path: Path, max_megabytes: int = 1) -> str:
+    """A UTF-8 file's text, without its byte-order mark and with plain line ends."""
+    try:
+        if path.stat().st_size > max_megabytes * MEGABYTE:
+            raise InputError(f"{path} is larger than the limit of {max_megabytes} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def validated(kind: type[SettingsT], given: object, source: object) -> SettingsT:
+    """`given` as `kind`. Faults name keys and never values, which may be secrets."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"]))
+            message = fault["msg"].removeprefix("Value error, ")
+            faults.append(f"{key}: {message}" if key else message)
+        raise FaultyFileError(source, faults) from None
+
+
+def digest(value: object) -> str:
+    """SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

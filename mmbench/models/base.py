@@ -1,0 +1,108 @@
+"""What goes into a model, and what comes out."""
+
+import base64
+import hashlib
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from PIL import Image
+
+from mmbench.errors import MmbenchError, StoppedError
+
+JsonSchema = Mapping[str, Any]
+Stop = Literal["end", "length", "refusal"]
+
+
+class Picture:
+    """Pixels with no file name or EXIF data, hashed and encoded at most once."""
+
+    def __init__(self, pixels: Image.Image) -> None:
+        self.pixels = pixels
+        self._shrunk: dict[tuple[int, int], Picture] = {}
+
+    def within(self, longest_side: int | None, width: int | None = None) -> "Picture":
+        """This picture, shrunk if it is larger than the limits."""
+        side = longest_side or max(self.pixels.size)
+        box = (min(side, width or side), side)
+        if self.pixels.width <= box[0] and self.pixels.height <= box[1]:
+            return self
+        if box not in self._shrunk:
+            pixels = self.pixels.copy()
+            pixels.thumbnail(box, Image.Resampling.LANCZOS)
+            self._shrunk[box] = Picture(pixels)
+        return self._shrunk[box]
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self.pixels.size).encode() + self.pixels.tobytes()).hexdigest()
+
+    @cached_property
+    def data_url(self) -> str:
+        encoded = io.BytesIO()
+        # Colour is diagnostic, so it keeps its full resolution.
+        self.pixels.save(encoded, "JPEG", quality=90, subsampling=0, comment=b"")
+        return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    text: str
+    picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A temperature of 0 is greedy. None leaves the choice to the server."""
+
+    max_tokens: int
+    temperature: float | None = None
+    top_p: float | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    sampling: Sampling
+    seed: int
+    schema: JsonSchema | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Token counts are None where unknown. `sent` holds the parameters really used."""
+
+    text: str
+    reasoning: str = ""
+    stop: Stop = "end"
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    sent: Mapping[str, Any] = field(default_factory=dict)
+
+
+@runtime_checkable
+class Model(Protocol):
+    async def generate(self, request: Request) -> Reply: ...
+
+
+class CallFailedError(MmbenchError):
+    """One call failed after its retries. Its consultation is not measured; the run goes on."""
+
+
+class FilteredError(CallFailedError):
+    """The provider's content filter refused the call, so trying again is pointless."""
+
+
+class ModelUnavailableError(StoppedError):
+    """No call can succeed until the user acts: a key, a quota, a setting or a dead server."""
+
+
+def without_system_message(messages: Sequence[Message]) -> list[Message]:
+    """For models that refuse the system role: its text heads the first user message."""
+    first, *rest = messages
+    if first.role != "system":
+        return list(messages)
+    return [Message("user", f"{first.text}\n\n{rest[0].text}", rest[0].picture), *rest[1:]]

@@ -1,0 +1,86 @@
+"""How to reach, load and sample one model."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+
+from mmbench.files import Settings
+from mmbench.models.base import Sampling
+
+SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
+
+
+class Prices(Settings):
+    """Per million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+
+
+class ModelSettings(Settings):
+    model: str
+
+    # Sampling. What is unset takes the role's default.
+    max_tokens: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    omit: tuple[Literal["temperature", "top_p", "seed"], ...] = ()
+
+    image_size: PositiveInt = 1536
+    image_width: PositiveInt | None = None
+    system_messages: bool = True
+    prices: Prices | None = None
+    revision: str | None = None
+
+    # openai:
+    api_key_env: str | None = None
+    api_key_header: str | None = None
+    headers: dict[str, str] = Field(default={}, repr=False)
+    query: dict[str, str] = Field(default={}, repr=False)
+    extra_body: dict[str, Any] = {}
+    image_detail: Literal["low", "high", "auto"] | None = None
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
+    timeout: PositiveFloat = 300
+    retries: int = Field(default=4, ge=0, le=20)
+
+    # hf:
+    dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
+    device: str = "auto"
+    quantisation: Literal["4bit", "8bit"] | None = None
+    adapter: str | None = None
+    processor: dict[str, Any] = {}
+    chat_template: dict[str, Any] = {}
+    trust_remote_code: bool = False
+
+    @field_validator("model")
+    @classmethod
+    def _check_form(cls, spec: str) -> str:
+        backend, _, target = spec.strip().partition(":")
+        if backend not in {"hf", "openai", "py"} or not target:
+            raise ValueError(f"'{spec.partition('@')[0]}' names no model; write {SPEC_FORMS}")
+        if backend == "py" and ":" not in target:
+            raise ValueError(f"'{spec}' lacks the name inside the module; write py:module:name")
+        if backend == "openai" and "@" in target and "@http" not in target and ":" in target:
+            raise ValueError("the base URL after '@' must start with http:// or https://")
+        return spec.strip()
+
+    @property
+    def backend(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def target(self) -> str:
+        """The hub id, folder, served name or `module:name`, without any URL."""
+        return self.model.partition(":")[2].partition("@http")[0]
+
+    @property
+    def base_url(self) -> str | None:
+        rest = self.model.partition("@http")[2]
+        return f"http{rest}" if rest else None
+
+    def sampling(self, default: Sampling) -> Sampling:
+        chosen = self.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
+        omitted = {name: None for name in self.omit if name != "seed"}
+        return replace(default, **(chosen | omitted))
