@@ -1,0 +1,113 @@
+"""Writing tables that are safe to open in a spreadsheet."""
+
+import csv
+import io
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+from uuid import uuid4
+
+from mmbench.cases.tables import FORMULA
+from mmbench.errors import InputError
+
+Format = Literal["jsonl", "csv", "parquet"]
+
+
+def write_table(rows: Iterable[Mapping[str, Any]], out: Path | None, format: Format) -> None:
+    """Write to `out`, wholly or not at all, or to standard output when it is None."""
+    chunks = {"jsonl": _jsonl, "csv": _csv, "parquet": _parquet}[format](map(_plain, rows))
+    if out is None:
+        _print(chunks, format)
+        return
+    try:
+        if out.exists() and not out.is_file():  # a pipe or device must not be replaced
+            with out.open("wb") as file:
+                file.writelines(chunks)
+        else:
+            _replace(out.resolve(), chunks)
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from None
+
+
+def _print(chunks: Iterable[bytes], format: Format) -> None:
+    binary = getattr(sys.stdout, "buffer", None)  # a notebook has none
+    if format == "parquet" and (binary is None or sys.stdout.isatty()):
+        raise InputError("Parquet is not text: name a file to write it to")
+    sys.stdout.flush()
+    if binary is None:
+        sys.stdout.writelines(chunk.decode() for chunk in chunks)
+    else:
+        binary.writelines(chunks)
+        binary.flush()
+
+
+def _replace(out: Path, chunks: Iterable[bytes]) -> None:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    draft = out.with_name(f".{uuid4().hex}.part")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _plain(value: Any) -> Any:
+    """`value` in JSON's types, which have no NaN or infinity."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _columns(rows: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    table = list(rows)
+    names = dict.fromkeys(name for row in table for name in row)
+    return {name: [row.get(name) for row in table] for name in names}
+
+
+def _jsonl(rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    # Many readers also end a line at these three, which JSON leaves unescaped.
+    breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+    for row in rows:
+        yield f"{_json(row).translate(breaks)}\n".encode()
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA.match(value) else value
+    return _json(value) if isinstance(value, bool | list | dict) else value
+
+
+def _csv(rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    text = io.StringIO()
+    if columns := _columns(rows):
+        lines = [columns, *zip(*columns.values(), strict=True)]
+        csv.writer(text).writerows(map(_csv_cell, line) for line in lines)
+    yield text.getvalue().encode()
+
+
+def _parquet(rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def array(values: list[Any]) -> Any:
+        """Typed where Parquet has such a type, and otherwise text."""
+        try:
+            if "struct<>" not in str((typed := pa.array(values)).type):
+                return typed
+        except (pa.ArrowException, OverflowError):
+            pass
+        return pa.array([v if v is None or isinstance(v, str) else _json(v) for v in values])
+
+    file = io.BytesIO()
+    pq.write_table(pa.table({name: array(cells) for name, cells in _columns(rows).items()}), file)
+    yield file.getvalue()
