@@ -1,0 +1,101 @@
+"""How an agent talks to its model."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+from mmbench.agents.prompting import Prompts
+from mmbench.models.base import JsonSchema, Message, Reply
+
+TRIES = 3
+Parsed = TypeVar("Parsed")
+
+
+class Ask(Protocol):
+    """A model in one role of one consultation, with its sampling and seeds already chosen.
+
+    A call that fails for good raises `BrokenOffError`.
+    """
+
+    async def __call__(
+        self, messages: Sequence[Message], schema: JsonSchema | None = None
+    ) -> Reply: ...
+
+
+class UnusableReplyError(ValueError):
+    """A reply lacks the form that was asked for."""
+
+
+def object_schema(**properties: JsonSchema) -> JsonSchema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def with_user_text(messages: Sequence[Message], text: str) -> list[Message]:
+    """Add to the user's side of a chat while keeping its roles alternating."""
+    *earlier, last = messages
+    if last.role == "user":
+        return [*earlier, Message("user", f"{last.text}\n\n{text}", last.picture)]
+    return [*messages, Message("user", text)]
+
+
+async def ask_for_json(
+    ask: Ask,
+    prompts: Prompts,
+    messages: Sequence[Message],
+    schema: JsonSchema,
+    parse: Callable[[dict[str, Any]], Parsed],
+) -> tuple[Parsed, Reply]:
+    """Some servers ignore the schema, so the reply is checked and, if need be, asked for again."""
+    request = messages
+    for attempt in range(1, TRIES + 1):
+        reply = await ask(request, schema)
+        try:
+            return _parse_reply(reply, parse), reply
+        except UnusableReplyError as error:
+            fault = str(error)
+        # A greedy model repeats itself unless the request changes.
+        request = with_user_text(messages, prompts.render("retry", fault=fault, attempt=attempt))
+    raise UnusableReplyError(f"{TRIES} replies were unusable; in the last, {fault}")
+
+
+def _parse_reply(reply: Reply, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
+    fault = "there was no JSON object"
+    if reply.stop == "length":
+        fault = "the JSON object did not fit in max_tokens"
+    answers = []
+    for found in _json_objects(reply.text):
+        try:
+            answers.append(parse(found))
+        except UnusableReplyError as error:
+            fault = str(error)
+    if not answers:
+        raise UnusableReplyError(fault)
+    if any(answer != answers[0] for answer in answers):
+        raise UnusableReplyError("there were several JSON objects that disagree")
+    return answers[0]
+
+
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost JSON objects in a text, which may fence them or talk around them."""
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    while (start := text.find("{", position)) >= 0:
+        try:
+            found, position = decoder.raw_decode(text, start)
+            yield found
+        except (ValueError, RecursionError):
+            position = start + 1
+
+
+def parse_diagnoses(found: dict[str, Any]) -> tuple[str, ...]:
+    names = found.get("diagnoses")
+    if isinstance(names, str):
+        names = [names]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise UnusableReplyError('"diagnoses" was not a list of names')
+    return tuple(name.strip() for name in names if name.strip())

@@ -1,0 +1,51 @@
+"""Temperaments, one TOML file each."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from pydantic import Field, NonNegativeInt
+
+from mmbench.errors import InputError
+from mmbench.files import Settings, read_toml, validated
+
+RESERVED_NAMES = {"case", "all"}
+
+
+class Traits(Settings):
+    """How a model-driven patient is told to behave."""
+
+    symptoms: str
+    questions: str
+    style: str
+    treatment: str
+    emotion: str
+
+
+class Script(Settings):
+    """How the scripted patient behaves. No phrase may state a medical fact."""
+
+    volunteers: NonNegativeInt = 0
+    questions: tuple[str, ...] = ()
+    lead_ins: tuple[str, ...] = Field(default=("",), min_length=1)
+    unknown: str = Field(default="I don't know.", min_length=1)
+    acknowledgement: str = Field(default="I see.", min_length=1)
+    farewell: str = "Thank you. Goodbye."
+
+
+class Persona(Settings):
+    traits: Traits
+    script: Script = Script()
+
+
+def load_personas(own: Path | None = None) -> dict[str, Persona]:
+    """The built-in four, then a user's file or folder. Each is named after its file."""
+    paths = sorted(Path(str(files("mmbench._personas"))).glob("*.toml"))
+    if own is not None:
+        own_paths = sorted(own.glob("[!.]*.toml")) if own.is_dir() else [own]
+        if not own_paths:
+            raise InputError(f"{own} holds no persona (.toml) file")
+        paths += own_paths
+    personas = {path.stem.casefold(): validated(Persona, read_toml(path), path) for path in paths}
+    if reserved := RESERVED_NAMES & personas.keys():
+        raise InputError(f"a persona cannot be called '{min(reserved)}'; rename its file")
+    return personas

@@ -1,0 +1,43 @@
+"""The one dialogue loop."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from mmbench.consultation.roles import BrokenOffError, Participant
+from mmbench.consultation.transcript import Consultation, Ending, Turn
+
+OUT_OF_TOKENS = "ran out of tokens before it spoke; raise its max_tokens"
+
+
+async def consult(
+    participants: Mapping[str, Participant],
+    opening: Turn,
+    cap: int,
+    may_end: Collection[str],
+) -> Consultation:
+    """Whoever was addressed speaks next, until one in `may_end` leaves or `cap` turns stand."""
+    turns = [opening]
+    while len(turns) < cap:
+        name = turns[-1].addressee
+        participant = participants[name]
+        try:
+            said = await participant.speak(view_of(name, turns))
+        except BrokenOffError as broken:
+            return Consultation(tuple(turns), broken.ending, broken.detail)
+        if text := said.text.strip():
+            addressee = said.addressee or participant.addressee
+            turns.append(Turn(name, addressee, text, said.rationale, said.reasoning, said.cut_off))
+        if said.leaves and name in may_end:
+            return Consultation(tuple(turns), Ending.COMPLETED)
+        if not text:
+            cause = OUT_OF_TOKENS if said.cut_off else "said nothing"
+            return Consultation(tuple(turns), participant.if_silent, f"the {name} {cause}")
+    return Consultation(tuple(turns), Ending.CAP)
+
+
+def view_of(name: str, turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """What `name` said or was told. Of private notes, it holds only their own."""
+    return tuple(
+        turn if turn.speaker == name else turn.as_heard()
+        for turn in turns
+        if name in (turn.speaker, turn.addressee)
+    )

@@ -1,0 +1,73 @@
+"""What was said in a consultation, and how it ended."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+DOCTOR = "doctor"
+PATIENT = "patient"
+
+
+class Outcome(StrEnum):
+    """Only the first two enter a score. The others are counted, and never taken for zero."""
+
+    ANSWERED = "answered"
+    NOT_ANSWERED = "not_answered"
+    NOT_MEASURED = "not_measured"
+    NOT_APPLICABLE = "not_applicable"
+
+
+class Ending(StrEnum):
+    COMPLETED = "completed"
+    CAP = "cap"
+    DOCTOR_EMPTY = "doctor_empty"
+    DOCTOR_REFUSED = "doctor_refused"
+    PATIENT_FAILED = "patient_failed"
+    SERVER_FAILED = "server_failed"
+    FILTERED = "filtered"
+
+    @property
+    def outcome(self) -> Outcome:
+        if self in {Ending.COMPLETED, Ending.CAP}:
+            return Outcome.ANSWERED
+        if self in {Ending.DOCTOR_EMPTY, Ending.DOCTOR_REFUSED}:
+            return Outcome.NOT_ANSWERED
+        return Outcome.NOT_MEASURED
+
+    @property
+    def final(self) -> bool:
+        """Whether a resumed run leaves this consultation as it is."""
+        return self not in {Ending.PATIENT_FAILED, Ending.SERVER_FAILED}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """`rationale` (notes that were asked for) and `reasoning` (the model's own) are private."""
+
+    speaker: str
+    addressee: str
+    text: str
+    rationale: str = ""
+    reasoning: str = ""
+    cut_off: bool = False
+
+    def as_heard(self) -> "Turn":
+        return Turn(self.speaker, self.addressee, self.text)
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What the doctor files in private: diagnoses, the likeliest first."""
+
+    diagnoses: tuple[str, ...]
+    reasoning: str = ""
+
+
+@dataclass(frozen=True)
+class Consultation:
+    turns: tuple[Turn, ...]
+    ending: Ending
+    detail: str = ""
+    conclusion: Conclusion | None = None
+
+    def said_by(self, speaker: str) -> list[str]:
+        return [turn.text for turn in self.turns if turn.speaker == speaker]

@@ -1,0 +1,118 @@
+"""Diagnoses against the truth, by our rules and by the paper's."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.consultation.transcript import Outcome
+from mmbench.scoring.measures import Mask, Measure, Status, rated_status, status_of
+from mmbench.scoring.records import Record
+from mmbench.stats.scores import f1, mean
+
+TOLD = "told"
+FILED = "filed"
+# With fewer cases a diagnosis, the interval of macro F1 covers it too rarely.
+CASES_PER_CLASS = 10
+
+
+@dataclass(frozen=True)
+class Answers(Measure):
+    """Each answer holds labels from the list, and names outside it as they were given."""
+
+    truths: Sequence[str] = ()
+    answers: Sequence[tuple[str, ...]] = ()
+    labels: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(
+        cls,
+        case_ids: Sequence[str],
+        statuses: Sequence[Status],
+        truths: Sequence[str],
+        answers: Sequence[tuple[str, ...]],
+        diagnoses: DiagnosisList,
+    ) -> "Answers":
+        statuses = [
+            Status(Outcome.NOT_ANSWERED) if s.outcome is Outcome.ANSWERED and not answer else s
+            for s, answer in zip(statuses, answers, strict=True)
+        ]
+        # No diagnosis, or several, is one miss. The paper's rule takes the answers as they are.
+        single = [answer if len(answer) == 1 else ("",) for answer in answers]
+        scores = {
+            "f1_weighted": f1(truths, single, weighted=True),
+            "f1_macro": f1(truths, single, weighted=False),
+            "f1_paper": f1(truths, answers, weighted=True),
+            "accuracy": mean([a == (t,) for t, a in zip(truths, single, strict=True)]),
+        }
+        return cls(case_ids, statuses, scores, truths, answers, frozenset(diagnoses.names))
+
+    def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
+        chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
+        summary = super().summary(chosen)
+        used = np.flatnonzero(chosen & self.measured)
+        answers = [self.answers[index] for index in used]
+        outside = Counter(name for answer in answers for name in answer if name not in self.labels)
+        classes = {self.truths[index] for index in used}
+        return summary | {
+            "macro_interval_approximate": summary["cases"] < CASES_PER_CLASS * len(classes),
+            "several": sum(len(answer) > 1 for answer in answers),
+            "outside_list": dict(outside.most_common()),
+            "accuracy_bounds": self._accuracy_bounds(chosen) if summary["not_measured"] else None,
+        }
+
+    def _accuracy_bounds(self, chosen: Mask) -> list[float]:
+        """Accuracy had all that was not measured been wrong, and had it all been right."""
+        right = self.scores["accuracy"].rows[:, 0]
+        return [
+            mean(np.where(self.measured, right, guess)[chosen]).by_case(self.cases[chosen]).value
+            for guess in (0.0, 1.0)
+        ]
+
+
+def told(records: Sequence[Record], assessor: str, diagnoses: DiagnosisList) -> Answers:
+    ratings = [record.rating(assessor, TOLD) for record in records]
+    return _answers(
+        records,
+        [rated_status(record, assessor, TOLD) for record in records],
+        [rating.diagnoses if rating else () for rating in ratings],
+        diagnoses,
+    )
+
+
+def filed(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
+    conclusions = [r.consultation.conclusion if r.consultation else None for r in records]
+    return _answers(
+        records,
+        [status_of(record) for record in records],
+        [conclusion.diagnoses[:1] if conclusion else () for conclusion in conclusions],
+        diagnoses,
+    )
+
+
+def disagreement(first: Answers, second: Answers) -> Measure:
+    """How often two readings of the same consultations differ, where both were measured."""
+    statuses = [
+        one if one.outcome is Outcome.NOT_MEASURED else other
+        for one, other in zip(first.statuses, second.statuses, strict=True)
+    ]
+    differs = [one != other for one, other in zip(first.answers, second.answers, strict=True)]
+    return Measure(first.case_ids, statuses, {"share": mean(differs)})
+
+
+def _answers(
+    records: Sequence[Record],
+    statuses: Sequence[Status],
+    names: Sequence[Sequence[str]],
+    diagnoses: DiagnosisList,
+) -> Answers:
+    return Answers.of(
+        [record.key.case_id for record in records],
+        statuses,
+        [record.case.diagnoses[0] for record in records],
+        [diagnoses.read(each) for each in names],
+        diagnoses,
+    )

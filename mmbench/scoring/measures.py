@@ -1,0 +1,118 @@
+"""A family of scores over the same observations, with the outcome of each."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmbench.consultation.rubric import Rubric
+from mmbench.consultation.transcript import Outcome
+from mmbench.scoring.records import Record
+from mmbench.stats.intervals import estimate
+from mmbench.stats.scores import Score, mean
+
+Mask = NDArray[np.bool_]
+NOT_ASSESSED = "not_assessed"
+
+
+class Status(NamedTuple):
+    outcome: Outcome
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Every score has a row for every observation. Only the rows of measured ones are used."""
+
+    case_ids: Sequence[str]
+    statuses: Sequence[Status]
+    scores: Mapping[str, Score] = field(default_factory=dict)
+
+    @cached_property
+    def cases(self) -> NDArray[np.str_]:
+        return np.asarray(self.case_ids, dtype=np.str_)
+
+    @cached_property
+    def measured(self) -> Mask:
+        counted = {Outcome.ANSWERED, Outcome.NOT_ANSWERED}
+        return np.array([status.outcome in counted for status in self.statuses], dtype=bool)
+
+    def by_case(self, name: str, chosen: Mask) -> Score:
+        """A case's temperaments and repeats are averaged, so that each case counts once."""
+        used = chosen & self.measured
+        return self.scores[name].among(used).by_case(self.cases[used])
+
+    def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
+        """Each score under its name, with the intervals and the counts of what was left out."""
+        chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
+        estimates = {name: estimate(self.by_case(name, chosen)) for name in self.scores}
+        statuses = [self.statuses[index] for index in np.flatnonzero(chosen)]
+        outcomes = Counter(status.outcome for status in statuses)
+        reasons = Counter(s.reason for s in statuses if s.outcome is Outcome.NOT_MEASURED)
+        return {
+            "cases": len(np.unique(self.cases[chosen & self.measured])),
+            **{name: each.value for name, each in estimates.items()},
+            "intervals": {name: each.interval for name, each in estimates.items()},
+            **{outcome.value: outcomes[outcome] for outcome in Outcome},
+            "not_measured_reasons": dict(reasons),
+        }
+
+
+def status_of(record: Record) -> Status:
+    """The outcome that follows from how the consultation ended."""
+    outcome = record.consultation.ending.outcome if record.consultation else Outcome.NOT_MEASURED
+    return Status(outcome, record.ending)
+
+
+def rated_status(record: Record, assessor: str, task: str) -> Status:
+    """The same, for a score that also needs the assessor to have done its part."""
+    status = status_of(record)
+    if status.outcome is not Outcome.ANSWERED:
+        return status
+    rating = record.rating(assessor, task)
+    if rating is None:
+        return Status(Outcome.NOT_MEASURED, NOT_ASSESSED)
+    return Status(Outcome.NOT_MEASURED, f"assessor_{rating.failure}") if rating.failure else status
+
+
+def _only_if_answered(status: Status) -> Status:
+    """A doctor who gave up has a missed diagnosis, but no whole dialogue to rate or count."""
+    if status.outcome is Outcome.NOT_ANSWERED:
+        return Status(Outcome.NOT_APPLICABLE, status.reason)
+    return status
+
+
+def rubric_measure(records: Sequence[Record], assessor: str, rubric: Rubric) -> Measure:
+    ratings = [record.rating(assessor, rubric.name) for record in records]
+    given = [rating.scores if rating else {} for rating in ratings]
+    return Measure(
+        [record.key.case_id for record in records],
+        [_only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
+        {
+            each.id: mean([s.get(each.id, np.nan) for s in given], min(each.scale), max(each.scale))
+            for each in rubric.criteria
+        },
+    )
+
+
+class Lengths(Measure):
+    """Utterances a dialogue, with their spread as the paper gives it."""
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Lengths":
+        counts = [len(r.consultation.turns) if r.consultation else np.nan for r in records]
+        return cls(
+            [record.key.case_id for record in records],
+            [_only_if_answered(status_of(record)) for record in records],
+            {"mean": mean(counts, highest=np.inf)},
+        )
+
+    def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
+        used = self.measured if chosen is None else chosen & self.measured
+        counts = self.scores["mean"].rows[used, 0]
+        spread = float(counts.std(ddof=1)) if len(counts) > 1 else None
+        return super().summary(chosen) | {"sd": spread}

@@ -1,0 +1,37 @@
+"""A consultation together with what is needed to score it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mmbench.cases.case import Case
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.transcript import Consultation
+
+NOT_RUN = "not_run"
+
+
+class Key(NamedTuple):
+    """Names one consultation. The temperament is empty where no patient takes part."""
+
+    arm: str
+    case_id: str
+    temperament: str
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Record:
+    """`consultation` is None until it has been played. Ratings go by assessor, then task."""
+
+    key: Key
+    case: Case
+    consultation: Consultation | None
+    ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
+
+    @property
+    def ending(self) -> str:
+        return self.consultation.ending.value if self.consultation else NOT_RUN
+
+    def rating(self, assessor: str, task: str) -> Rating | None:
+        return self.ratings.get(assessor, {}).get(task)

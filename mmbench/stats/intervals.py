@@ -1,0 +1,58 @@
+"""95% intervals from leaving out one case at a time."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from mmbench.stats.scores import DUST, Floats, Score
+
+UPPER_TAIL = 0.975
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None
+    interval: tuple[float, float] | None = None
+
+
+def leave_one_out(score: Score) -> Floats:
+    return score.value_of(score.rows.sum(axis=0) - score.rows)
+
+
+def jackknife(value: float, left_out: Floats) -> tuple[float, float]:
+    """The value with its bias removed, and its standard error."""
+    count = len(left_out)
+    unbiased = value + (count - 1) * (value - left_out.mean())
+    return float(unbiased), math.sqrt((count - 1) * left_out.var())
+
+
+def estimate(score: Score) -> Estimate:
+    """`score` must hold one row a case."""
+    value, count = score.value, len(score.rows)
+    if math.isnan(value):
+        return Estimate(None)
+    left_out = leave_one_out(score)
+    if count < 2 or np.isnan(left_out).any():
+        return Estimate(value)
+    centre, error = jackknife(value, left_out)
+    reach = float(stdtrit(count - 1, UPPER_TAIL)) * error
+    low, high = min(centre - reach, value), max(centre + reach, value)
+    span = score.highest - score.lowest
+    if math.isfinite(span):
+        share = min(max((value - score.lowest) / span, 0.0), 1.0)
+        # Near the scale's ends a few cases show too little spread; all wrong shows none at all.
+        if error < DUST or count * min(share, 1 - share) < 10:
+            floor, ceiling = wilson(share, count)
+            low = min(low, score.lowest + span * floor)
+            high = max(high, score.lowest + span * ceiling)
+    return Estimate(value, (max(low, score.lowest), min(high, score.highest)))
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    z = float(ndtri(UPPER_TAIL))
+    centre = (share + z * z / (2 * count)) / (1 + z * z / count)
+    reach = z * math.sqrt(share * (1 - share) / count + z * z / (4 * count**2))
+    reach /= 1 + z * z / count
+    return centre - reach, centre + reach
