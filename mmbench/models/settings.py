@@ -38,7 +38,7 @@ class ModelSettings(Settings):
     api_key_header: str | None = None
     headers: dict[str, str] = Field(default={}, repr=False)
     query: dict[str, str] = Field(default={}, repr=False)
-    extra_body: dict[str, Any] = {}
+    extra_body: dict[str, Any] = Field(default={})
     image_detail: Literal["low", "high", "auto"] | None = None
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
@@ -50,8 +50,9 @@ class ModelSettings(Settings):
     device: str = "auto"
     quantisation: Literal["4bit", "8bit"] | None = None
     adapter: str | None = None
-    processor: dict[str, Any] = {}
-    chat_template: dict[str, Any] = {}
+    adapter_revision: str | None = None
+    processor: dict[str, Any] = Field(default={})
+    chat_template: dict[str, Any] = Field(default={})
     trust_remote_code: bool = False
 
     @field_validator("model")

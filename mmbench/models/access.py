@@ -1,0 +1,70 @@
+"""Where a served model lives, and which secrets may go there."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
+
+from mmbench.errors import InputError
+from mmbench.models.settings import ModelSettings
+
+OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_KEY = "OPENAI_API_KEY"
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str
+    origin: str  # all of the address that a message may show
+    key_env: str | None
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    query: dict[str, str] = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: ModelSettings) -> "Access":
+        name = f"openai:{settings.target}"
+        try:
+            url = urlsplit(settings.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL)
+            if url.scheme not in {"http", "https"} or not url.hostname or url.port == 0:
+                raise ValueError
+        except ValueError:
+            raise InputError(f"{name}: the base URL must look like http://HOST:PORT/v1") from None
+
+        key_env = settings.api_key_env or (None if settings.base_url else OPENAI_KEY)
+        headers = _key_headers(name, key_env, settings.api_key_header) | settings.headers
+        for header, value in headers.items():
+            if not re.fullmatch(r"[\w-]+", header, re.ASCII):
+                raise InputError(f"{name}: a header's name may hold only letters, digits and '-'")
+            if not (value.isascii() and value.isprintable()) or value != value.strip():
+                raise InputError(f"{name}: the value for the header '{header}' is not plain ASCII")
+        query = dict(parse_qsl(url.query)) | settings.query
+        values = [*headers.values(), *query.values(), unquote(url.password or "")]
+        values += [value.partition(" ")[2] for value in values if value.count(" ") == 1]  # Bearer
+        secrets = {form for v in values if v for form in (v, quote(v, safe=""), quote_plus(v))}
+        origin = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+        bare = url._replace(query="", fragment="").geturl()
+        return cls(url.hostname, origin, key_env, bare, headers, query, frozenset(secrets))
+
+    def redact(self, text: str) -> str:
+        """Text from the server without the secrets it may echo, whole or half masked."""
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return re.sub(r"\S+", lambda word: "[hidden]" if "***" in word[0] else word[0], text)
+
+
+def _key_headers(name: str, key_env: str | None, header: str | None) -> dict[str, str]:
+    if key_env is None:
+        if header:
+            raise InputError(f"{name}: 'api_key_header' needs 'api_key_env' to name the key")
+        return {}
+    if not (key := os.environ.get(key_env, "").strip()):
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_env):  # it may be the key itself
+            raise InputError(f"{name}: 'api_key_env' must name an environment variable that is set")
+        raise InputError(f"{name}: the environment variable {key_env} holds no key; set it")
+    headers = {header: key} if header else {"Authorization": f"Bearer {key}"}
+    if key_env == OPENAI_KEY:
+        headers |= {h: os.environ[env] for h, env in _ACCOUNT.items() if os.environ.get(env)}
+    return headers
