@@ -67,6 +67,15 @@ class Photo:
         pixels.info = {}
         return pixels
 
+    def suffix(self) -> str:
+        """The ending that suits the content, as an embedded photo's file has none."""
+        try:
+            with Image.open(self.path, formats=_formats()) as image:
+                kind = str(image.format).lower()
+        except Exception:  # `load` is the one to say what is wrong
+            return ""
+        return {"jpeg": ".jpg", "mpo": ".jpg", "heif": ".heic"}.get(kind, f".{kind}")
+
     def _check_file(self) -> None:
         if self.path.stat().st_size > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"photo {self.name} is larger than the limit of {MAX_MEGABYTES} MB")

@@ -1,0 +1,48 @@
+"""Cases as plain rows, and as a store of their own."""
+
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mmbench.cases.case import Case
+from mmbench.cases.photos import Photo
+from mmbench.cases.writing import Format, write_table
+from mmbench.errors import InputError
+
+
+def case_row(case: Case) -> dict[str, Any]:
+    row = {
+        "id": case.id,
+        "basic_complaint": case.basic_complaint,
+        "additional_complaints": list(case.additional_complaints),
+        "diagnoses": list(case.diagnoses),
+        "temperament": case.temperament,
+        "split": case.split,
+        "photo_sha256": case.photo.sha256 if case.photo else None,
+    }
+    return row | {key: value for key, value in case.metadata.items() if key not in row}
+
+
+def write_store(cases: Iterable[Case], folder: Path, format: Format) -> None:
+    """Write `cases.FORMAT` and `photos/` into a new or empty folder."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} is not an empty folder. Name a new one.")
+        try:
+            rows = [case_row(case) | {"image": _copy(case.photo, folder)} for case in cases]
+            write_table(rows, folder / f"cases.{format}", format)
+        except BaseException:  # so that the same command can be tried again
+            shutil.rmtree(folder / "photos", ignore_errors=True)
+            raise
+    except OSError as error:
+        raise InputError(f"cannot write {folder}: {error.strerror}") from None
+
+
+def _copy(photo: Photo | None, folder: Path) -> str | None:
+    if photo is None:
+        return None
+    name = f"photos/{photo.sha256}{photo.suffix()}"
+    (folder / "photos").mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(photo.path, folder / name)
+    return name

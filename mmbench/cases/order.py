@@ -1,0 +1,30 @@
+"""The order in which cases are taken, so that a pilot is a fair part of the full run."""
+
+from collections.abc import Iterable
+
+from mmbench.cases.case import Case
+from mmbench.errors import InputError
+from mmbench.files import digest
+
+
+def pick(cases: Iterable[Case], limit: int | None, seed: int) -> list[Case]:
+    """The first `limit` of one order. In every prefix, a diagnosis is under one case off its share.
+
+    This is Balinski and Young's quota method: of the diagnoses still below their share, the
+    next place goes to the one that would first fall a whole case behind.
+    """
+    if limit is not None and limit < 1:
+        raise InputError(f"the limit must be 1 or more, not {limit}")
+    shuffled = sorted(cases, key=lambda case: digest([seed, case.id]))
+    by_diagnosis: dict[frozenset[str], list[Case]] = {}
+    for case in shuffled:
+        by_diagnosis.setdefault(frozenset(case.diagnoses), []).append(case)
+    groups, total = list(by_diagnosis.values()), len(shuffled)
+    taken = [0] * len(groups)
+    order = []
+    for place in range(1, min(limit or total, total) + 1):
+        below = (n for n, group in enumerate(groups) if taken[n] * total < place * len(group))
+        due = min(below, key=lambda n: (taken[n] + 1) / len(groups[n]))
+        order.append(groups[due][taken[due]])
+        taken[due] += 1
+    return order

@@ -1,0 +1,251 @@
+"""Opening a case store: tables in, checked cases out."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import TypeVar
+
+from mmbench.cases.case import Case
+from mmbench.cases.complaints import listed, split_complaints
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.cases.photos import Photo, spool
+from mmbench.cases.sources import Location, PhotoFinder, locate, split_name, split_of
+from mmbench.cases.tables import Row, cell_text, read_table
+from mmbench.errors import FaultyFileError, InputError, suggestion
+
+COLUMNS = {
+    "id": ("case_id",),
+    "image": ("photo", "image_path", "file_name"),
+    "basic_complaint": ("general_complaint",),
+    "additional_complaints": ("complaints",),
+    "diagnosis": ("diagnoses", "label"),
+    "temperament": ("personality",),
+    "split": (),
+    "photo_sha256": (),  # written by exports, and no part of a case's metadata
+}
+REQUIRED = ("basic_complaint", "additional_complaints", "diagnosis")
+MAX_NAME = 200
+MAX_TEXT = 10_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class CaseStore:
+    """`source`, `revision` and `split` open the same cases again, from any directory."""
+
+    source: str
+    revision: str | None
+    split: str | None
+    cases: tuple[Case, ...]
+
+
+def open_store(
+    source: str | Path,
+    *,
+    diagnoses: DiagnosisList,
+    temperaments: Collection[str],
+    split: str | None = None,
+    photo_root: Path | None = None,
+    revision: str | None = None,
+) -> CaseStore:
+    """The cases of `split`: by default "test" where there is one, and otherwise all."""
+    location = locate(source, revision)
+    photos = PhotoFinder(location.folder, photo_root)
+    wanted = "test" if split is None else split_name(split)
+    reading = _Reading(location, diagnoses, temperaments, photos, wanted)
+    if split is None and "test" not in reading.splits:
+        if any(reading.splits):  # the first reading left these splits' photos alone
+            reading = _Reading(location, diagnoses, temperaments, photos, "all")
+        wanted = ""
+    if reading.faults:
+        raise FaultyFileError(source, reading.faults)
+    if wanted not in {"all", *reading.splits} and split is not None:
+        choices = ", ".join([*sorted(filter(None, reading.splits)), "all"])
+        raise InputError(f"{source} has no split '{split}'; choose from {choices}")
+    return CaseStore(location.source, location.revision, wanted or None, tuple(reading.cases))
+
+
+class _Reading:
+    """One pass over a store. It checks every row, and the photos of the wanted split."""
+
+    def __init__(
+        self,
+        location: Location,
+        diagnoses: DiagnosisList,
+        temperaments: Collection[str],
+        photos: PhotoFinder,
+        wanted: str,
+    ) -> None:
+        self.cases: list[Case] = []
+        self.faults: list[str] = []
+        self.splits: dict[str | None, list[str]] = {}  # with the places of their rows
+        self._label = cache(diagnoses.label)
+        self._diagnosis_hint = cache(lambda text: suggestion(text, diagnoses.names))
+        self._temperaments = {name.casefold(): name for name in temperaments}
+        self._photos = photos
+        self._wanted = wanted
+        self._places_of_ids: dict[str, str] = {}
+        self._columns: set[str] = set()
+        self._photo_columns: set[str] = set()
+        self._without_id: list[str] = []
+        try:
+            for row, default_id, default_split in _rows(location):
+                self._add(row, default_id, default_split)
+        except InputError as error:
+            if not self.faults:
+                raise
+            self.faults.append(str(error))
+        self.faults += [*self._column_faults(), *self._split_faults()]
+        if not self.splits:
+            self.faults.append("it holds no cases")
+
+    def _add(self, row: Row, default_id: str, default_split: str | None) -> None:
+        def checked(read: Callable[[Row], T], fallback: T) -> T:
+            try:
+                return read(row)
+            except InputError as error:
+                self.faults.append(f"{row.place}: {error}")
+                return fallback
+
+        self._columns.update(row.cells)
+        if "image" not in self._columns:
+            self._photo_columns.update(filter(lambda c: _is_photo(row.cells[c]), row.cells))
+        split = split_name(row.text("split")) or default_split
+        self.splits.setdefault(split, []).append(row.place)
+        chosen = self._wanted in {"all", split} or split is None
+        case = Case(
+            id=checked(self._id, "") or default_id,
+            basic_complaint=checked(_basic_complaint, ""),
+            additional_complaints=checked(_additional_complaints, ()),
+            diagnoses=checked(self._diagnoses, ()),
+            temperament=checked(self._temperament, None),
+            photo=checked(self._photo, None) if chosen else None,
+            split=split,
+            metadata=checked(_metadata, {}),
+        )
+        if chosen:
+            self.cases.append(case)
+
+    def _id(self, row: Row) -> str:
+        if not (text := _limited(row, "id", MAX_NAME)):
+            self._without_id.append(row.place)
+        elif (first := self._places_of_ids.setdefault(text, row.place)) != row.place:
+            raise InputError(f"the id '{text}' is already used in {first}")
+        return text
+
+    def _diagnoses(self, row: Row) -> tuple[str, ...]:
+        text = _limited(row, "diagnosis", MAX_TEXT)
+        names = listed(row.cells["diagnosis"])
+        if names is None:
+            names = [text] if self._label(text) else re.split(r"[;,|\n]", text)
+        labels = {name: self._label(name) for name in map(str.strip, names) if name}
+        if unknown := [name[:MAX_NAME] for name, label in labels.items() if label is None]:
+            raise InputError(
+                " ".join(f"unknown diagnosis '{n}'{self._diagnosis_hint(n)}" for n in unknown)
+            )
+        if not labels:
+            raise InputError("the diagnosis is empty")
+        return tuple(dict.fromkeys(filter(None, labels.values())))
+
+    def _temperament(self, row: Row) -> str | None:
+        text = _limited(row, "temperament", MAX_NAME)
+        if text and text.casefold() not in self._temperaments:
+            raise InputError(f"unknown temperament '{text}'{suggestion(text, self._temperaments)}")
+        return self._temperaments.get(text.casefold())
+
+    def _photo(self, row: Row) -> Photo | None:
+        value = row.cells.get("image")
+        if isinstance(value, dict) and value.keys() & {"bytes", "path"}:
+            value = value.get("path") if value.get("bytes") is None else value["bytes"]
+        if isinstance(value, bytes):
+            return spool(value, f"in {row.place}")
+        text = cell_text(value)
+        if isinstance(value, dict | list) or len(text) > 1000 or "://" in text:
+            raise InputError("the image must be the path of one file, or bytes in a Parquet file")
+        return Photo(self._photos.find(text), text) if text else None
+
+    def _column_faults(self) -> Iterator[str]:
+        if "id" in self._columns:
+            yield from (f"{place}: the id is empty" for place in self._without_id)
+        # A mistyped optional column would pass for metadata, and the doctor would get no photo.
+        others = sorted(self._columns - COLUMNS.keys())
+        absent = [name for name in COLUMNS if name not in self._columns]
+        spellings = [spelling for name in absent for spelling in (name, *COLUMNS[name])]
+        for other, spelling in product(others, spellings):
+            if _is_typo(other, spelling):
+                yield f"unknown column '{other}'; did you mean '{spelling}'? If not, rename it"
+        for column in sorted(self._photo_columns) if "image" in absent else ():
+            yield f"the column '{column}' holds photos; name it 'image', or add an empty 'image'"
+
+    def _split_faults(self) -> Iterator[str]:
+        """Rows that would drop out of their split unnoticed."""
+        usual = [name for name in ("train", "validation", "test") if name in self.splits]
+        for split, places in self.splits.items():
+            if split is None and len(self.splits) > 1:
+                yield from (f"{place}: the split is empty, unlike others'" for place in places)
+            for name in usual:
+                if split and split.isalpha() and _is_typo(split, name):
+                    hint = f"unknown split '{split}'; did you mean '{name}'?"
+                    yield from (f"{place}: {hint}" for place in places)
+
+
+def _is_photo(value: object) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower().endswith((".jpg", ".jpeg", ".png", ".webp", ".heic"))
+    return isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes)
+
+
+def _is_typo(word: str, meant: str) -> bool:
+    """One letter more, fewer or swapped; a changed letter too in a long word."""
+    if word == meant or len(meant) < 4 or abs(len(word) - len(meant)) > 1:
+        return False
+    return sorted(word) == sorted(meant) or bool(get_close_matches(word, [meant], cutoff=0.85))
+
+
+def _rows(location: Location) -> Iterator[tuple[Row, str, str | None]]:
+    """Each row, with the id and the split that it has if its table gives none."""
+    numbers: Counter[str | None] = Counter()
+    for table in location.tables:
+        split = split_of(table)
+        prefix = "" if split in {None, "test"} else f"{split}-"
+        where = f"{table.name}, " if len(location.tables) > 1 else ""
+        for row in read_table(table, COLUMNS, REQUIRED):
+            yield Row(where + row.place, row.cells), f"{prefix}{numbers[split]}", split
+            numbers[split] += 1
+
+
+def _limited(row: Row, column: str, limit: int) -> str:
+    if isinstance(row.cells.get(column), dict | bytes):
+        raise InputError(f"{column} must be text")
+    if len(text := row.text(column)) > limit:
+        raise InputError(f"{column} has {len(text):,} characters; the limit is {limit:,}")
+    return text
+
+
+def _basic_complaint(row: Row) -> str:
+    text = _limited(row, "basic_complaint", MAX_TEXT)
+    if isinstance(value := row.cells["basic_complaint"], list):
+        text = " ".join(listed(value) or ())
+    if not text:
+        raise InputError("the basic complaint is empty")
+    return " ".join(text.split())
+
+
+def _additional_complaints(row: Row) -> tuple[str, ...]:
+    _limited(row, "additional_complaints", MAX_TEXT)
+    return split_complaints(row.cells["additional_complaints"])
+
+
+def _metadata(row: Row) -> dict[str, str]:
+    return {
+        column: re.sub(r"\r\n?", "\n", text)
+        for column, value in row.cells.items()
+        if column and column not in COLUMNS and not isinstance(value, list | dict | bytes)
+        if (text := _limited(row, column, MAX_TEXT))
+    }
