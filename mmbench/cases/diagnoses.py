@@ -123,10 +123,11 @@ class DiagnosisList:
                 names.append(replace(part, bracketed=False))
         answers: list[str] = []
         for name in names:
-            shown = text[name.start : name.end].strip(" .,;:-")
+            shown = _cleaned(text[name.start : name.end])
             if labels := self._index.find(name.words).labels:
                 answers += labels
-            elif not _is_blank(shown) or (len(names) > 1 and name.link == "or"):
+            elif shown and (not _is_blank(shown) or (answers and name.link == "or")):
+                # Such a name must not pass for a label.
                 answers.append(f"{shown} (unclear)" if self.label(shown) else shown)
         return tuple(answers)
 
@@ -184,6 +185,13 @@ class DiagnosisList:
         if hedged and (any(map(is_disease, unexplained)) or (part.link == "or" and own.excluded)):
             return None
         return [] if part.causal else [word for word in part.words if word not in unexplained]
+
+
+def _cleaned(text: str) -> str:
+    if text.count("(") != text.count(")"):
+        text = " ".join(re.sub(r"[()]", " ", text).split())
+    first, _, rest = text.strip(" .,;:-").partition(" ")
+    return rest if rest and first in HEDGES else f"{first} {rest}".strip()
 
 
 def _is_blank(text: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 import tomllib
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -92,6 +92,11 @@ def is_disease(word: str) -> bool:
     return named and word not in VAGUE and word not in _QUALIFIERS
 
 
+def _bag(words: Sequence[str]) -> list[str]:
+    """A repeat is a word of its own: "varicella (varicella zoster)" is not "varicella zoster"."""
+    return [*dict.fromkeys(words), *(f"{word}*" for word, n in Counter(words).items() if n > 1)]
+
+
 class Phrase:
     """A diagnosis's name, one of its synonyms, or a look-alike that it excludes."""
 
@@ -100,7 +105,7 @@ class Phrase:
         self.excluded = excluded
         self.words = words_of(text)
         self.key = key_of(self.words)
-        self.bag = frozenset(self.words) - _UNORDERED or frozenset(self.words)
+        self.bag = frozenset(_bag([w for w in self.words if w not in _UNORDERED] or self.words))
         self.core = frozenset(w for w in self.bag if not is_qualifier(w) and w not in VAGUE)
         synonym = text != label and not excluded
         abbreviation = len(self.key) <= 3 and self.key.isascii()
@@ -146,17 +151,17 @@ class PhraseIndex:
 
     def find(self, words: Sequence[str]) -> Found:
         """The most specific phrases in one name, whatever the order of its words."""
-        bag = frozenset(words)
+        ordered = _bag(words)
+        bag = frozenset(ordered)
         if (whole := self.exact.get(key_of(words))) and not whole.excluded:
             return Found((whole.label,), whole.weak, explained=bag)
-        ordered = dict.fromkeys(words)
         hits = [p for word in ordered for p in self._holding.get(word, ()) if p.bag <= bag]
         explained = frozenset(word for hit in hits for word in hit.bag)
         best = [hit for hit in hits if not any(other.beats(hit) for other in hits)]
         bars = [hit for hit in best if hit.excluded]
         best = [p for p in best if not any(b.label == p.label and b.bag & p.bag for b in bars)]
         strong = [hit for hit in best if not hit.weak]
-        rest = bag - explained
+        rest = set(words) - explained
         if any(map(is_disease, rest)):  # "herpes encephalitis", "acne scar"
             best = []
         elif strong or not all(is_qualifier(word) or word in VAGUE for word in rest):
@@ -206,7 +211,8 @@ def split(text: str, index: PhraseIndex) -> list[Part]:
                 bracketed &= part.bracketed or role == "open"
                 role = max(role, part.link, key=_LINKS.index)
             causal = role == "cause" or (part.causal and role in ("and", "or", "open"))
-            denying = part.denying and role == "or"
+            # "Not eczema or psoriasis" and "not consistent with eczema" deny to the end.
+            denying = part.denying and role != "list" and all(map(is_plain, part.words))
             part = Part(role, token.end(), token.end(), bracketed, causal, denying)
             parts.append(part)
         else:
