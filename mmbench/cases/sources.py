@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -30,8 +31,10 @@ class Location:
 
 
 def split_name(text: str) -> str:
-    name = text.strip().casefold()
-    return _SPLITS.get(name, name)
+    """Generous with spelling, since a row whose split is not recognised drops out of it."""
+    name = unicodedata.normalize("NFKC", text).casefold().strip().strip("\u200b\ufeff.,;:'\" ")
+    usual = re.sub(r"[ _-]?(?:set|split)$", "", name)
+    return _SPLITS.get(usual, name)
 
 
 def split_of(table: Path) -> str | None:
