@@ -32,6 +32,7 @@ class Prompter:
             for number, token in self.tokenizer.added_tokens_decoder.items()
             if token.special and not is_marker(token.content)
         }
+        self._control = self._control_pattern()
         self.system_messages = settings.system_messages and self._keeps_system_message()
         self.opens_reasoning = opens_reasoning(self._render([Message("user", "Hello")]))
         # A wrong option should fail the load, not every call.
@@ -50,7 +51,6 @@ class Prompter:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            sanitize_control_tokens=True,  # "<image>" typed in a message stays text
             **({"processor_kwargs": options} if self._sees else {}),
         )
 
@@ -69,13 +69,26 @@ class Prompter:
         )
 
     def _content(self, message: Message) -> Any:
+        # An invisible space keeps a typed "<image>" text. transformers' sanitize_control_tokens
+        # would be exact, but breaks Idefics3's processor.
+        text = self._control.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", message.text)
         if not self._sees:
-            return message.text
-        parts: list[dict[str, Any]] = [{"type": "text", "text": message.text}]
+            return text
+        parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
         if message.picture:
             picture = message.picture.within(self._settings.image_size, self._settings.image_width)
             parts.insert(0, {"type": "image", "image": picture.pixels})
         return parts
+
+    def _control_pattern(self) -> re.Pattern[str]:
+        template = str(self._processor.chat_template)
+        tokens = {
+            token.content
+            for token in self.tokenizer.added_tokens_decoder.values()
+            if token.special or (token.content.startswith(("<", "[")) and token.content in template)
+        }
+        tokens.add(str(getattr(self._processor, "image_token", "")))
+        return re.compile("|".join(re.escape(t) for t in sorted(tokens) if len(t) > 1) or "(?!)")
 
     def _keeps_system_message(self) -> bool:
         """Some templates refuse the role, some drop it, and some print its list of parts."""

@@ -83,5 +83,5 @@ class ModelSettings(Settings):
 
     def sampling(self, default: Sampling) -> Sampling:
         chosen = self.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
-        omitted = {name: None for name in self.omit if name != "seed"}
+        omitted: dict[str, Any] = {name: None for name in self.omit if name != "seed"}
         return replace(default, **(chosen | omitted))

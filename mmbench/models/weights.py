@@ -86,7 +86,7 @@ def loading(settings: ModelSettings) -> Iterator[None]:
     """Keep the libraries quiet, and turn their many exceptions into one the user can act on."""
     with _lock, warnings.catch_warnings(action="ignore"):  # all these switches are global
         verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-        logging.set_verbosity(logging.CRITICAL)
+        logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
             yield
@@ -117,7 +117,9 @@ def _network(settings: ModelSettings, checkpoint: Checkpoint, sees: bool) -> Any
             bnb_4bit_quant_type="nf4",
             bnb_4bit_compute_dtype="bfloat16" if dtype == "auto" else dtype,
         )
-    kind = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+    kind: Any = (
+        transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+    )
     network, report = kind.from_pretrained(
         checkpoint.folder,
         dtype=dtype,
