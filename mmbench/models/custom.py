@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from mmbench.errors import InputError, MmbenchError, suggestion
+from mmbench.files import file_digest
 
 
 def check_importable(target: str) -> None:
@@ -48,3 +49,14 @@ def load(target: str) -> object:
 
 def _failed(target: str, action: str, error: BaseException) -> InputError:
     return InputError(f"py:{target}: {action} failed with {type(error).__name__}: {error}")
+
+
+def source_digest(target: str) -> str | None:
+    """The hash of the module's file, without running it. None if it has no file."""
+    check_importable(target)
+    try:
+        found = importlib.util.find_spec(target.partition(":")[0])
+    except ValueError:  # a notebook's or script's own classes
+        return None
+    path = Path(found.origin) if found and found.origin else None
+    return file_digest(path) if path and path.is_file() else None
