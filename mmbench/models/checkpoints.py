@@ -94,6 +94,7 @@ def _commit(hub_id: str, revision: str | None) -> str:
     import httpx2
     from huggingface_hub import HfApi, errors
 
+    wanted = f"'{hub_id}'" + (f" at revision '{revision}'" if revision else "")
     api, reachable = HfApi(), True
     try:
         try:  # resolve_revision has no time-out, and a cluster's firewall may never answer
@@ -109,7 +110,7 @@ def _commit(hub_id: str, revision: str | None) -> str:
         ).resolved
     except (errors.RevisionResolutionError, errors.HfHubHTTPError, errors.HFValidationError):
         raise InputError(
-            f"'{hub_id}' is not a folder, is not downloaded, and was not found on the hub. Check "
+            f"{wanted} is not a folder, is not downloaded, and was not found on the hub. Check "
             "the spelling; a private model needs `hf auth login`, and an offline machine needs "
             "`mmbench fetch` beforehand."
         ) from None
