@@ -1,0 +1,60 @@
+"""Measure how well vision-language models work as online doctors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "CallFailedError",
+    "Conclusion",
+    "Doctor",
+    "Intake",
+    "MmbenchError",
+    "Model",
+    "Reply",
+    "Request",
+    "Turn",
+    "Utterance",
+    "assess",
+    "check_cases",
+    "demo",
+    "export",
+    "export_cases",
+    "fetch",
+    "open_cases",
+    "run",
+    "score",
+    "write_report",
+]
+
+_HOMES = (
+    "mmbench.errors",
+    "mmbench.consultation.roles",
+    "mmbench.models.base",
+    "mmbench.api",
+)
+
+if TYPE_CHECKING:
+    from mmbench.api import (
+        assess,
+        check_cases,
+        demo,
+        export,
+        export_cases,
+        fetch,
+        open_cases,
+        run,
+        score,
+        write_report,
+    )
+    from mmbench.consultation.roles import Doctor, Intake, Utterance
+    from mmbench.consultation.transcript import Conclusion, Turn
+    from mmbench.errors import MmbenchError
+    from mmbench.models.base import CallFailedError, Model, Reply, Request
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, so that the command starts quickly."""
+        for home in _HOMES if name in __all__ else ():
+            if hasattr(module := import_module(home), name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'mmbench' has no attribute '{name}'")

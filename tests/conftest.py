@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.clinic import Clinic
+from tests.mock_server import MockServer
+
 
 @pytest.fixture(scope="session")
 def test_data():
@@ -11,3 +14,11 @@ def test_data():
     if not folder:
         pytest.skip("MMBENCH_TEST_DATA does not name the folder of real test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def clinic(tmp_path, monkeypatch):
+    monkeypatch.setattr("mmbench.models.endpoint.FIRST_WAIT", 0.001)
+    made = Clinic(tmp_path)
+    with MockServer(made.handle) as made.server:
+        yield made

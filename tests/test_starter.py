@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageChops, ImageStat
 
+from mmbench.cases.diagnoses import load_diagnoses
+
 STORE = Path(__file__).parents[1] / "images"
 with (STORE / "cases.csv").open(encoding="utf-8", newline="") as file:
     ROWS = list(csv.DictReader(file))
@@ -65,4 +67,4 @@ def test_temperaments_are_balanced() -> None:
 def test_no_complaint_names_a_diagnosis() -> None:
     for row in ROWS:
         text = f"{row['basic_complaint']} {row['additional_complaints']}"
-        assert not [other for other in ROWS if other["diagnosis"] in text.casefold()], row["id"]
+        assert not load_diagnoses().mentions(text), row["id"]

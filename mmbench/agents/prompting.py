@@ -47,6 +47,9 @@ class Prompts:
             if name.startswith(prefixes)
         }
 
+    def texts_by_hash(self) -> dict[str, str]:
+        return {digest(source.strip()): source for source in self.sources.values()}
+
     def _overrides(self, folder: Path) -> dict[str, str]:
         if not folder.is_dir():
             raise InputError(f"the prompt folder {folder} does not exist")
@@ -66,6 +69,8 @@ class Prompts:
         return overrides
 
     def _faults(self, name: str, overrides: dict[str, str]) -> list[str]:
+        if not overrides[name].strip():
+            return ["it is empty"]
         offered = meta.find_undeclared_variables(self._jinja.parse(self.sources[name]))
         try:
             used = meta.find_undeclared_variables(self._jinja.parse(overrides[name]))

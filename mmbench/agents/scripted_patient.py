@@ -27,33 +27,12 @@ def questions_in(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class ScriptedPatient:
+class Matcher:
     embedder: Embedder
-    complaints: Complaints
-    script: Script
     threshold: float = DEFAULT_THRESHOLD
 
-    async def reply(self, turns: Sequence[Turn]) -> Utterance:
-        asked = [questions_in(turn.text) for turn in turns if turn.speaker == DOCTOR]
-        if len(asked) >= 2 and not any(asked[-2:]):
-            return Utterance(self.script.farewell, leaves=True)
-
-        said = " ".join(turn.text for turn in turns[1:] if turn.speaker == PATIENT)
-        answers = await self._answers(asked[-1])
-        untold = [f for f in self.complaints.additional if f not in said and f not in answers]
-        parts = []
-        if answers:
-            parts += [self.script.lead_ins[(len(asked) - 1) % len(self.script.lead_ins)]]
-        else:
-            parts += [self.script.unknown if asked[-1] else self.script.acknowledgement]
-        parts += map(_as_sentence, answers + untold[: self.script.volunteers])
-        if not asked[-1]:
-            parts += [question for question in self.script.questions if question not in said][:1]
-        return Utterance(" ".join(filter(None, parts)))
-
-    async def _answers(self, questions: list[str]) -> list[str]:
+    async def answers(self, questions: Sequence[str], facts: Sequence[str]) -> list[str]:
         """For each question, the complaints closest to it in meaning, if any is close."""
-        facts = self.complaints.additional
         if not questions or not facts:
             return []
         try:
@@ -66,6 +45,31 @@ class ScriptedPatient:
             ranked = (-closeness).argsort(kind="stable")[:MOST_ANSWERS]
             answers += [facts[index] for index in ranked if closeness[index] >= floor]
         return list(dict.fromkeys(answers))
+
+
+@dataclass(frozen=True)
+class ScriptedPatient:
+    matcher: Matcher
+    complaints: Complaints
+    script: Script
+
+    async def reply(self, turns: Sequence[Turn]) -> Utterance:
+        asked = [questions_in(turn.text) for turn in turns if turn.speaker == DOCTOR]
+        if len(asked) >= 2 and not any(asked[-2:]):
+            return Utterance(self.script.farewell, leaves=True)
+
+        said = " ".join(turn.text for turn in turns[1:] if turn.speaker == PATIENT)
+        answers = await self.matcher.answers(asked[-1], self.complaints.additional)
+        untold = [f for f in self.complaints.additional if f not in said and f not in answers]
+        parts = []
+        if answers:
+            parts += [self.script.lead_ins[(len(asked) - 1) % len(self.script.lead_ins)]]
+        else:
+            parts += [self.script.unknown if asked[-1] else self.script.acknowledgement]
+        parts += map(_as_sentence, answers + untold[: self.script.volunteers])
+        if not asked[-1]:
+            parts += [question for question in self.script.questions if question not in said][:1]
+        return Utterance(" ".join(filter(None, parts)))
 
 
 def _as_sentence(fact: str) -> str:

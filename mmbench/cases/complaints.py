@@ -1,10 +1,8 @@
 """A patient's complaints as separate facts, however they were written down."""
 
-import ast
-import json
 import re
-from contextlib import suppress
 
+from mmbench.cases.lists import listed
 from mmbench.cases.tables import cell_text
 from mmbench.errors import InputError
 
@@ -22,9 +20,6 @@ _MARKER = re.compile(
     r"(?:(?:[-*+\u2013\u2014]\s|-(?=[^\W\d_])|[\u2022\u00b7\u25aa\u25cf\u25e6]"
     r"|\(?\d{1,2}[.)]\s|\d{1,2}(?:[.)](?=[A-Z\u4e00-\u9fff])|\u3001))\s*)+"
 )
-_QUOTED = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
-_LIST_START = re.compile(r"""(?:array\()?\[\s*(?:['"\]]|np\.str_|null|None)|\('.*',.*\)$""")
-_LIST_SYNTAX = re.compile(r"(?:array|np\.str_|dtype=\w*|None|nan|[\[\](),\s])*+")
 
 
 def sentences(text: str) -> list[str]:
@@ -42,29 +37,6 @@ def sentences(text: str) -> list[str]:
                 start = end.end()
         found.append(line[start:])
     return [sentence.strip() for sentence in found if sentence.strip()]
-
-
-def listed(value: object) -> list[str] | None:
-    """The items of a list, real or printed by Python, JSON or numpy. None if it is no list."""
-    if isinstance(value, str) and _LIST_START.match(value.strip()):
-        value = _printed_list(value.strip())
-    if not isinstance(value, list | tuple):
-        return None
-    if any(isinstance(item, list | tuple | dict | bytes) for item in value):
-        raise InputError("a list may hold only text")
-    return [text for item in value if (text := cell_text(item))]
-
-
-def _printed_list(text: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    # Item by item: evaluating numpy's form, which has no commas, would glue its items together.
-    text = re.sub(r"dtype='[^']*'\)$", ")", text)
-    rest = _QUOTED.sub("", text)
-    if _LIST_SYNTAX.fullmatch(rest) and rest.endswith(("]", ")")):
-        with suppress(ValueError, SyntaxError):
-            return [ast.literal_eval(item) for item in _QUOTED.findall(text)]
-    raise InputError(f"{text[:40]!r} begins like a list, but is cut off or wrongly quoted")
 
 
 def split_complaints(value: object) -> tuple[str, ...]:

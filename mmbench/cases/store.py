@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from mmbench.cases.case import Case
-from mmbench.cases.complaints import listed, split_complaints
+from mmbench.cases.complaints import split_complaints
 from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.cases.lists import listed
 from mmbench.cases.photos import Photo, spool
 from mmbench.cases.sources import Location, PhotoFinder, locate, split_name, split_of
 from mmbench.cases.tables import Row, cell_text, read_table

@@ -1,9 +1,10 @@
 """The one dialogue loop."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from mmbench.consultation.roles import BrokenOffError, Participant
-from mmbench.consultation.transcript import Consultation, Ending, Turn
+from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Participant, Utterance
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Outcome, Turn
 
 OUT_OF_TOKENS = "ran out of tokens before it spoke; raise its max_tokens"
 
@@ -41,3 +42,20 @@ def view_of(name: str, turns: Sequence[Turn]) -> tuple[Turn, ...]:
         for turn in turns
         if name in (turn.speaker, turn.addressee)
     )
+
+
+def doctor_seat(doctor: Doctor, intake: Intake) -> Participant:
+    async def speak(turns: Sequence[Turn]) -> Utterance:
+        return Utterance.of(await doctor.reply(intake, turns))
+
+    return Participant(speak, PATIENT, Ending.DOCTOR_EMPTY)
+
+
+async def concluded(talk: Consultation, doctor: Doctor, intake: Intake) -> Consultation:
+    """A talk that ran its course, with the conclusion that the doctor then files."""
+    if talk.ending.outcome is not Outcome.ANSWERED:
+        return talk
+    try:
+        return replace(talk, conclusion=await doctor.conclude(intake, view_of(DOCTOR, talk.turns)))
+    except BrokenOffError as broken:
+        return replace(talk, ending=broken.ending, detail=broken.detail)

@@ -6,15 +6,8 @@ from typing import Protocol, runtime_checkable
 
 from PIL import Image
 
+from mmbench.cases.cues import Cue
 from mmbench.consultation.transcript import Conclusion, Ending, Turn
-
-
-@dataclass(frozen=True)
-class Cue:
-    """One guess of an image classifier."""
-
-    diagnosis: str
-    probability: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,10 @@ class Utterance:
     cut_off: bool = False
     leaves: bool = False
     addressee: str | None = None
+
+    @staticmethod
+    def of(said: "Utterance | str") -> "Utterance":
+        return Utterance(said) if isinstance(said, str) else said
 
 
 @runtime_checkable

@@ -50,7 +50,7 @@ class Measure:
         """Each score under its name, with the intervals and the counts of what was left out."""
         chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
         estimates = {name: estimate(self.by_case(name, chosen)) for name in self.scores}
-        statuses = [self.statuses[index] for index in np.flatnonzero(chosen)]
+        statuses = [self.statuses[index] for index in np.flatnonzero(chosen).tolist()]
         outcomes = Counter(status.outcome for status in statuses)
         reasons = Counter(s.reason for s in statuses if s.outcome is Outcome.NOT_MEASURED)
         return {

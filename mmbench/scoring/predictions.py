@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.cases.lists import cell_items
 from mmbench.cases.tables import read_table
 from mmbench.consultation.transcript import Outcome
 from mmbench.errors import FaultyFileError, suggestion
@@ -32,7 +33,7 @@ def score_predictions(path: Path, diagnoses: DiagnosisList) -> dict[str, Any]:
             faults.append(f"{row.place}: '{truth}' is not in the list of diagnoses{hint}")
             continue
         truths.append(label)
-        answers.append(diagnoses.read(row.texts("prediction")))
+        answers.append(diagnoses.read(cell_items(row, "prediction")))
     if faults or not truths:
         raise FaultyFileError(path, faults or ["it holds no prediction"])
     statuses = [Status(Outcome.ANSWERED)] * len(truths)

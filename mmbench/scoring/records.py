@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mmbench.cases.case import Case
+from mmbench.cases.cues import Cue
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 
@@ -28,6 +29,7 @@ class Record:
     case: Case
     consultation: Consultation | None
     ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
+    cues: tuple[Cue, ...] = ()
 
     @property
     def ending(self) -> str:

@@ -43,7 +43,8 @@ DUST = 1e-9
 
 def ratio(numerator: Floats, denominator: Floats, otherwise: float = np.nan) -> Floats:
     result = np.full(np.shape(numerator), otherwise)
-    return np.divide(numerator, denominator, out=result, where=denominator > DUST)
+    np.divide(numerator, denominator, out=result, where=denominator > DUST)
+    return result
 
 
 def mean(values: ArrayLike, lowest: float = 0.0, highest: float = 1.0) -> Score:
@@ -64,8 +65,8 @@ def f1(truths: Sequence[str], predictions: Sequence[Sequence[str]], *, weighted:
         for name in names:
             if name in classes:
                 predicted[classes[name]] += 1
-    rows = rows.reshape(len(truths), 3 * len(classes))
-    return Score(rows, _weighted_f1_of if weighted else _macro_f1_of)
+    flat = rows.reshape(len(truths), 3 * len(classes))
+    return Score(flat, _weighted_f1_of if weighted else _macro_f1_of)
 
 
 def _mean_of(totals: Floats) -> Floats:

@@ -1,0 +1,3 @@
+from mmbench.cli.main import main
+
+main()

@@ -1,0 +1,116 @@
+"""The functions behind the commands."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmbench.agents.personas import load_personas
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.cases.checking import check_store
+from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.cases.export import case_row, write_store
+from mmbench.cases.store import CaseStore, open_store
+from mmbench.cases.writing import Format, write_table
+from mmbench.report.page import write_page
+from mmbench.report.summary import scored_arms, summarise
+from mmbench.runs.assessing import assess_run
+from mmbench.runs.experiment import DEMO, load_experiment
+from mmbench.runs.exporting import consultation_rows
+from mmbench.runs.fetching import fetch_all
+from mmbench.runs.reading import read_calls, read_run
+from mmbench.runs.runner import run_experiment
+from mmbench.scoring.predictions import score_predictions
+
+PathLike = str | Path
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def run(experiment: PathLike | None = None, *, out: PathLike, **settings: Any) -> bool:
+    """Start or resume a run. `settings` are the experiment file's keys, and win over it.
+
+    Returns whether the run is complete.
+    """
+    return run_experiment(load_experiment(_path(experiment), **settings), Path(out))
+
+
+def demo(out: PathLike = "runs/demo") -> bool:
+    """Run small real models on the synthetic starter store."""
+    return run(DEMO, out=out)
+
+
+def fetch(experiment: PathLike) -> list[str]:
+    """Download the cases and local models of an experiment, and list them."""
+    return fetch_all(load_experiment(Path(experiment)))
+
+
+def assess(run: PathLike, experiment: PathLike | None = None, **settings: Any) -> bool:
+    """Rate a stored run with `assessor=...`. Returns whether every rating was made."""
+    return assess_run(Path(run), load_experiment(_path(experiment), **settings))
+
+
+def write_report(
+    runs: PathLike | Sequence[PathLike], *, assessor: str | None = None, out: PathLike | None = None
+) -> dict[str, Any]:
+    """Write the page, by default `report.html` in the first run, and return its figures."""
+    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(each) for each in runs]
+    summary = summarise(scored_arms([read_run(folder) for folder in folders], assessor))
+    page = _path(out) or folders[0] / "report.html"
+    write_page(summary, page)
+    return summary | {"report": str(page)}
+
+
+def export(
+    run: PathLike,
+    out: PathLike | None = None,
+    *,
+    format: Format | None = None,
+    calls: bool = False,
+) -> None:
+    """Write a run's consultations, or its model calls, to `out` or to standard output."""
+    rows = read_calls(Path(run)) if calls else consultation_rows(read_run(Path(run)))
+    by_ending: dict[str, Format] = {".csv": "csv", ".parquet": "parquet"}
+    write_table(rows, _path(out), format or by_ending.get(Path(out or "").suffix.lower(), "jsonl"))
+
+
+def score(
+    predictions: PathLike, *, benchmark: str = "3mdbench", diagnoses: PathLike | None = None
+) -> dict[str, Any]:
+    """Score a table of `id`, `diagnosis` and `prediction`."""
+    benchmark_named(benchmark)
+    return score_predictions(Path(predictions), load_diagnoses(_path(diagnoses)))
+
+
+def open_cases(
+    store: PathLike,
+    *,
+    split: str | None = None,
+    diagnoses: PathLike | None = None,
+    personas: PathLike | None = None,
+    photo_root: PathLike | None = None,
+) -> CaseStore:
+    """Read and check a case store. No photo is decoded."""
+    return open_store(
+        store,
+        diagnoses=load_diagnoses(_path(diagnoses)),
+        temperaments=load_personas(_path(personas)),
+        split=split,
+        photo_root=_path(photo_root),
+    )
+
+
+def check_cases(store: PathLike, *, split: str = "all", **options: Any) -> dict[str, Any]:
+    """Count a store's cases and list its faults, decoding each photo. Options as `open_cases`."""
+    return check_store(lambda: open_cases(store, split=split, **options))
+
+
+def export_cases(
+    store: CaseStore, out: PathLike | None = None, *, format: Format = "jsonl"
+) -> None:
+    """Write a new store with its photos into `out`, or print the table alone."""
+    if out is None:
+        write_table(map(case_row, store.cases), None, format)
+    else:
+        write_store(store.cases, Path(out), format)

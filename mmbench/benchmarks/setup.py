@@ -1,0 +1,51 @@
+"""What a run records about how it was made. It holds no URL, key or header."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from mmbench.cases.diagnoses import Diagnosis
+
+SCRIPTED = "scripted"
+Identity = dict[str, Any]
+
+
+class Arm(BaseModel):
+    """One row of the results table."""
+
+    name: str
+    variant: str
+    doctor: Identity
+
+
+class Source(BaseModel):
+    """Where the cases were last read from, and how many of them the run holds."""
+
+    store: str
+    revision: str | None = None
+    split: str | None = None
+    photo_root: str | None = None
+    cases: int = 0
+
+
+class Setup(BaseModel):
+    mmbench_version: str
+    benchmark: str
+    seed: int
+    max_utterances: int
+    end_marker: str
+    source: Source
+    diagnoses: list[Diagnosis]
+    arms: dict[str, Arm]
+    patient: Identity | None = None
+    personas: dict[str, dict[str, Any]] = {}
+    temperament_choices: list[str] = []
+    assessors: dict[str, Identity] = {}
+    prompts: dict[str, str] = {}
+    overridden_prompts: list[str] = []
+    prompt_texts: dict[str, str] = {}
+    own_code: dict[str, str | None] = {}
+
+    @property
+    def scripted(self) -> bool:
+        return self.patient is not None and self.patient["model"] == SCRIPTED

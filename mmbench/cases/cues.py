@@ -1,0 +1,69 @@
+"""A cues file: an image classifier's ranked guesses for each case."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.cases.lists import cell_items
+from mmbench.cases.tables import Row, read_table
+from mmbench.errors import FaultyFileError, suggestion
+
+MOST_CUES = 10
+COLUMNS = {
+    "id": ("case_id",),
+    "cues": ("predictions", "prediction", "top3"),
+    "probabilities": (),
+}
+
+
+@dataclass(frozen=True)
+class Cue:
+    """One guess of an image classifier."""
+
+    diagnosis: str
+    probability: float | None = None
+
+
+def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, tuple[Cue, ...]]:
+    """Each case's cues, the likeliest first."""
+    cues: dict[str, tuple[Cue, ...]] = {}
+    faults = []
+    for row in read_table(path, COLUMNS, required=("id", "cues")):
+        case_id = row.text("id")
+        try:
+            if case_id in cues:
+                raise ValueError(f"the id '{case_id}' is given twice")
+            cues[case_id] = _cues_of(row, diagnoses)
+        except ValueError as fault:
+            faults.append(f"{row.place}: {fault}")
+    if faults:
+        raise FaultyFileError(path, faults)
+    return cues
+
+
+def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:
+    labels = []
+    for text in _items(row, "cues"):
+        for name in [text] if diagnoses.label(text) else text.split(","):
+            if (label := diagnoses.label(name)) is None:
+                hint = suggestion(name.strip(), diagnoses.names)
+                raise ValueError(f"'{name.strip()}' is not in the list of diagnoses{hint}")
+            labels.append(label)
+    if not 0 < len(labels) <= MOST_CUES:
+        raise ValueError(f"a case needs 1 to {MOST_CUES} cues")
+    given = _items(row, "probabilities")
+    if len(given) == 1 and len(labels) > 1:
+        given = given[0].strip("[] ").split(",")
+    if not given:
+        return tuple(map(Cue, labels))
+    try:
+        shares = [float(text.replace(",", ".")) for text in given]
+    except ValueError:
+        shares = []
+    if len(shares) != len(labels) or not all(0 <= share <= 1 for share in shares):
+        raise ValueError("give one probability from 0 to 1 for each cue, with semicolons between")
+    return tuple(map(Cue, labels, shares))
+
+
+def _items(row: Row, column: str) -> list[str]:
+    return [item for text in cell_items(row, column) for item in text.split(";") if item.strip()]

@@ -1,0 +1,62 @@
+"""The `mmbench` command. Its modules import the library late, so that --help is quick."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from mmbench.cli import cases, results, running
+from mmbench.errors import InputError, MmbenchError, StoppedError
+
+app = typer.Typer(
+    help="Measure how well vision-language models work as online doctors. For research only.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (running.app, results.app):
+    app.add_typer(commands)
+app.add_typer(cases.app, name="cases")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("mmbench"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, as a progress bar swaps it to keep messages above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    log = logging.getLogger("mmbench")
+    log.handlers, log.propagate = [_StandardError()], False
+    log.setLevel(logging.INFO)
+    # A scheduler's SIGTERM gets the same orderly stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="mmbench")
+    except StoppedError as error:
+        sys.exit(f"Stopped: {error}\nAll finished work is kept; the same command resumes.")
+    except MmbenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

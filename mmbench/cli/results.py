@@ -1,0 +1,64 @@
+"""The commands that only read results."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mmbench.cli.output import AsJson, Diagnoses, Format, print_json
+
+app = Typer()
+
+
+def print_report(runs: list[Path], assessor: str | None, out: Path | None, as_json: bool) -> None:
+    from mmbench import api
+    from mmbench.report.terminal import summary_text
+
+    summary = api.write_report(runs, assessor=assessor, out=out)
+    if as_json:
+        print_json(summary)
+    else:
+        print(f"{summary_text(summary)}\n\nReport: {summary['report']}")
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(help="One or more runs' folders.")],
+    assessor: Annotated[str | None, Option(help="Whose ratings. [default: the first]")] = None,
+    out: Annotated[Path | None, Option(help="The page. [default: RUN/report.html]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the report's page and print a summary. Works while a run goes on."""
+    print_report(runs, assessor, out, as_json)
+
+
+@app.command()
+def export(
+    run: Annotated[Path, Argument(help="The run's folder.")],
+    format: Annotated[Format | None, Option(help="[default: by --out's ending, or jsonl]")] = None,
+    out: Annotated[Path | None, Option(help="[default: standard output]")] = None,
+    calls: Annotated[bool, Option("--calls", help="Each request and reply instead.")] = False,
+) -> None:
+    """Write a run's consultations, with their transcripts and ratings, as a table."""
+    from mmbench import api
+
+    api.export(run, out, format=format, calls=calls)
+
+
+@app.command()
+def score(
+    file: Annotated[Path, Argument(help="A table of id, diagnosis and prediction.")],
+    benchmark: str = "3mdbench",
+    diagnoses: Diagnoses = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score predictions that were made anywhere."""
+    from mmbench import api
+    from mmbench.report.results import predictions_table
+    from mmbench.report.terminal import table_text
+
+    scores = api.score(file, benchmark=benchmark, diagnoses=diagnoses)
+    if as_json:
+        print_json(scores)
+    else:
+        print(table_text(predictions_table(scores)))

@@ -1,0 +1,120 @@
+"""The commands that call models."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot
+from mmbench.cli.results import print_report
+from mmbench.errors import StoppedError
+
+app = Typer()
+
+MODEL_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
+Prompts = Annotated[Path | None, Option(help="A folder of templates that override ours.")]
+Concurrency = Annotated[int | None, Option(help="Consultations at once. [default: 8]")]
+
+
+def _finish(work: Callable[[], bool], folder: Path, assessor: str | None, as_json: bool) -> None:
+    try:
+        complete = work()
+    except KeyboardInterrupt:
+        raise StoppedError("interrupted.") from None
+    print_report([folder], assessor, None, as_json)
+    raise Exit(0 if complete else 1)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(help="The run's folder.")] = Path("runs/demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Run small real models on the synthetic starter store."""
+    from mmbench import api
+
+    _finish(lambda: api.demo(out), out, None, as_json)
+
+
+@app.command(epilog=f"MODEL is {MODEL_FORMS}, or a name under [models] in the experiment file.")
+def run(
+    out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
+    experiment: Annotated[Path | None, Argument(help="A TOML file; flags win over it.")] = None,
+    doctor: Annotated[
+        list[str] | None, Option(help="The model to test. Repeats.", metavar="[NAME=]MODEL")
+    ] = None,
+    patient: Annotated[str | None, Option(help="No default.", metavar="MODEL|scripted")] = None,
+    assessor: Annotated[str | None, Option(help="No default.", metavar="MODEL|none")] = None,
+    cases: Annotated[
+        str | None,
+        Option(help="A table, its folder, 'starter' or hf:NAME. [default: hf:univanxx/3mdbench]"),
+    ] = None,
+    benchmark: Annotated[str | None, Option(help="[default: 3mdbench]")] = None,
+    variant: Annotated[
+        list[str] | None,
+        Option(
+            help="image-basic, image-all, dialogue, dialogue-image, rationale, rationale-cues "
+            "or all. Repeats. [default: dialogue-image]"
+        ),
+    ] = None,
+    temperament: Annotated[
+        str | None, Option(help="[default: case, each case's own]", metavar="case|all|NAME")
+    ] = None,
+    cues: Annotated[Path | None, Option(help="Classifier guesses for rationale-cues.")] = None,
+    split: Annotated[str | None, Option(help="[default: test, where there is one]")] = None,
+    limit: Annotated[int | None, Option(help="The first N cases of one seeded order.")] = None,
+    repeats: Annotated[int | None, Option(help="Times to play each case. [default: 1]")] = None,
+    max_utterances: Annotated[int | None, Option(help="[default: 28]")] = None,
+    concurrency: Concurrency = None,
+    seed: Annotated[int | None, Option(help="[default: 0]")] = None,
+    prompts: Prompts = None,
+    personas: Personas = None,
+    diagnoses: Diagnoses = None,
+    photo_root: PhotoRoot = None,
+    as_json: AsJson = False,
+) -> None:
+    """Benchmark one or more doctors, then report."""
+    settings = dict(locals())
+    from mmbench.runs.experiment import load_experiment
+    from mmbench.runs.runner import run_experiment
+
+    for name in ("out", "experiment", "as_json"):
+        del settings[name]
+    settings["doctors"], settings["variants"] = settings.pop("doctor"), settings.pop("variant")
+    chosen = load_experiment(experiment, **settings)
+    _finish(lambda: run_experiment(chosen, out), out, chosen.assessor_name, as_json)
+
+
+@app.command()
+def assess(
+    run: Annotated[Path, Argument(help="The run's folder.")],
+    assessor: Annotated[str | None, Option(help=MODEL_FORMS, metavar="[NAME=]MODEL")] = None,
+    experiment: Annotated[Path | None, Option(help="A TOML file with its settings.")] = None,
+    cases: Annotated[str | None, Option(help="The case store, if it has moved.")] = None,
+    photo_root: PhotoRoot = None,
+    prompts: Prompts = None,
+    concurrency: Concurrency = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rate a stored run, again or for the first time. Other assessors' ratings stay."""
+    from mmbench.runs.assessing import assess_run
+    from mmbench.runs.experiment import load_experiment
+
+    chosen = load_experiment(
+        experiment,
+        assessor=assessor,
+        cases=cases,
+        photo_root=photo_root,
+        prompts=prompts,
+        concurrency=concurrency,
+    )
+    _finish(lambda: assess_run(run, chosen), run, chosen.assessor_name, as_json)
+
+
+@app.command()
+def fetch(experiment: Annotated[Path, Argument(help="An experiment file.")]) -> None:
+    """Download all that a run needs, for machines without a network."""
+    from mmbench import api
+
+    print("\n".join(api.fetch(experiment)))

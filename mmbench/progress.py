@@ -1,0 +1,46 @@
+"""A progress bar with the time left; plain lines where the output is a log."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+SECONDS_BETWEEN_LINES = 30
+log = logging.getLogger("mmbench")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """Gives a function to call as each piece of work is finished."""
+    console = Console(stderr=True)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[left]}"),
+        console=console,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(title, total=total, left="")
+    started = last_line = time.monotonic()
+    done = 0
+
+    def advance() -> None:
+        nonlocal done, last_line
+        done += 1
+        now = time.monotonic()
+        left = f"{timedelta(seconds=round((now - started) / done * (total - done)))} left"
+        bar.update(task, completed=done, left=left)
+        if not console.is_terminal and (done == total or now - last_line > SECONDS_BETWEEN_LINES):
+            last_line = now
+            log.info("%s: %d/%d, %s", title, done, total, left)
+
+    if console.is_terminal:
+        with bar:
+            yield advance
+    else:
+        yield advance

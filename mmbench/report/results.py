@@ -1,0 +1,174 @@
+"""The tables of a run's results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.report.tables import MISSING, Cell, Figure, Table, counts, figure
+from mmbench.scoring.diagnosis import FILED, TOLD
+
+Summary = Mapping[str, Any]
+RULES = {
+    "f1_weighted": "F1 weighted",
+    "f1_macro": "F1 macro",
+    "f1_paper": "F1 paper's rule",
+    "accuracy": "Accuracy",
+}
+CRITERIA = [f"{criterion.id} {criterion.title}" for criterion in MINI_CEX.criteria]
+DIAGNOSIS_NOTE = (
+    "Percent, with 95% intervals; ~ marks one that is approximate, for want of cases. "
+    "Told is what the assessor read in the doctor's words; filed is the doctor's private "
+    "conclusion. No diagnosis, several, or one outside the list is a miss. The paper's rule "
+    "drops cases with no diagnosis, which rewards silence."
+)
+MINI_CEX_NOTE = "Means, with 95% intervals. Overall runs from 0 to 2, the rest from 0 to 1."
+
+
+def diagnosis_cells(measure: Summary) -> list[Cell]:
+    return [measure["cases"], *(figure(measure, rule) for rule in RULES)]
+
+
+def _diagnosis_rows(figures: Summary) -> Iterator[list[Cell]]:
+    for kind in (TOLD, FILED):
+        if measure := figures[kind]:
+            yield [kind, *diagnosis_cells(measure), measure["not_measured"]]
+
+
+def _conduct_cells(figures: Summary) -> list[Cell]:
+    rated = figures["mini_cex"]
+    scores = [figure(rated, criterion.id, "score") for criterion in MINI_CEX.criteria]
+    return [rated["cases"], *scores, rated["not_measured"]]
+
+
+def _utterances(figures: Summary) -> Figure:
+    return figure(figures["utterances"], "mean", "count")
+
+
+def main_tables(arms: Sequence[Summary]) -> list[Table]:
+    return [
+        Table(
+            "diagnosis",
+            "Diagnosis",
+            ["Arm", "Diagnosis", "Cases", *RULES.values(), "Not measured"],
+            [[arm["name"], *row] for arm in arms for row in _diagnosis_rows(arm)],
+            DIAGNOSIS_NOTE,
+        ),
+        Table(
+            "mini-cex",
+            "Mini-CEX",
+            ["Arm", "Cases", *CRITERIA, "Not measured"],
+            [[arm["name"], *_conduct_cells(arm)] for arm in arms if arm["mini_cex"]],
+            MINI_CEX_NOTE,
+        ),
+        Table(
+            "dialogues",
+            "Dialogues",
+            ["Arm", "Variant", "Consultations", "Utterances", "SD", "Told ≠ filed, %", "Endings"],
+            [
+                [
+                    *(arm["name"], arm["variant"], arm["consultations"], _utterances(arm)),
+                    Figure((arm["utterances"] or {}).get("sd"), unit="count"),
+                    figure(arm["disagreement"], "share"),
+                    counts(arm["endings"]),
+                ]
+                for arm in arms
+            ],
+        ),
+        _not_measured(arms),
+    ]
+
+
+def _not_measured(arms: Sequence[Summary]) -> Table:
+    rows: list[list[Cell]] = []
+    for arm in arms:
+        for kind, title in {TOLD: TOLD, FILED: FILED, "mini_cex": "Mini-CEX"}.items():
+            if (measure := arm[kind]) and measure["not_measured"]:
+                bounds = measure.get("accuracy_bounds") or (None, None)
+                reasons = counts(measure["not_measured_reasons"])
+                rows.append([arm["name"], title, reasons, *map(Figure, bounds)])
+    return Table(
+        "not-measured",
+        "Not measured",
+        ["Arm", "Score", "Why", "Accuracy if all wrong", "Accuracy if all right"],
+        rows,
+        "A server, the patient or the assessor failed, or the run has not got this far. These "
+        "consultations are in no score. The same command tries them again, unless filtered.",
+    )
+
+
+def breakdown_tables(arms: Sequence[Summary], group: str, note: str = "") -> list[Table]:
+    parts = [
+        ([arm["name"], _group_name(arm, group, name)], figures)
+        for arm in arms
+        for name, figures in arm[f"by_{group}"].items()
+    ]
+    return [
+        Table(
+            f"diagnosis-by-{group}",
+            f"Diagnosis by {group}",
+            ["Arm", group.capitalize(), "Diagnosis", "Cases", *RULES.values(), "Not measured"],
+            [[*names, *row] for names, figures in parts for row in _diagnosis_rows(figures)],
+            note,
+        ),
+        Table(
+            f"mini-cex-by-{group}",
+            f"Mini-CEX by {group}",
+            ["Arm", group.capitalize(), "Cases", *CRITERIA, "Not measured"],
+            [[*names, *_conduct_cells(each)] for names, each in parts if each["mini_cex"]],
+        ),
+        Table(
+            f"dialogues-by-{group}",
+            f"Dialogues by {group}",
+            ["Arm", group.capitalize(), "Utterances", "Endings"],
+            [[*names, _utterances(each), counts(each["endings"])] for names, each in parts],
+        ),
+    ]
+
+
+def _group_name(arm: Summary, group: str, name: str) -> str:
+    return f"{name} (scripted)" if group == "temperament" and arm["scripted_patient"] else name
+
+
+def detail_tables(arms: Sequence[Summary]) -> list[Table]:
+    return [
+        Table(
+            "misses",
+            "Misses that name no single diagnosis of the list",
+            ["Arm", "Diagnosis", "None given", "Several given", "Names outside the list"],
+            [
+                [arm["name"], kind, m["not_answered"], m["several"], counts(m["outside_list"])]
+                for arm in arms
+                for kind in (TOLD, FILED)
+                if (m := arm[kind])
+            ],
+            "Read these names: a synonym that the list lacks is scored as a miss.",
+        ),
+        Table(
+            "filtered",
+            "Refused by a content filter",
+            ["Arm", "Diagnosis", "Consultations"],
+            [[a["name"], *pair] for a in arms for pair in a["filtered_by_diagnosis"].items()],
+        ),
+        Table(
+            "tokens",
+            "Tokens",
+            ["Arm", "Role", "Calls", "Input", "Output"],
+            [
+                [arm["name"], role, *(MISSING if n is None else n for n in spent.values())]
+                for arm in arms
+                for role, spent in arm["tokens"].items()
+            ],
+            "All replies that were paid for, those of failed attempts too.",
+        ),
+    ]
+
+
+def predictions_table(scores: Summary) -> Table:
+    return Table(
+        "predictions",
+        "Predictions",
+        ["Cases", *RULES.values()],
+        [diagnosis_cells(scores)],
+        f"Percent, with 95% intervals. No diagnosis: {scores['not_answered']}. "
+        f"Several: {scores['several']}. Outside the list: {counts(scores['outside_list'])}.",
+    )

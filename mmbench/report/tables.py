@@ -1,0 +1,66 @@
+"""A table of figures, apart from how it is shown."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+MISSING = "n/a"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A score from 0 to 1 is shown in percent. `approximate` marks an interval with ~."""
+
+    value: float | None
+    interval: Sequence[float] | None = None
+    unit: Literal["percent", "score", "count"] = "percent"
+    approximate: bool = False
+
+    def shown(self, value: float) -> str:
+        if self.unit == "percent":
+            return f"{100 * value:.1f}"
+        return f"{value:.2f}" if self.unit == "score" else f"{value:.1f}"
+
+    @property
+    def main(self) -> str:
+        return MISSING if self.value is None else self.shown(self.value)
+
+    @property
+    def range(self) -> str:
+        if self.interval is None:
+            return ""
+        return f"{'~' * self.approximate}[{', '.join(map(self.shown, self.interval))}]"
+
+    def __str__(self) -> str:
+        return f"{self.main} {self.range}".strip()
+
+
+Cell = str | int | Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+
+
+def figure(
+    measure: Mapping[str, Any] | None,
+    name: str,
+    unit: Literal["percent", "score", "count"] = "percent",
+) -> Figure:
+    """One score out of a measure's summary."""
+    if measure is None:
+        return Figure(None)
+    approximate = name == "f1_macro" and measure["macro_interval_approximate"]
+    return Figure(measure[name], measure["intervals"][name], unit, approximate)
+
+
+def counts(counted: Mapping[str, int], most: int = 12) -> str:
+    listed = [f"{name} {count}" for name, count in list(counted.items())[:most]]
+    if len(counted) > most:
+        listed.append(f"and {len(counted) - most} more")
+    return ", ".join(listed) or "none"

@@ -1,0 +1,51 @@
+"""Tables and summaries as plain text."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from mmbench.report.results import main_tables
+from mmbench.report.tables import Cell, Figure, Table
+
+
+def printable(text: object) -> str:
+    """A model's text must not steer the terminal."""
+    return "".join(char if char.isprintable() else " " for char in str(text))
+
+
+def wrapped(text: str) -> str:
+    width = min(shutil.get_terminal_size().columns, 120)
+    return textwrap.fill(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def table_text(table: Table) -> str:
+    """Numbers are never cut or folded. A table too wide for the screen is turned on its side."""
+    lines = [list(table.header), *([_cell(cell) for cell in row] for row in table.rows)]
+    text, turned = _aligned(lines), _aligned([list(c) for c in zip(*lines, strict=True)])
+    if len(text[0]) > shutil.get_terminal_size((120, 24)).columns and len(turned[0]) < len(text[0]):
+        text = turned
+    note = [wrapped(table.note)] if table.note else []
+    return "\n".join([table.title.upper(), *(line.rstrip() for line in text), *note])
+
+
+def _cell(cell: Cell) -> str:
+    return str(cell) if isinstance(cell, Figure) else printable(cell)
+
+
+def _aligned(lines: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)) for line in lines]
+
+
+def text_of(warnings: Iterable[str], tables: Iterable[Table]) -> str:
+    blocks = [*map(wrapped, warnings), *(table_text(table) for table in tables if table.rows)]
+    return "\n\n".join(blocks)
+
+
+def summary_text(summary: Mapping[str, Any]) -> str:
+    blocks = [text_of(summary["warnings"], main_tables(summary["arms"]))]
+    for run in summary["runs"]:
+        lines = [wrapped(f"- {line}") for line in run["differences"]]
+        blocks.append("\n".join([f"HOW {run['folder']} DIFFERS FROM THE PAPER", *lines]))
+    return "\n\n".join(blocks)

@@ -1,0 +1,93 @@
+"""`assess`: rate a stored run, without playing any dialogue again."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from mmbench.agents.personas import load_personas
+from mmbench.agents.prompting import Prompts
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.setup import Setup
+from mmbench.cases.case import Case
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.cases.store import open_store
+from mmbench.errors import InputError
+from mmbench.models.loading import preflight
+from mmbench.runs import cast, database, ledger
+from mmbench.runs.experiment import Experiment, NamedModel
+from mmbench.runs.identity import describe_assessor
+from mmbench.runs.ledger import Job
+from mmbench.runs.plan import assessor_of
+from mmbench.runs.reading import earlier_setup
+from mmbench.runs.resume import merged, refuse_if_changed, setup_changes
+from mmbench.runs.scheduling import run_to_end, work_through
+from mmbench.runs.worker import Worker
+from mmbench.runs.writing import Writer, locked, save_setup
+
+
+def assess_run(folder: Path, experiment: Experiment) -> bool:
+    """Of `experiment`, only the assessor, prompts, concurrency and the cases' place count."""
+    if (assessor := assessor_of(experiment)) is None:
+        raise InputError("name the model to assess with: --assessor MODEL")
+    if earlier_setup(folder) is None:
+        raise InputError(f"{folder} is not a run that has started")
+    prompts = Prompts(experiment.prompts)
+    with locked(folder) as db:
+        earlier = database.stored_setup(db)
+        assert earlier is not None
+        benchmark = benchmark_named(earlier.benchmark)
+        pinned = earlier.assessors.get(assessor.name)
+        identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
+        added = {
+            "assessors": {assessor.name: identity},
+            "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
+            "prompt_texts": prompts.texts_by_hash(),
+        }
+        setup, used = earlier.model_copy(update=added), ledger.in_use(db)
+        refuse_if_changed(folder, setup_changes(earlier, setup, used))
+        setup = merged(earlier, setup, used)
+
+        def owed() -> list[Job]:
+            return ledger.to_rate(db, assessor.name, lambda arm: benchmark.tasks(setup.arms[arm]))
+
+        cases = {}
+        if jobs := owed():
+            preflight(assessor.settings)
+            cases = _cases_with_photos(setup, experiment)
+            needed = {job.key.case_id for job in jobs}
+            missing = [f"case {name} is not in the store" for name in sorted(needed - set(cases))]
+            refuse_if_changed(folder, [*missing, *ledger.case_changes(db, cases, needed)])
+        with db:
+            save_setup(db, setup)
+        with closing(Writer(db)) as writer:
+            worker = Worker(writer, setup, benchmark, prompts, cases)
+            run_to_end(rate_all(worker, assessor, jobs, experiment.concurrency))
+        return not owed()
+
+
+def _cases_with_photos(setup: Setup, experiment: Experiment) -> dict[str, Case]:
+    source = setup.source
+    moved = "cases" in experiment.model_fields_set and experiment.cases != source.store
+    photo_root = experiment.photo_root or source.photo_root
+    try:
+        store = open_store(
+            experiment.cases if moved else source.store,
+            diagnoses=DiagnosisList(setup.diagnoses),
+            temperaments={*load_personas(experiment.personas), *setup.personas},
+            split=experiment.split or source.split or "all",
+            photo_root=Path(photo_root) if photo_root else None,
+            revision=experiment.cases_revision if moved else source.revision,
+        )
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThe assessor needs the run's photos. If they have moved, pass --cases."
+        ) from None
+    return {case.id: case for case in store.cases}
+
+
+async def rate_all(
+    worker: Worker, assessor: NamedModel, jobs: Sequence[Job], concurrency: int
+) -> None:
+    if jobs:
+        async with cast.actor(assessor, worker.setup.assessors[assessor.name], "assessor") as judge:
+            await work_through("Assessing", jobs, lambda job: worker.rate(job, judge), concurrency)

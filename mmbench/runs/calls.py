@@ -1,0 +1,158 @@
+"""Calls that are paid for once: each reply is stored before it is used, and replayed on resume."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
+from mmbench.consultation.transcript import Conclusion, Ending, Turn
+from mmbench.files import digest
+from mmbench.models.base import (
+    CallFailedError,
+    FilteredError,
+    JsonSchema,
+    Message,
+    Model,
+    Reply,
+    Request,
+    Sampling,
+)
+from mmbench.scoring.records import Key
+
+
+def assessor_role(name: str, task: str) -> str:
+    return f"assessor/{name}/{task}"
+
+
+def assessor_in(role: str) -> str | None:
+    kind, _, rest = role.partition("/")
+    return rest.rpartition("/")[0] if kind == "assessor" else None
+
+
+@dataclass(frozen=True)
+class PaidCall:
+    role: str
+    attempt: int
+    call: int
+    request_hash: str
+    reply: Reply
+    request: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[str, int, int, str]:
+        return self.role, self.attempt, self.call, self.request_hash
+
+
+class Journal:
+    """The calls of one attempt at one consultation."""
+
+    def __init__(
+        self,
+        run_seed: int,
+        key: Key,
+        attempt: int,
+        paid: Iterable[PaidCall],
+        save: Callable[[PaidCall], Awaitable[None]],
+    ) -> None:
+        self._seeds = (run_seed, *key)
+        self._attempt = attempt
+        self._paid = {call.key: call.reply for call in paid}
+        self._save = save
+        self._last: dict[str, tuple[int, str | None, list[Any]]] = {}
+
+    async def call(
+        self,
+        role: str,
+        messages: list[Any],
+        settings: object,
+        pay: Callable[[int], Awaitable[Reply]],
+    ) -> Reply:
+        """The stored reply to this request, or else what `pay` gives for the call's seed."""
+        number, follows, earlier = self._last.get(role, (0, None, []))
+        request_hash = digest([messages, settings])
+        self._last[role] = (number + 1, request_hash, messages)
+        key = (role, self._attempt, number, request_hash)
+        if key in self._paid:
+            return self._paid[key]
+        try:
+            reply = await pay(int(digest([*self._seeds, *key]), 16) % 2**31)
+        except CallFailedError as error:
+            ending = Ending.FILTERED if isinstance(error, FilteredError) else Ending.SERVER_FAILED
+            raise BrokenOffError(ending, f"{role}: {error}") from error
+        reply = replace(reply, text=_storable(reply.text), reasoning=_storable(reply.reasoning))
+        # A chat repeats itself in every request, so only its new messages are stored.
+        pairs = enumerate(zip(earlier, messages, strict=False))
+        shared = next(
+            (i for i, (old, new) in pairs if old != new), min(len(earlier), len(messages))
+        )
+        request = {"follows": follows, "shared": shared, "messages": messages[shared:]}
+        await self._save(PaidCall(*key, reply, request))
+        return reply
+
+
+def _storable(text: str) -> str:
+    """A reply that was cut off may end in half a character."""
+    return text.encode(errors="replace").decode()
+
+
+@dataclass
+class JournalledModel:
+    """An `Ask` whose calls go through a journal."""
+
+    journal: Journal
+    role: str
+    model: Model
+    sampling: Sampling
+    on_truncation: Callable[[], Awaitable[None]]
+    _previous: tuple[Sequence[Message], int] = ((), 0)
+
+    async def __call__(
+        self, messages: Sequence[Message], schema: JsonSchema | None = None
+    ) -> Reply:
+        reply = await self.journal.call(
+            self.role,
+            [
+                {"role": m.role, "text": m.text}
+                | ({"photo": m.picture.digest} if m.picture else {})
+                for m in messages
+            ],
+            [asdict(self.sampling), schema],
+            lambda seed: self.model.generate(Request(messages, self.sampling, seed, schema)),
+        )
+        earlier, earlier_tokens = self._previous
+        grew = len(messages) > len(earlier) and list(messages[: len(earlier)]) == list(earlier)
+        if grew and 0 < (reply.input_tokens or 0) <= earlier_tokens:
+            await self.on_truncation()
+        self._previous = (messages, reply.input_tokens or 0)
+        return reply
+
+
+@dataclass(frozen=True)
+class JournalledDoctor:
+    """A user's own doctor, whose answers are kept like a model's: they too may have cost money."""
+
+    journal: Journal
+    role: str
+    doctor: Doctor
+
+    async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
+        async def pay(_seed: int) -> Reply:
+            said = Utterance.of(await self.doctor.reply(intake, turns))
+            return Reply(said.text, sent=asdict(said))
+
+        reply = await self._call("reply", turns, pay)
+        return Utterance(**{**reply.sent, "text": reply.text})
+
+    async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
+        async def pay(_seed: int) -> Reply:
+            filed = await self.doctor.conclude(intake, turns)
+            return Reply("\n".join(" ".join(n.split()) for n in filed.diagnoses), filed.reasoning)
+
+        reply = await self._call("conclude", turns, pay)
+        return Conclusion(tuple(reply.text.splitlines()), reply.reasoning)
+
+    async def _call(
+        self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]
+    ) -> Reply:
+        messages = [{"role": turn.speaker, "text": turn.text} for turn in turns]
+        return await self.journal.call(self.role, messages, method, pay)

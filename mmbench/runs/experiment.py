@@ -1,0 +1,123 @@
+"""An experiment: all the settings of a run, from a file and from flags."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field, PositiveInt, field_validator
+
+from mmbench.agents.scripted_patient import DEFAULT_THRESHOLD
+from mmbench.errors import InputError, suggestion
+from mmbench.files import Settings, read_toml, validated
+from mmbench.models.settings import SPEC_FORMS, ModelSettings
+
+DEMO = Path(__file__).with_name("demo.toml")
+NO_ASSESSOR = "none"
+PATH_KEYS = ("cues", "diagnoses", "personas", "photo_root", "prompts")
+
+
+class NamedModel(NamedTuple):
+    name: str
+    settings: ModelSettings
+
+
+class ArmSettings(Settings):
+    doctor: str
+    name: str | None = None
+    variant: str | None = None
+    cues: Path | None = None
+
+
+class Experiment(Settings):
+    benchmark: str = "3mdbench"
+
+    cases: str = "hf:univanxx/3mdbench"
+    cases_revision: str | None = None
+    split: str | None = None
+    limit: PositiveInt | None = None
+    photo_root: Path | None = None
+    diagnoses: Path | None = None
+
+    doctors: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    arms: tuple[ArmSettings, ...] = ()
+    cues: Path | None = None
+
+    patient: str | None = None
+    temperament: str = "case"
+    personas: Path | None = None
+    embedder: str = "hf:sentence-transformers/all-MiniLM-L6-v2"
+    scripted_threshold: float = Field(default=DEFAULT_THRESHOLD, ge=-1, le=1)
+    assessor: str | None = None
+
+    prompts: Path | None = None
+    end_marker: str = Field(default="[END]", min_length=2)
+    max_utterances: int | None = Field(default=None, ge=2, le=1000)
+    repeats: int = Field(default=1, ge=1, le=1000)
+    seed: int = 0
+    concurrency: int = Field(default=8, ge=1, le=1024)
+
+    models: dict[str, ModelSettings] = {}
+
+    @field_validator("doctors", "variants", mode="before")
+    @classmethod
+    def _allow_one_bare(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("cases", mode="before")
+    @classmethod
+    def _allow_path(cls, given: object) -> object:
+        return str(given) if isinstance(given, Path) else given
+
+    @property
+    def assessor_name(self) -> str | None:
+        if self.assessor is None or self.assessor == NO_ASSESSOR:
+            return None
+        return self.model(self.assessor).name
+
+    def model(self, reference: str) -> NamedModel:
+        """Resolve `[NAME=]MODEL`, where MODEL is a key of `models` or a spec."""
+        name, equals, rest = reference.partition("=")
+        if not equals or ":" in name:
+            name, rest = "", reference
+        name, rest = name.strip(), rest.strip()
+        if rest in self.models:
+            return NamedModel(name or rest, self.models[rest])
+        if ":" not in rest:
+            hint = suggestion(rest, self.models)
+            raise InputError(f"'{rest}' names no model{hint or f'; write {SPEC_FORMS}'}")
+        settings = validated(ModelSettings, {"model": rest}, "the model")
+        short = settings.target.rstrip("/").rpartition(":" if settings.backend == "py" else "/")[2]
+        return NamedModel(name or short, settings)
+
+
+def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
+    """Overrides that are not None win over the file. Doctors given so replace its arms too."""
+    given = _anchored(read_toml(path), path.parent) if path else {}
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if "doctors" in overrides:
+        given.pop("arms", None)
+    if "cues" in overrides and isinstance(given.get("arms"), list):
+        given["arms"] = [_without(arm, "cues") for arm in given["arms"]]
+    return validated(Experiment, given | overrides, path or "the settings")
+
+
+def _without(table: Any, key: str) -> Any:
+    return {k: v for k, v in table.items() if k != key} if isinstance(table, dict) else table
+
+
+def _anchored(given: Any, folder: Path, key: str = "") -> Any:
+    """Paths in an experiment file start from its folder, wherever the command is typed."""
+    if isinstance(given, dict):
+        return {name: _anchored(value, folder, name) for name, value in given.items()}
+    if isinstance(given, list):
+        return [_anchored(value, folder, key) for value in given]
+    if not isinstance(given, str):
+        return given
+    if key in PATH_KEYS or (key == "cases" and given != "starter" and not given.startswith("hf:")):
+        return str(folder / Path(given).expanduser())
+    if key == "adapter" and (folder / given).is_dir():
+        return str((folder / given).absolute())
+    head, prefix, target = given.partition("hf:")
+    if prefix and target and (folder / target).is_dir():
+        return f"{head}hf:{(folder / target).absolute()}"
+    return given

@@ -1,0 +1,38 @@
+"""A run's consultations as plain rows."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.runs.reading import StoredRun
+from mmbench.scoring.diagnosis import TOLD
+
+
+def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
+    """A row for each planned consultation. `told` and `filed` are as scored; None if unmeasured."""
+    diagnoses = DiagnosisList(run.setup.diagnoses)
+    assessor = run.assessor(None)
+    for record in run.records:
+        talk = record.consultation
+        conclusion = talk.conclusion if talk else None
+        told = record.rating(assessor, TOLD) if assessor else None
+        yield {
+            **record.key._asdict(),
+            "temperament": record.key.temperament or None,
+            "variant": run.setup.arms[record.key.arm].variant,
+            "diagnoses": list(record.case.diagnoses),
+            "ending": record.ending,
+            "detail": talk.detail if talk else "",
+            "told": list(diagnoses.read(told.diagnoses)) if told and not told.failure else None,
+            "filed": list(diagnoses.read(conclusion.diagnoses[:1])) if conclusion else None,
+            "turns": [asdict(turn) for turn in talk.turns] if talk else [],
+            "conclusion": asdict(conclusion) if conclusion else None,
+            "cues": [asdict(cue) for cue in record.cues],
+            "ratings": [
+                {"assessor": name, "task": task, **asdict(rating)}
+                for name, by_task in record.ratings.items()
+                for task, rating in by_task.items()
+            ],
+            "case_hash": run.case_hashes[record.key.case_id],
+        }

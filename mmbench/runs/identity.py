@@ -1,0 +1,94 @@
+"""Describing a plan in the terms that a run records."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+
+from mmbench.agents.prompting import Prompts
+from mmbench.benchmarks.base import Benchmark
+from mmbench.benchmarks.setup import SCRIPTED, Arm, Identity, Setup, Source
+from mmbench.models.custom import source_digest
+from mmbench.models.loading import identify
+from mmbench.models.settings import ModelSettings
+from mmbench.runs.plan import Plan
+
+DIALOGUE_PROMPTS = ("doctor", "patient", "retry")
+ASSESSOR_PROMPTS = ("assessor", "retry")
+
+
+def describe(plan: Plan, earlier: Setup | None) -> Setup:
+    """A hub model keeps the revision that `earlier` recorded, even if the hub has moved on."""
+    experiment, prompts = plan.experiment, plan.prompts
+    earlier_arms = earlier.arms if earlier else {}
+    # Hashing local weights is slow, so the arms of one doctor share the result.
+    doctors: dict[str, Identity] = {}
+    arms = {}
+    for name, arm in sorted(plan.arms.items(), key=lambda item: item[0] not in earlier_arms):
+        spec = arm.doctor.settings.model_dump_json()
+        if spec not in doctors:
+            pinned = earlier_arms[name].doctor if name in earlier_arms else None
+            doctors[spec] = _model(arm.doctor.settings, plan.benchmark, "doctor", pinned)
+        arms[name] = Arm(name=name, variant=arm.variant, doctor=doctors[spec])
+    assessors = {}
+    if plan.assessor:
+        name, settings = plan.assessor
+        pinned = earlier.assessors.get(name) if earlier else None
+        assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
+    temperaments = {key.temperament for key in plan.keys}
+    return Setup(
+        mmbench_version=version("mmbench"),
+        benchmark=experiment.benchmark,
+        seed=experiment.seed,
+        max_utterances=plan.max_utterances,
+        end_marker=experiment.end_marker,
+        source=Source(
+            store=plan.store.source,
+            revision=plan.store.revision,
+            split=plan.store.split,
+            photo_root=str(experiment.photo_root.resolve()) if experiment.photo_root else None,
+        ),
+        diagnoses=list(plan.diagnoses.entries),
+        arms={name: arms[name] for name in plan.arms},
+        patient=_patient(plan, earlier.patient if earlier else None),
+        personas={
+            name: (persona.script if plan.scripted else persona.traits).model_dump(mode="json")
+            for name, persona in plan.personas.items()
+            if name in temperaments
+        },
+        temperament_choices=[experiment.temperament.casefold()] if plan.patient else [],
+        assessors=assessors,
+        prompts=prompts.hashes(*DIALOGUE_PROMPTS),
+        overridden_prompts=prompts.overridden,
+        prompt_texts=prompts.texts_by_hash(),
+        own_code={
+            model.settings.model: source_digest(model.settings.target)
+            for model in plan.models
+            if model.settings.backend == "py"
+        },
+    )
+
+
+def describe_assessor(
+    settings: ModelSettings, benchmark: Benchmark, prompts: Prompts, pinned: Identity | None
+) -> Identity:
+    """Its prompts belong to the assessor, so that two assessors of one run may differ in them."""
+    identity = _model(settings, benchmark, "assessor", pinned)
+    return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS)}
+
+
+def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
+    if plan.patient is None:
+        return None
+    if not plan.scripted:
+        return _model(plan.patient.settings, plan.benchmark, "patient", pinned)
+    return {
+        "model": SCRIPTED,
+        "embedder": identify(plan.patient.settings, (pinned or {}).get("embedder")),
+        "threshold": plan.experiment.scripted_threshold,
+    }
+
+
+def _model(
+    settings: ModelSettings, benchmark: Benchmark, role: str, pinned: Mapping[str, object] | None
+) -> Identity:
+    return identify(settings, pinned) | asdict(settings.sampling(benchmark.SAMPLING[role]))

@@ -1,0 +1,97 @@
+"""What may change between two jobs of one run, and what may not."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mmbench.benchmarks.setup import Setup
+from mmbench.errors import FaultyFileError
+
+ADVICE = "Restore these, give a changed doctor or assessor a new NAME=, or use another --out."
+
+
+@dataclass(frozen=True)
+class InUse:
+    """What stored results rest on. The rest may still change, as after a refused first call."""
+
+    arms: set[str] = field(default_factory=set)
+    cases: set[str] = field(default_factory=set)
+    temperaments: set[str] = field(default_factory=set)
+    assessors: set[str] = field(default_factory=set)
+
+
+def differences(old: Any, new: Any, label: str = "") -> Iterator[str]:
+    """Each differing leaf of two nested mappings, named by its path."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), f"{label} {key}".strip())
+    elif old != new:
+        yield f"{label}: was {_brief(old)}, now {_brief(new)}"
+
+
+def _brief(value: object) -> str:
+    text = "unset" if value is None else str(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def refuse_if_changed(run: object, changes: list[str]) -> None:
+    if changes:
+        raise FaultyFileError(f"{run}, made with other settings,", [*changes, ADVICE])
+
+
+def setup_changes(old: Setup, new: Setup, in_use: InUse) -> list[str]:
+    if not in_use.arms:
+        return []
+    before, after = _fixed(old, in_use), _fixed(new, in_use)
+    return [
+        line for key in before if key in after for line in differences(before[key], after[key], key)
+    ]
+
+
+def _fixed(setup: Setup, in_use: InUse) -> dict[str, Any]:
+    fixed: dict[str, Any] = {
+        "benchmark": setup.benchmark,
+        "seed": setup.seed,
+        "list of diagnoses": dict(enumerate((each.name for each in setup.diagnoses), 1)),
+    }
+    fixed |= {f"prompt {name}": digest for name, digest in setup.prompts.items()}
+    fixed |= {f"arm '{n}'": arm.model_dump() for n, arm in setup.arms.items() if n in in_use.arms}
+    fixed |= {f"assessor '{n}'": a for n, a in setup.assessors.items() if n in in_use.assessors}
+    if setup.patient and in_use.temperaments:
+        fixed |= {
+            "patient": setup.patient,
+            "max_utterances": setup.max_utterances,
+            "end_marker": setup.end_marker,
+        }
+        fixed |= {f"persona {n}": p for n, p in setup.personas.items() if n in in_use.temperaments}
+    return fixed
+
+
+def code_changes(old: Setup, new: Setup, in_use: InUse) -> list[str]:
+    """Only noted: a bug in the user's code must be mendable without losing the run."""
+    return [
+        f"The file of {spec} was edited after this run began. Results from before the edit stand; "
+        "to measure the new code alone, give it a new NAME= or use another --out."
+        for spec, digest in new.own_code.items()
+        if in_use.arms and old.own_code.get(spec, digest) != digest
+    ]
+
+
+def merged(old: Setup, new: Setup, in_use: InUse) -> Setup:
+    """The new setup, together with the parts of the old one that results rest on."""
+    if not in_use.arms:
+        return new
+    kept: dict[str, Any] = {
+        "arms": {n: arm for n, arm in old.arms.items() if n in in_use.arms} | new.arms,
+        "assessors": {n: a for n, a in old.assessors.items() if n in in_use.assessors}
+        | new.assessors,
+        "personas": old.personas | new.personas,
+        "temperament_choices": sorted({*old.temperament_choices, *new.temperament_choices}),
+        "prompts": old.prompts | new.prompts,
+        "overridden_prompts": sorted({*old.overridden_prompts, *new.overridden_prompts}),
+        "prompt_texts": old.prompt_texts | new.prompt_texts,
+        "own_code": old.own_code | new.own_code,
+    }
+    if new.patient is None:
+        kept |= old.model_dump(include={"patient", "max_utterances", "end_marker"})
+    return new.model_copy(update=kept)

@@ -1,0 +1,50 @@
+"""Running many jobs at once, in a way that Ctrl-C can stop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from mmbench.progress import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+async def work_through(
+    title: str, items: Sequence[Item], work: Callable[[Item], Awaitable[None]], concurrency: int
+) -> None:
+    """The first error cancels the rest, and is raised."""
+    waiting = iter(items)
+
+    async def worker(advance: Callable[[], None]) -> None:
+        for item in waiting:
+            await work(item)
+            advance()
+
+    with progress(title, len(items)) as advance:
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(min(concurrency, len(items))):
+                    workers.create_task(worker(advance))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+def run_to_end(main: Coroutine[Any, Any, Result]) -> Result:
+    """Run on a loop of its own, as a notebook's is taken. An interrupt cancels it in good order."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(main)
+
+    def drive() -> Result:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.get_loop().run_until_complete(task)
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(drive).result()
+        except KeyboardInterrupt:
+            with suppress(RuntimeError):  # it had just finished
+                loop.call_soon_threadsafe(task.cancel)
+            raise

@@ -1,0 +1,124 @@
+"""The one writer of a run. What it has acknowledged is on the disk."""
+
+import asyncio
+import json
+import sqlite3
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from mmbench.benchmarks.setup import Setup
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.transcript import Consultation, Ending
+from mmbench.errors import InputError, StoppedError
+from mmbench.runs import database
+from mmbench.runs.calls import PaidCall
+from mmbench.runs.database import to_json
+
+LOCK_NAME = "run.lock"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[sqlite3.Connection]:
+    """The run's database, made if need be. The system drops the lock if the process dies."""
+    lock = FileLock(folder / LOCK_NAME)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another process is working on the run in {folder}") from None
+    except OSError as error:
+        raise InputError(f"cannot make a run in {folder}: {error.strerror}") from None
+    try:
+        with closing(database.connect(folder, "rwc")) as db:
+            if not database.format_version(db):
+                db.executescript(database.SCHEMA)
+            yield db
+    except sqlite3.OperationalError as error:
+        raise StoppedError(f"cannot write to {folder}: {error}. Is the disk full?") from error
+    finally:
+        lock.release()
+
+
+def save_setup(db: sqlite3.Connection, setup: Setup) -> None:
+    db.execute("REPLACE INTO setup VALUES (1, ?)", (setup.model_dump_json(),))
+
+
+class Writer:
+    """Works on a thread of its own. Rows that arrive during one commit share the next."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: deque[tuple[str, Sequence[Any]]] = deque()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._commit()
+
+    async def paid_calls(self, number: int) -> list[PaidCall]:
+        rows = await self._read(
+            "SELECT role, attempt, call, request_hash, body FROM replies WHERE consultation = ?",
+            number,
+        )
+        return [
+            PaidCall(role, attempt, call, request_hash, database.REPLY.validate_json(body))
+            for role, attempt, call, request_hash, body in rows
+        ]
+
+    async def consultation(self, number: int) -> Consultation:
+        [(body,)] = await self._read("SELECT body FROM consultations WHERE id = ?", number)
+        return database.CONSULTATION.validate_json(body)
+
+    async def save_call(self, number: int, call: PaidCall) -> None:
+        reply = call.reply
+        await self._write(
+            "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(number, *call.key, reply.input_tokens, reply.output_tokens),
+            json.dumps(call.request),
+            to_json(database.REPLY, reply),
+        )
+
+    async def save_consultation(self, number: int, attempt: int, result: Consultation) -> None:
+        # A patient's failure would only be replayed, so it needs new seeds. After a server's, the
+        # replies already paid for still hold.
+        next_attempt = attempt + (result.ending is Ending.PATIENT_FAILED)
+        await self._write(
+            "UPDATE consultations SET next_attempt = ?, ending = ?, body = ? WHERE id = ?",
+            *(next_attempt, result.ending.value, to_json(database.CONSULTATION, result), number),
+        )
+
+    async def save_rating(
+        self, number: int, assessor: str, task: str, attempt: int, rating: Rating
+    ) -> None:
+        next_attempt = attempt + (rating.failure == "unusable_reply")
+        await self._write(
+            "REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?)",
+            *(number, assessor, task, next_attempt, rating.final, to_json(database.RATING, rating)),
+        )
+
+    async def save_note(self, text: str) -> None:
+        await self._write("INSERT OR IGNORE INTO notes VALUES (?)", text)
+
+    async def _read(self, query: str, *values: object) -> list[Any]:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, lambda: self._db.execute(query, values).fetchall()
+        )
+
+    async def _write(self, statement: str, *values: object) -> None:
+        self._waiting.append((statement, values))
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._commit)
+
+    def _commit(self) -> None:
+        """Rows leave the queue only once committed, so a failed commit acknowledges none."""
+        count = len(self._waiting)
+        with self._db:
+            for index in range(count):
+                self._db.execute(*self._waiting[index])
+        for _ in range(count):
+            self._waiting.popleft()

@@ -1,0 +1,57 @@
+import pytest
+
+from mmbench.agents.assessor import parse_scores
+from mmbench.agents.patient import strip_marker
+from mmbench.agents.personas import load_personas
+from mmbench.agents.prompting import Prompts
+from mmbench.consultation.rubric import built_in_rubric
+from mmbench.errors import InputError
+from tests.clinic import CRITERIA
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("patient.txt", "", "did you mean 'patient.jinja'"),
+        ("patient.jinja", "{{ diagnosis }}", "unknown variable 'diagnosis'"),
+        ("patient.jinja", "{% if %}", "patient.jinja: Expected an expression"),
+        ("patient.jinja", " ", "patient.jinja: it is empty"),
+    ],
+)
+def test_a_faulty_prompt_folder_is_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        Prompts(tmp_path)
+
+
+def test_a_prompt_saved_on_windows_is_the_same_prompt(tmp_path):
+    source = Prompts().sources["patient"]
+    (tmp_path / "patient.jinja").write_bytes(source.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Prompts(tmp_path).hashes("patient") == Prompts().hashes("patient")
+    assert Prompts(tmp_path).overridden == []
+
+
+def test_a_persona_with_a_missing_trait_is_refused(tmp_path):
+    (tmp_path / "shy.toml").write_text('[traits]\nstyle = "quiet"')
+    with pytest.raises(InputError, match=r"traits\.symptoms: Field required"):
+        load_personas(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "marker", "expected"),
+    [
+        ("Thanks! **[END]**", "[END]", ("Thanks!", True)),
+        ("Thanks. [End].", "[END]", ("Thanks.", True)),
+        ("Will it ever END?", "[END]", ("Will it ever END?", False)),
+        ("Bye. BREAK", "BREAK", ("Bye.", True)),
+        ("The blisters break. A BREAKOUT!", "BREAK", ("The blisters break. A BREAKOUT!", False)),
+    ],
+)
+def test_the_end_marker_is_found_and_removed(text, marker, expected):
+    assert strip_marker(text, marker) == expected
+
+
+def test_scores_may_come_as_words():
+    given = dict(zip(CRITERIA, ["Yes", "no", "1", 1.0, 0, 1, 1, "Excellent"], strict=True))
+    rating = parse_scores(built_in_rubric("mini-cex"), given)
+    assert list(rating.scores.values()) == [1, 0, 1, 1, 0, 1, 1, 2]

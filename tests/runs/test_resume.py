@@ -1,0 +1,183 @@
+import asyncio
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from PIL import Image
+
+import mmbench
+from mmbench.errors import InputError, StoppedError
+from tests import clinic as play
+from tests.mock_server import MockServer, error
+
+
+def test_a_finished_run_loads_no_model_and_makes_no_call(clinic, monkeypatch):
+    clinic.run()
+    clinic.server.requests.clear()
+    monkeypatch.delattr("mmbench.runs.cast.load_model")
+    assert clinic.run()
+    assert not clinic.server.requests
+
+
+def test_seeds_depend_on_the_run_seed_and_not_on_scheduling(clinic):
+    def seeds(name, **settings):
+        clinic.server.requests.clear()
+        clinic.run(out=clinic.folder / name, repeats=2, **settings)
+        return sorted(request.body["seed"] for request in clinic.server.requests)
+
+    one_by_one = seeds("a", concurrency=1)
+    assert seeds("b", concurrency=8) == one_by_one
+    assert len(set(one_by_one)) == 56
+    assert not set(seeds("c", seed=1)) & set(one_by_one)
+
+
+def edit_complaint(clinic):
+    table = clinic.store / "cases.csv"
+    table.write_text(table.read_text().replace("nine days", "two years"))
+
+
+def edit_photo(clinic):
+    Image.new("RGB", (9, 9)).save(clinic.store / "snap-caries-3.jpg")
+
+
+def edit_prompt(clinic):
+    (clinic.folder / "prompts").mkdir()
+    (clinic.folder / "prompts" / "doctor_dialogue.jinja").write_text("Be brief.")
+    return {"prompts": clinic.folder / "prompts"}
+
+
+def edit_persona(clinic):
+    traits = "".join(
+        f'{t} = "x"\n' for t in ["symptoms", "questions", "style", "treatment", "emotion"]
+    )
+    (clinic.folder / "sanguine.toml").write_text(f"[traits]\n{traits}")
+    return {"personas": clinic.folder / "sanguine.toml"}
+
+
+def warmer_doctor(clinic):
+    models = {"doctor": {"model": clinic.spec("doctor"), "temperature": 1.0}}
+    return {"doctors": ["doctor"], "models": models}
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda clinic: {"seed": 5}, "seed: was 0, now 5"),
+        (lambda clinic: {"max_utterances": 6}, "max_utterances: was 28, now 6"),
+        (lambda clinic: {"patient": clinic.spec("other")}, "patient model: was openai:patient"),
+        (lambda clinic: {"assessor": f"judge={clinic.spec('other')}"}, "assessor 'judge' model"),
+        (warmer_doctor, "arm 'doctor' doctor temperature: was 0.6, now 1.0"),
+        (edit_complaint, "case id-007 additional_complaints"),
+        (edit_photo, "case id-010 photo_sha256"),
+        (edit_prompt, "prompt doctor_dialogue"),
+        (edit_persona, "persona sanguine"),
+    ],
+)
+def test_a_change_is_refused_by_name_and_leaves_the_run_as_it_was(clinic, change, named):
+    clinic.run()
+    before = (clinic.out / "run.sqlite").read_bytes()
+    with pytest.raises(InputError, match=named):
+        clinic.run(repeats=2, **change(clinic) or {})
+    assert (clinic.out / "run.sqlite").read_bytes() == before
+
+
+def test_other_cues_are_refused(clinic):
+    cues = clinic.folder / "cues.csv"
+    cues.write_text("id,cues\n" + "".join(f"{case[0]},warts\n" for case in play.CASES))
+    clinic.run(variants=["rationale-cues"], cues=cues)
+    cues.write_text(cues.read_text().replace("id-009,warts", "id-009,acne"))
+    with pytest.raises(InputError, match="cues of case id-009"):
+        clinic.run(variants=["rationale-cues"], cues=cues)
+
+
+def test_a_pilot_grows_into_the_full_run_without_paying_twice(clinic):
+    clinic.run(limit=2)
+    pilot = clinic.rows()
+    assert clinic.run(variants=["dialogue-image", "dialogue"], temperament="all", repeats=2)
+    assert len(clinic.rows()) == 4 * 2 * 4 * 2
+    assert all(row in clinic.rows() for row in pilot)
+    assert len(clinic.server.requests) == 64 * 7
+    assert (clinic.arm()["cases"], clinic.arm()["consultations"]) == (4, 32)
+
+
+def test_the_server_and_the_store_may_move(clinic):
+    clinic.run(limit=2)
+    moved = shutil.move(clinic.store, clinic.folder / "elsewhere")
+    with MockServer(clinic.handle) as second:
+        assert clinic.run(doctors=[f"openai:doctor@{second.url}"], cases=moved)
+    assert len(second.requests) == 6
+
+
+def test_a_refused_setting_can_be_mended_in_the_same_folder(clinic):
+    refusal = error(400, "Unsupported value: 'temperature'", param="temperature")
+    clinic.players["doctor"] = lambda body: refusal if "temperature" in body else play.doctor(body)
+    with pytest.raises(StoppedError, match="omit"):
+        clinic.run()
+    models = {"doctor": {"model": clinic.spec("doctor"), "omit": ["temperature"]}}
+    assert clinic.run(doctors=["doctor"], models=models)
+    differences = mmbench.write_report(clinic.out)["runs"][0]["differences"]
+    assert "The doctor openai:doctor has temperature unset (paper: 0.6)." in differences
+
+
+def test_a_mistyped_model_leaves_no_arm_or_assessor_behind(clinic):
+    clinic.players["typo"] = lambda body: error(404, "The model does not exist")
+    for mistake in ({"doctors": [clinic.spec("typo")]}, {"assessor": clinic.spec("typo")}):
+        with pytest.raises(StoppedError):
+            clinic.run(**mistake)
+    assert clinic.run()
+    report = mmbench.write_report(clinic.out)
+    assert [arm["name"] for arm in report["arms"]] == ["doctor"]
+    assert (report["runs"][0]["assessor"], report["arms"][0]["not_measured"]) == ("judge", 0)
+
+
+def test_assessors_live_side_by_side_and_repeat_no_dialogue(clinic):
+    clinic.run(assessor="none")
+    assert (clinic.arm()["told"], clinic.arm()["headline"]) == (None, "filed")
+    clinic.server.requests.clear()
+    clinic.players["harsh"] = lambda body: play.judge(body).replace('"4.1": 2', '"4.1": 0')
+    for name in ("judge", "harsh", "judge"):
+        assert mmbench.assess(clinic.out, assessor=clinic.spec(name))
+    assert len(clinic.server.requests) == len(clinic.sent("judge") + clinic.sent("harsh")) == 16
+    assert clinic.arm()["mini_cex"]["4.1"] == 2
+    assert clinic.arm(assessor="harsh")["mini_cex"]["4.1"] == 0
+    with pytest.raises(InputError, match="did you mean 'harsh'"):
+        clinic.arm(assessor="hersh")
+
+
+def test_assess_needs_the_same_photos_wherever_they_are(clinic):
+    clinic.run(assessor="none")
+    shutil.copytree(clinic.store, clinic.folder / "copy")
+    edit_photo(clinic)
+    with pytest.raises(InputError, match="id-010 photo_sha256"):
+        mmbench.assess(clinic.out, assessor=clinic.spec("judge"))
+    shutil.rmtree(clinic.store)
+    with pytest.raises(InputError, match="--cases"):
+        mmbench.assess(clinic.out, assessor=clinic.spec("judge"))
+    assert mmbench.assess(clinic.out, assessor=clinic.spec("judge"), cases=clinic.folder / "copy")
+
+
+def test_no_key_url_or_photo_is_stored(clinic, monkeypatch):
+    monkeypatch.setenv("CLINIC_KEY", "sk-SECRET")
+    secrets = {"api_key_env": "CLINIC_KEY", "headers": {"x": "SECRET"}, "query": {"k": "SECRET"}}
+    clinic.run(doctors=["d"], models={"d": {"model": clinic.spec("doctor"), **secrets}})
+    mmbench.write_report(clinic.out)
+    for path in clinic.out.iterdir():
+        assert not any(word in path.read_bytes() for word in [b"SECRET", b"127.0.0.1", b"base64"])
+
+
+def test_the_run_keeps_a_rollback_journal_and_a_version(clinic):
+    clinic.run(limit=1)
+    with closing(sqlite3.connect(clinic.out / "run.sqlite")) as db:
+        assert db.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="newer mmbench"):
+        clinic.run()
+
+
+def test_a_run_works_inside_a_running_event_loop(clinic):
+    async def notebook_cell():
+        return clinic.run()
+
+    assert asyncio.run(notebook_cell())
