@@ -12,7 +12,7 @@ from mmbench.models.base import CallFailedError
 from mmbench.models.embedders import Embedder
 
 # Set for all-MiniLM-L6-v2, on the model-labelled questions in the tests.
-DEFAULT_THRESHOLD = 0.25
+DEFAULT_THRESHOLD = 0.3
 NEAR_BEST = 0.05
 MOST_ANSWERS = 2
 
