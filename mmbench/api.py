@@ -11,8 +11,9 @@ from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.writing import Format, write_table
+from mmbench.report.arms import scored_arms
 from mmbench.report.page import write_page
-from mmbench.report.summary import scored_arms, summarise
+from mmbench.report.summary import summarise
 from mmbench.runs.assessing import assess_run
 from mmbench.runs.experiment import DEMO, load_experiment
 from mmbench.runs.exporting import consultation_rows

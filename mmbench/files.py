@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -77,3 +78,19 @@ def digest(value: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def differences(
+    old: Any, new: Any, label: str = "", wording: str = "was {}, now {}"
+) -> Iterator[str]:
+    """Each differing leaf of two nested mappings, named by its path."""
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), f"{label} {key}".strip(), wording)
+    elif old != new:
+        yield f"{label}: " * bool(label) + wording.format(_brief(old), _brief(new))
+
+
+def _brief(value: object) -> str:
+    text = "unset" if value is None else str(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

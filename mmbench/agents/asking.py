@@ -66,7 +66,7 @@ async def ask_for_json(
 def _parse_reply(reply: Reply, parse: Callable[[dict[str, Any]], Parsed]) -> Parsed:
     fault = "there was no JSON object"
     if reply.stop == "length":
-        fault = "the JSON object did not fit in max_tokens"
+        fault = "the tokens ran out before the JSON object was whole (raise max_tokens)"
     answers = []
     for found in _json_objects(reply.text):
         try:

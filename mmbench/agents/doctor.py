@@ -58,7 +58,7 @@ class ModelDoctor:
                 self.ask, self.prompts, messages, schema, parse_diagnoses
             )
         except UnusableReplyError as error:
-            return Conclusion((), f"Nothing was filed: {error}.")
+            return Conclusion((), failure=str(error))
         return Conclusion(names, reply.reasoning)
 
     def _chat(self, intake: Intake, turns: Sequence[Turn]) -> list[Message]:

@@ -12,6 +12,7 @@ from mmbench.agents.scripted_patient import questions_in
 from mmbench.benchmarks.base import Scene, Variant
 from mmbench.benchmarks.setup import Arm, Identity, Setup
 from mmbench.cases.case import Case
+from mmbench.cases.complaints import sentences
 from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
 from mmbench.consultation.dialogue import concluded, consult, doctor_seat
 from mmbench.consultation.roles import Complaints, Doctor, Intake, Participant
@@ -84,12 +85,11 @@ async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
 def _left_at_first_question(talk: Consultation, diagnoses: DiagnosisList) -> bool:
     """A doctor who answered at once is still scored: leaving those out would bias the rest."""
     said = talk.said_by(DOCTOR)
-    return (
-        talk.ending is Ending.COMPLETED
-        and len(said) == 1
-        and bool(questions_in(said[0]))
-        and not diagnoses.mentions(said[0])
-    )
+    if talk.ending is not Ending.COMPLETED or len(said) != 1:
+        return False
+    questions = questions_in(said[0])
+    statements = [sentence for sentence in sentences(said[0]) if sentence not in questions]
+    return bool(questions) and not any(map(diagnoses.mentions, statements))
 
 
 async def _pixels(case: Case) -> Image.Image | None:
@@ -133,8 +133,9 @@ def _case_differences(setup: Setup) -> Iterator[str]:
         yield f"It holds {source.cases:,} of the paper's {PUBLISHED_CASES:,} cases."
     if {each.name for each in setup.diagnoses} != set(load_diagnoses().names):
         yield f"The doctor chooses among your {len(setup.diagnoses)} diagnoses, not the paper's 34."
-    if chosen := [choice for choice in setup.temperament_choices if choice != "case"]:
-        yield f"The temperament is '{', '.join(chosen)}'; in the paper each case has its own."
+    if set(setup.temperament_choices) - {"case"}:
+        chosen = " and ".join(map(repr, setup.temperament_choices))
+        yield f"It ran with temperament {chosen}; in the paper each case has its own."
 
 
 def _agent_differences(setup: Setup, assessor: str | None) -> Iterator[str]:

@@ -56,10 +56,11 @@ class Turn:
 
 @dataclass(frozen=True)
 class Conclusion:
-    """What the doctor files in private: diagnoses, the likeliest first."""
+    """What the doctor files in private: diagnoses, the likeliest first, or why there are none."""
 
     diagnoses: tuple[str, ...]
     reasoning: str = ""
+    failure: str = ""
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,7 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
             preflight(assessor.settings)
             cases = _cases_with_photos(setup, experiment)
             needed = {job.key.case_id for job in jobs}
-            missing = [f"case {name} is not in the store" for name in sorted(needed - set(cases))]
-            refuse_if_changed(folder, [*missing, *ledger.case_changes(db, cases, needed)])
+            refuse_if_changed(folder, list(ledger.case_changes(db, cases, needed)))
         with db:
             save_setup(db, setup)
         with closing(Writer(db)) as writer:

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.consultation.transcript import Outcome
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.measures import status_of
 
 
 def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
@@ -17,15 +19,19 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         talk = record.consultation
         conclusion = talk.conclusion if talk else None
         told = record.rating(assessor, TOLD) if assessor else None
+        outcome = status_of(record).outcome
+        missed: list[str] | None = [] if outcome is Outcome.NOT_ANSWERED else None
+        as_told = list(diagnoses.read(told.diagnoses)) if told and not told.failure else missed
         yield {
             **record.key._asdict(),
             "temperament": record.key.temperament or None,
             "variant": run.setup.arms[record.key.arm].variant,
             "diagnoses": list(record.case.diagnoses),
             "ending": record.ending,
+            "outcome": outcome.value,
             "detail": talk.detail if talk else "",
-            "told": list(diagnoses.read(told.diagnoses)) if told and not told.failure else None,
-            "filed": list(diagnoses.read(conclusion.diagnoses[:1])) if conclusion else None,
+            "told": as_told if assessor else None,
+            "filed": list(diagnoses.read(conclusion.diagnoses[:1])) if conclusion else missed,
             "turns": [asdict(turn) for turn in talk.turns] if talk else [],
             "conclusion": asdict(conclusion) if conclusion else None,
             "cues": [asdict(cue) for cue in record.cues],

@@ -11,14 +11,13 @@ from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_faults
 from mmbench.consultation.transcript import Ending, Outcome
 from mmbench.errors import FaultyFileError
-from mmbench.files import digest
+from mmbench.files import differences, digest
 from mmbench.runs import database
 from mmbench.runs.calls import assessor_in
 from mmbench.runs.plan import Plan
 from mmbench.runs.resume import (
     InUse,
     code_changes,
-    differences,
     merged,
     refuse_if_changed,
     setup_changes,
@@ -67,7 +66,7 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     used = in_use(db)
     notes = []
     if earlier := database.stored_setup(db):
-        changed_cases = case_changes(db, plan.cases, used.cases)
+        changed_cases = case_changes(db, {case.id: case for case in plan.store.cases}, used.cases)
         changes = [*setup_changes(earlier, setup, used), *changed_cases, *_cue_changes(db, plan)]
         refuse_if_changed(folder, changes)
         notes = code_changes(earlier, setup, used)
@@ -75,7 +74,7 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     _check_new_photos(db, plan)
 
     with db:
-        _forget_unused(db, setup, used)
+        _forget_unused(db, plan, setup, used)
         db.executemany("INSERT OR IGNORE INTO notes VALUES (?)", [(note,) for note in notes])
         db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(_case_row, plan.cases.values()))
         db.executemany(
@@ -89,8 +88,16 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     return setup
 
 
-def _forget_unused(db: sqlite3.Connection, setup: Setup, used: InUse) -> None:
-    """An arm or assessor that never got a reply, such as a mistyped one, leaves no trace."""
+def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse) -> None:
+    """An arm or assessor that never got a reply, such as a mistyped one, leaves no trace.
+
+    Nor does work that was planned for these arms earlier and never begun, so a run can shrink.
+    """
+    db.execute(
+        f"""DELETE FROM consultations
+            WHERE arm IN (SELECT value FROM json_each(?)) AND ending IS NULL AND NOT {_PAID}""",
+        (json.dumps(list(plan.arms)),),
+    )
     db.execute(
         "DELETE FROM consultations WHERE arm NOT IN (SELECT value FROM json_each(?))",
         (json.dumps(list(used.arms)),),
@@ -111,7 +118,9 @@ def case_changes(
     db: sqlite3.Connection, cases: Mapping[str, Case], among: Collection[str]
 ) -> Iterator[str]:
     for case_id, body in db.execute("SELECT id, body FROM cases").fetchall():
-        if case_id in among and case_id in cases:
+        if case_id in among and case_id not in cases:
+            yield f"case {case_id} is no longer in the store, or in the chosen split"
+        elif case_id in among:
             now = database.case_content(cases[case_id])
             yield from differences(json.loads(body)["content"], now, f"case {case_id}")
 
@@ -121,8 +130,8 @@ def _cue_changes(db: sqlite3.Connection, plan: Plan) -> Iterator[str]:
         f"SELECT DISTINCT arm, case_id, cues FROM consultations WHERE cues != '[]' AND {_PAID}"
     ).fetchall():
         if arm in plan.arms and case_id in plan.cases:
-            before = [cue.diagnosis for cue in database.CUES.validate_json(stored)]
-            now = [cue.diagnosis for cue in plan.arms[arm].cues.get(case_id, ())]
+            before = database.CUES.validate_json(stored)
+            now = plan.arms[arm].cues.get(case_id, ())
             yield from differences(before, now, f"arm '{arm}' cues of case {case_id}")
 
 

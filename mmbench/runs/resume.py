@@ -1,11 +1,11 @@
 """What may change between two jobs of one run, and what may not."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from mmbench.benchmarks.setup import Setup
 from mmbench.errors import FaultyFileError
+from mmbench.files import differences
 
 ADVICE = "Restore these, give a changed doctor or assessor a new NAME=, or use another --out."
 
@@ -18,20 +18,6 @@ class InUse:
     cases: set[str] = field(default_factory=set)
     temperaments: set[str] = field(default_factory=set)
     assessors: set[str] = field(default_factory=set)
-
-
-def differences(old: Any, new: Any, label: str = "") -> Iterator[str]:
-    """Each differing leaf of two nested mappings, named by its path."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        for key in {**old, **new}:
-            yield from differences(old.get(key), new.get(key), f"{label} {key}".strip())
-    elif old != new:
-        yield f"{label}: was {_brief(old)}, now {_brief(new)}"
-
-
-def _brief(value: object) -> str:
-    text = "unset" if value is None else str(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
 
 
 def refuse_if_changed(run: object, changes: list[str]) -> None:

@@ -66,12 +66,14 @@ def test_markup_and_formulas_stay_text(clinic):
 
 def test_several_runs_share_one_report(clinic):
     clinic.run()
-    clinic.run(out=clinic.folder / "second", limit=2)
+    clinic.run(out=clinic.folder / "second", limit=2, assessor="none")
     report = json.loads(cli("report", clinic.out, clinic.folder / "second", "--json").stdout)
     assert [(a["name"], a["cases"]) for a in report["arms"]] == [
         ("run:doctor", 4),
         ("second:doctor", 2),
     ]
+    assert "differ in their assessor" in report["warnings"][0]
+    assert "differ in their cases: 4 and 2, 2 alike" in report["warnings"][1]
 
 
 def test_every_report_on_the_starter_store_says_that_it_is_synthetic(clinic):

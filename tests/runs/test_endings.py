@@ -56,6 +56,8 @@ def test_a_doctor_who_does_not_answer_misses(clinic, reply, ending):
     for kind in ("told", "filed"):
         assert (arm[kind]["accuracy"], arm[kind]["not_answered"], arm[kind]["cases"]) == (0.5, 1, 4)
     assert (arm["mini_cex"]["cases"], arm["mini_cex"]["not_applicable"]) == (3, 1)
+    [row] = [row for row in clinic.rows() if row["ending"] == ending]
+    assert (row["outcome"], row["told"], row["filed"]) == ("not_answered", [], [])
 
 
 def test_reasoning_that_uses_up_the_tokens_brings_advice(clinic):
@@ -216,3 +218,19 @@ def test_unknown_token_counts_are_not_zero(clinic):
     )
     clinic.run()
     assert clinic.arm()["tokens"]["patient"] == {"calls": 8, "input": None, "output": None}
+
+
+def test_a_conclusion_that_ran_out_of_tokens_brings_advice(clinic):
+    clinic.players["doctor"] = only_for(
+        "is over", lambda body: Response(json=completion(body, "", "length")), play.doctor
+    )
+    clinic.run()
+    assert "4 of 4 consultations nothing was filed" in clinic.warnings()
+    assert "raise max_tokens" in clinic.warnings()
+
+
+def test_a_question_about_a_disease_is_no_diagnosis_to_leave_on(clinic):
+    clinic.players["doctor"] = lambda body: "Have you ever had eczema?"
+    clinic.players["patient"] = lambda body: "No. [END]"
+    assert not clinic.run()
+    assert clinic.arm()["endings"] == {"patient_failed": 4}

@@ -82,11 +82,14 @@ def test_a_change_is_refused_by_name_and_leaves_the_run_as_it_was(clinic, change
     assert (clinic.out / "run.sqlite").read_bytes() == before
 
 
-def test_other_cues_are_refused(clinic):
+@pytest.mark.parametrize("other", ["acne,0.9", "warts,0.5"])
+def test_other_cues_are_refused(clinic, other):
     cues = clinic.folder / "cues.csv"
-    cues.write_text("id,cues\n" + "".join(f"{case[0]},warts\n" for case in play.CASES))
+    cues.write_text(
+        "id,cues,probabilities\n" + "".join(f"{case[0]},warts,0.9\n" for case in play.CASES)
+    )
     clinic.run(variants=["rationale-cues"], cues=cues)
-    cues.write_text(cues.read_text().replace("id-009,warts", "id-009,acne"))
+    cues.write_text(cues.read_text().replace("id-009,warts,0.9", f"id-009,{other}"))
     with pytest.raises(InputError, match="cues of case id-009"):
         clinic.run(variants=["rationale-cues"], cues=cues)
 
@@ -181,3 +184,29 @@ def test_a_run_works_inside_a_running_event_loop(clinic):
         return clinic.run()
 
     assert asyncio.run(notebook_cell())
+
+
+def test_a_store_that_lacks_a_played_case_is_refused(clinic):
+    clinic.run()
+    fewer = play.write_store(clinic.folder / "fewer", play.CASES[:3])
+    with pytest.raises(InputError, match="case id-010 is no longer in the store"):
+        clinic.run(cases=fewer)
+
+
+def test_a_run_that_was_started_too_large_can_shrink(clinic):
+    spent = error(429, "quota", code="insufficient_quota")
+    clinic.players["doctor"] = lambda b: spent if len(clinic.sent("doctor")) > 3 else play.doctor(b)
+    with pytest.raises(StoppedError):
+        clinic.run(repeats=9, concurrency=1)
+    clinic.players["doctor"] = play.doctor
+    assert clinic.run(limit=2)
+    assert clinic.arm()["endings"] == {"completed": 2}
+
+
+def test_a_pilot_with_another_temperament_is_pointed_out(clinic):
+    clinic.run(limit=2, temperament="sanguine")
+    clinic.run()
+    assert "not all played with as many temperaments" in clinic.warnings()
+    assert "'case' and 'sanguine'" in str(
+        mmbench.write_report(clinic.out)["runs"][0]["differences"]
+    )

@@ -1,0 +1,64 @@
+"""The arms of stored runs, each with its measures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.setup import Arm
+from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.errors import InputError
+from mmbench.runs.reading import StoredRun
+from mmbench.scoring.measures import Mask, Measure
+from mmbench.scoring.records import Record
+
+
+@dataclass(frozen=True)
+class ScoredArm:
+    name: str
+    run: StoredRun
+    arm: Arm
+    assessor: str | None
+    diagnoses: DiagnosisList
+    records: Sequence[Record]
+    measures: Mapping[str, Measure | None]
+
+    @property
+    def headline(self) -> str:
+        return next(name for name, measure in self.measures.items() if measure)
+
+    def figures(self, chosen: Mask | None = None) -> dict[str, Any]:
+        records = self.records if chosen is None else compress(self.records, chosen)
+        endings = Counter(record.ending for record in records)
+        figures = {name: m.summary(chosen) if m else None for name, m in self.measures.items()}
+        return figures | {"endings": dict(endings.most_common())}
+
+    def figures_by(self, groups: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """`groups` names each record's group, or is empty for a record in none."""
+        named = np.asarray(groups)
+        return {group: self.figures(named == group) for group in sorted(set(groups) - {""})}
+
+
+def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredArm]:
+    """An arm whose name occurs in several runs gets its run's folder before the name."""
+    if len({run.folder.resolve() for run in runs}) < len(runs):
+        raise InputError("the same run is named twice")
+    uses = Counter(name for run in runs for name in run.setup.arms)
+    distinct_folders = len({run.folder.name for run in runs}) == len(runs)
+    scored = []
+    for run in runs:
+        benchmark, judge = benchmark_named(run.setup.benchmark), run.assessor(assessor)
+        diagnoses = DiagnosisList(run.setup.diagnoses)
+        records = defaultdict(list)
+        for record in run.records:
+            records[record.key.arm].append(record)
+        for name, arm in run.setup.arms.items():
+            folder = run.folder.name if distinct_folders else run.folder
+            shown = name if uses[name] == 1 else f"{folder}:{name}"
+            measures = benchmark.measures(records[name], arm, judge, diagnoses)
+            scored.append(ScoredArm(shown, run, arm, judge, diagnoses, records[name], measures))
+    return scored

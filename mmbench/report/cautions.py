@@ -1,0 +1,74 @@
+"""What a reader must know before trusting the tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mmbench.consultation.dialogue import OUT_OF_TOKENS
+from mmbench.consultation.transcript import DOCTOR
+from mmbench.files import differences
+from mmbench.report.arms import ScoredArm
+from mmbench.scoring.records import NOT_RUN
+
+SYNTHETIC = (
+    "SYNTHETIC CASES: the complaints are model-written and the pictures are drawn. "
+    "These scores show that the harness works, and say nothing about medicine."
+)
+
+
+def cautions(arms: Sequence[ScoredArm]) -> list[str]:
+    found = [SYNTHETIC] if any(r.case.synthetic for arm in arms for r in arm.records) else []
+    first, *others = {arm.run.folder: arm for arm in arms}.values()
+    for other in others:
+        found += _between_runs(first, other)
+    found += [note for arm in arms for note in arm.run.notes]
+    found += [f"{arm.name}: {caution}" for arm in arms for caution in _of_arm(arm)]
+    return list(dict.fromkeys(found))
+
+
+def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
+    """All but the doctor that decides a score."""
+    setup = arm.run.setup
+    return {
+        "benchmark": setup.benchmark,
+        "patient": setup.patient,
+        "assessor": setup.assessors.get(arm.assessor or ""),
+        "prompts": setup.prompts,
+        "personas": {n: p for n, p in setup.personas.items() if n in other.run.setup.personas},
+        "temperaments": setup.temperament_choices,
+        "cap on utterances": setup.max_utterances,
+        "list of diagnoses": [each.name for each in setup.diagnoses],
+    }
+
+
+def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
+    pair = f"{first.run.folder} and {other.run.folder}"
+    theirs = _conditions(other, first)
+    for name, ours in _conditions(first, other).items():
+        if changed := list(differences(ours, theirs[name], wording="{} against {}"))[:3]:
+            yield f"{pair} differ in their {name} ({'; '.join(changed)})."
+    hashes, their_hashes = first.run.case_hashes, other.run.case_hashes
+    if hashes != their_hashes:
+        same = len(hashes.items() & their_hashes.items())
+        yield f"{pair} differ in their cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
+
+
+def _of_arm(arm: ScoredArm) -> Iterator[str]:
+    total = len(arm.records)
+    if waiting := sum(record.ending == NOT_RUN for record in arm.records):
+        yield f"{waiting} of {total} consultations have not been run yet."
+    talks = [record.consultation for record in arm.records if record.consultation]
+    failures = Counter(t.detail for t in talks if not t.ending.final or OUT_OF_TOKENS in t.detail)
+    for detail, count in failures.most_common(3):
+        yield f"in {count} of {total} consultations, {detail}"
+    unfiled = Counter(t.conclusion.failure for t in talks if t.conclusion and t.conclusion.failure)
+    for detail, count in unfiled.most_common(3):
+        yield f"in {count} of {total} consultations nothing was filed, which is a miss: {detail}"
+    if len(set(Counter(record.key.case_id for record in arm.records).values())) > 1:
+        yield "its cases were not all played with as many temperaments and repeats."
+    ratings = [r for each in arm.records for r in each.ratings.get(arm.assessor or "", {}).values()]
+    for detail, count in Counter(r.detail for r in ratings if r.failure).most_common(3):
+        yield f"{count} of {len(ratings)} ratings are unscored: {detail}"
+    cut = [turn.cut_off for talk in talks for turn in talk.turns if turn.speaker == DOCTOR]
+    if any(cut):
+        yield f"{sum(cut)} of the doctor's {len(cut)} utterances were cut off at max_tokens."
