@@ -14,8 +14,8 @@ log = logging.getLogger("mmbench")
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """Gives a function to call as each piece of work is finished."""
+def progress(title: str, total: int, shown: bool = True) -> Iterator[Callable[..., None]]:
+    """Gives a function to call as work is finished, with the count of pieces if it is not one."""
     console = Console(stderr=True)
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -29,17 +29,18 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     started = last_line = time.monotonic()
     done = 0
 
-    def advance() -> None:
+    def advance(count: int = 1) -> None:
         nonlocal done, last_line
-        done += 1
+        done += count
         now = time.monotonic()
         left = f"{timedelta(seconds=round((now - started) / done * (total - done)))} left"
         bar.update(task, completed=done, left=left)
-        if not console.is_terminal and (done == total or now - last_line > SECONDS_BETWEEN_LINES):
+        due = done == total or now - last_line > SECONDS_BETWEEN_LINES
+        if shown and due and not console.is_terminal:
             last_line = now
             log.info("%s: %d/%d, %s", title, done, total, left)
 
-    if console.is_terminal:
+    if shown and console.is_terminal:
         with bar:
             yield advance
     else:

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from mmbench.cases.tables import FORMULA
 from mmbench.errors import InputError
+from mmbench.files import replacing
 
 Format = Literal["jsonl", "csv", "parquet"]
 
@@ -27,7 +28,8 @@ def write_table(rows: Iterable[Mapping[str, Any]], out: Path | None, format: For
             with out.open("wb") as file:
                 file.writelines(chunks)
         else:
-            _replace(out.resolve(), chunks)
+            with replacing(out.resolve()) as draft, draft.open("wb") as file:
+                file.writelines(chunks)
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
 
@@ -42,17 +44,6 @@ def _print(chunks: Iterable[bytes], format: Format) -> None:
     else:
         binary.writelines(chunks)
         binary.flush()
-
-
-def _replace(out: Path, chunks: Iterable[bytes]) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{uuid4().hex}.part")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(chunks)
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _plain(value: Any) -> Any:

@@ -16,33 +16,21 @@ from mmbench.benchmarks.setup import Setup
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation, Ending
 from mmbench.errors import InputError, StoppedError
+from mmbench.files import exclusive
 from mmbench.runs import database
 from mmbench.runs.calls import PaidCall
 from mmbench.runs.database import to_json
 
-LOCK_NAME = "run.lock"
-
-
 @contextmanager
 def locked(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The run's database, made if need be. The system drops the lock if the process dies."""
-    lock = FileLock(folder / LOCK_NAME)
+    """The run's database, made if need be. No other process can write it meanwhile."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another process is working on the run in {folder}") from None
-    except OSError as error:
-        raise InputError(f"cannot make a run in {folder}: {error.strerror}") from None
-    try:
-        with closing(database.connect(folder, "rwc")) as db:
+        with exclusive(folder), closing(database.connect(folder, "rwc")) as db:
             if not database.format_version(db):
                 db.executescript(database.SCHEMA)
             yield db
     except sqlite3.OperationalError as error:
         raise StoppedError(f"cannot write to {folder}: {error}. Is the disk full?") from error
-    finally:
-        lock.release()
 
 
 def save_setup(db: sqlite3.Connection, setup: Setup) -> None:
