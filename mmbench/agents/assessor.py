@@ -7,17 +7,17 @@ from typing import Any
 
 from PIL import Image
 
-from mmbench.agents.asking import (
-    Ask,
-    UnusableReplyError,
-    ask_for_json,
-    object_schema,
-    parse_diagnoses,
-)
+from mmbench.agents.answers import parse_diagnoses
 from mmbench.agents.prompting import Prompts
 from mmbench.consultation.roles import BrokenOffError
 from mmbench.consultation.rubric import Rating, Rubric
 from mmbench.consultation.transcript import Ending, Turn
+from mmbench.models.asking import (
+    Ask,
+    UnusableReplyError,
+    ask_for_json,
+    object_schema,
+)
 from mmbench.models.base import JsonSchema, Message, Picture
 
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.

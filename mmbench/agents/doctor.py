@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mmbench.agents.asking import (
+from mmbench.agents.answers import parse_diagnoses
+from mmbench.agents.prompting import Prompts
+from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
+from mmbench.consultation.transcript import DOCTOR, Conclusion, Ending, Turn
+from mmbench.models.asking import (
     Ask,
     UnusableReplyError,
     ask_for_json,
     object_schema,
-    parse_diagnoses,
     with_user_text,
 )
-from mmbench.agents.prompting import Prompts
-from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
-from mmbench.consultation.transcript import DOCTOR, Conclusion, Ending, Turn
 from mmbench.models.base import Message, Picture, Reply
 
 MOST_DIAGNOSES_FILED = 3

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mmbench.agents.asking import Ask
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompting import Prompts
 from mmbench.consultation.roles import BrokenOffError, Complaints, Utterance
 from mmbench.consultation.transcript import PATIENT, Ending, Turn
+from mmbench.models.asking import Ask
 from mmbench.models.base import Message
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from mmbench.agents.asking import Ask
 from mmbench.agents.assessor import Assessor
 from mmbench.agents.patient import ModelPatient
 from mmbench.agents.personas import Persona
@@ -17,6 +16,7 @@ from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.consultation.roles import Complaints, Doctor, Patient
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
+from mmbench.models.asking import Ask
 from mmbench.models.base import Sampling
 from mmbench.scoring.measures import Measure
 from mmbench.scoring.records import Record

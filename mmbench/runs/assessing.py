@@ -13,14 +13,14 @@ from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.cases.store import open_store
 from mmbench.errors import InputError
 from mmbench.models.loading import preflight
+from mmbench.models.scheduling import run_to_end, work_through
 from mmbench.runs import cast, database, ledger
 from mmbench.runs.experiment import Experiment, NamedModel
 from mmbench.runs.identity import describe_assessor
-from mmbench.runs.ledger import Job
+from mmbench.runs.jobs import Job, to_rate
 from mmbench.runs.plan import assessor_of
 from mmbench.runs.reading import earlier_setup
 from mmbench.runs.resume import merged, refuse_if_changed, setup_changes
-from mmbench.runs.scheduling import run_to_end, work_through
 from mmbench.runs.worker import Worker
 from mmbench.runs.writing import Writer, locked, save_setup
 
@@ -48,7 +48,7 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
         setup = merged(earlier, setup, used)
 
         def owed() -> list[Job]:
-            return ledger.to_rate(db, assessor.name, lambda arm: benchmark.tasks(setup.arms[arm]))
+            return to_rate(db, assessor.name, lambda arm: benchmark.tasks(setup.arms[arm]))
 
         cases = {}
         if jobs := owed():

@@ -12,15 +12,15 @@ from mmbench.agents.scripted_patient import Matcher
 from mmbench.benchmarks.setup import Setup
 from mmbench.consultation.transcript import Outcome
 from mmbench.models.loading import preflight
+from mmbench.models.scheduling import run_to_end, work_through
 from mmbench.runs import cast, ledger
 from mmbench.runs.assessing import rate_all
 from mmbench.runs.cast import Actor
 from mmbench.runs.experiment import Experiment
 from mmbench.runs.identity import describe
-from mmbench.runs.ledger import Job
+from mmbench.runs.jobs import Job, to_play, to_rate
 from mmbench.runs.plan import Plan, make_plan
 from mmbench.runs.reading import earlier_setup
-from mmbench.runs.scheduling import run_to_end, work_through
 from mmbench.runs.worker import Worker
 from mmbench.runs.writing import Writer, locked
 
@@ -46,11 +46,11 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
 
 
 def _left(db: sqlite3.Connection, plan: Plan, setup: Setup) -> tuple[list[Job], list[Job]]:
-    plays = ledger.to_play(db, plan.keys)
+    plays = to_play(db, plan.keys)
     if plan.assessor is None:
         return plays, []
     planned = set(plan.keys)
-    owed = ledger.to_rate(db, plan.assessor.name, lambda arm: plan.benchmark.tasks(setup.arms[arm]))
+    owed = to_rate(db, plan.assessor.name, lambda arm: plan.benchmark.tasks(setup.arms[arm]))
     return plays, [job for job in owed if job.key in planned]
 
 

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from mmbench.agents.asking import Ask
 from mmbench.agents.assessor import Assessor
 from mmbench.agents.prompting import Prompts
 from mmbench.agents.scripted_patient import Matcher
@@ -15,10 +14,11 @@ from mmbench.benchmarks.setup import Setup
 from mmbench.cases.case import Case
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending
 from mmbench.errors import StoppedError
+from mmbench.models.asking import Ask
 from mmbench.models.base import Model
 from mmbench.runs.calls import Journal, JournalledDoctor, JournalledModel, assessor_role
 from mmbench.runs.cast import Actor
-from mmbench.runs.ledger import Job
+from mmbench.runs.jobs import Job
 from mmbench.runs.plan import Plan
 from mmbench.runs.writing import Writer
 
@@ -50,7 +50,7 @@ class Worker:
             else JournalledDoctor(journal, DOCTOR, doctor.player),
             self._ask(journal, PATIENT, patient) if isinstance(patient, Actor) else patient,
             plan.personas.get(key.temperament),
-            plan.cues_for(key),
+            job.cues,
         )
         result = await self.benchmark.play(self.cases[key.case_id], self.setup.arms[key.arm], scene)
         await self.writer.save_consultation(job.number, job.attempt, result)

@@ -1,20 +1,20 @@
-"""How an agent talks to its model."""
+"""Asking a model, and asking again until its JSON can be used."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
-from mmbench.agents.prompting import Prompts
 from mmbench.models.base import JsonSchema, Message, Reply
+from mmbench.models.templates import Templates
 
 TRIES = 3
 Parsed = TypeVar("Parsed")
 
 
 class Ask(Protocol):
-    """A model in one role of one consultation, with its sampling and seeds already chosen.
+    """A model in one role, with its sampling and seeds already chosen.
 
-    A call that fails for good raises `BrokenOffError`.
+    In a consultation, a call that fails for good raises `BrokenOffError`.
     """
 
     async def __call__(
@@ -45,7 +45,7 @@ def with_user_text(messages: Sequence[Message], text: str) -> list[Message]:
 
 async def ask_for_json(
     ask: Ask,
-    prompts: Prompts,
+    prompts: Templates,
     messages: Sequence[Message],
     schema: JsonSchema,
     parse: Callable[[dict[str, Any]], Parsed],
@@ -90,12 +90,3 @@ def _json_objects(text: str) -> Iterator[dict[str, Any]]:
             yield found
         except (ValueError, RecursionError):
             position = start + 1
-
-
-def parse_diagnoses(found: dict[str, Any]) -> tuple[str, ...]:
-    names = found.get("diagnoses")
-    if isinstance(names, str):
-        names = [names]
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise UnusableReplyError('"diagnoses" was not a list of names')
-    return tuple(name.strip() for name in names if name.strip())

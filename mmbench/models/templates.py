@@ -1,0 +1,81 @@
+"""Prompts are template files. A user's folder overrides them by name."""
+
+import json
+from pathlib import Path
+
+from jinja2 import StrictUndefined, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.files import digest, read_text
+
+SUFFIX = ".jinja"
+
+
+def quoted(text: str) -> str:
+    """Text as a one-line JSON string, so that it cannot pose as another turn or an order."""
+    return json.dumps(" ".join(text.split()), ensure_ascii=False)
+
+
+class Templates:
+    def __init__(self, built_in: Path, folder: Path | None = None) -> None:
+        self._jinja = SandboxedEnvironment(
+            undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        self._jinja.filters["quoted"] = quoted
+        self.sources = {path.stem: read_text(path) for path in sorted(built_in.glob(f"*{SUFFIX}"))}
+        overrides = self._overrides(folder) if folder else {}
+        self.overridden = sorted(
+            name for name, text in overrides.items() if text.strip() != self.sources[name].strip()
+        )
+        self.sources |= overrides
+        self._templates = {
+            name: self._jinja.from_string(source) for name, source in self.sources.items()
+        }
+
+    def render(self, name: str, /, **values: object) -> str:
+        try:
+            return self._templates[name].render(values).strip()
+        except TemplateError as error:
+            raise InputError(f"the prompt {name}{SUFFIX} cannot be filled in: {error}") from None
+
+    def hashes(self, *prefixes: str) -> dict[str, str]:
+        return {
+            name: digest(source.strip())
+            for name, source in self.sources.items()
+            if name.startswith(prefixes)
+        }
+
+    def texts_by_hash(self) -> dict[str, str]:
+        return {digest(source.strip()): source for source in self.sources.values()}
+
+    def _overrides(self, folder: Path) -> dict[str, str]:
+        if not folder.is_dir():
+            raise InputError(f"the prompt folder {folder} does not exist")
+        overrides, faults = {}, []
+        file_names = [name + SUFFIX for name in self.sources]
+        for path in sorted(folder.iterdir()):
+            if path.is_dir() or path.name.startswith((".", "README")):
+                continue
+            # A file that is silently passed over would leave the user's prompt unused.
+            if path.name not in file_names:
+                faults.append(f"{path.name} is no prompt{suggestion(path.name, file_names)}")
+                continue
+            overrides[path.stem] = read_text(path)
+            faults += [f"{path.name}: {fault}" for fault in self._faults(path.stem, overrides)]
+        if faults:
+            raise FaultyFileError(folder, faults)
+        return overrides
+
+    def _faults(self, name: str, overrides: dict[str, str]) -> list[str]:
+        if not overrides[name].strip():
+            return ["it is empty"]
+        offered = meta.find_undeclared_variables(self._jinja.parse(self.sources[name]))
+        try:
+            used = meta.find_undeclared_variables(self._jinja.parse(overrides[name]))
+        except TemplateError as error:
+            return [str(error)]
+        return [
+            f"unknown variable '{variable}'{suggestion(variable, sorted(offered))}"
+            for variable in sorted(used - offered)
+        ]
