@@ -17,12 +17,15 @@ __all__ = [
     "assess",
     "check_cases",
     "demo",
+    "evaluate_cnn",
     "export",
     "export_cases",
     "fetch",
     "open_cases",
+    "predict_cues",
     "run",
     "score",
+    "train_cnn",
     "write_report",
 ]
 
@@ -38,12 +41,15 @@ if TYPE_CHECKING:
         assess,
         check_cases,
         demo,
+        evaluate_cnn,
         export,
         export_cases,
         fetch,
         open_cases,
+        predict_cues,
         run,
         score,
+        train_cnn,
         write_report,
     )
     from mmbench.consultation.roles import Doctor, Intake, Utterance

@@ -6,11 +6,15 @@ from typing import Any
 
 from mmbench.agents.personas import load_personas
 from mmbench.benchmarks.registry import benchmark_named
-from mmbench.cases.checking import check_store
+from mmbench.cases.checking import check_store, known_photos
 from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
-from mmbench.cases.writing import Format, write_table
+from mmbench.cases.writing import Format, format_of, write_table
+from mmbench.cnn.checkpoint import open_checkpoint
+from mmbench.cnn.lessons import labelled, lessons_in
+from mmbench.cnn.loose import loose_photos
+from mmbench.cnn.recipe import DEFAULT_RECIPE, load_recipe
 from mmbench.report.arms import scored_arms
 from mmbench.report.page import write_page
 from mmbench.report.summary import summarise
@@ -72,8 +76,7 @@ def export(
 ) -> None:
     """Write a run's consultations, or its model calls, to `out` or to standard output."""
     rows = read_calls(Path(run)) if calls else consultation_rows(read_run(Path(run)))
-    by_ending: dict[str, Format] = {".csv": "csv", ".parquet": "parquet"}
-    write_table(rows, _path(out), format or by_ending.get(Path(out or "").suffix.lower(), "jsonl"))
+    write_table(rows, _path(out), format or format_of(_path(out), "jsonl"))
 
 
 def score(
@@ -102,9 +105,21 @@ def open_cases(
     )
 
 
-def check_cases(store: PathLike, *, split: str = "all", **options: Any) -> dict[str, Any]:
-    """Count a store's cases and list its faults, decoding each photo. Options as `open_cases`."""
-    return check_store(lambda: open_cases(store, split=split, **options))
+def check_cases(
+    store: PathLike,
+    *,
+    split: str = "all",
+    against: PathLike | Sequence[PathLike] = (),
+    against_split: str = "all",
+    **options: Any,
+) -> dict[str, Any]:
+    """Count a store's cases and list its faults, decoding each photo. Options as `open_cases`.
+
+    A near-copy of a photo in one of the stores `against` is a fault too.
+    """
+    others = [against] if isinstance(against, str | Path) else against
+    known = known_photos(others, against_split, _path(options.get("photo_root")))
+    return check_store(lambda: open_cases(store, split=split, **options), known)
 
 
 def export_cases(
@@ -115,3 +130,55 @@ def export_cases(
         write_table(map(case_row, store.cases), None, format)
     else:
         write_store(store.cases, Path(out), format)
+
+
+def train_cnn(
+    recipe: PathLike = DEFAULT_RECIPE,
+    *,
+    cases: PathLike,
+    out: PathLike,
+    diagnoses: PathLike | None = None,
+    personas: PathLike | None = None,
+    photo_root: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any] | None:
+    """Start or resume training. `settings` are the recipe's keys, and win over it.
+
+    Returns the epoch that was kept, or None on all but the main one of several processes.
+    """
+    chosen = load_recipe(recipe, **settings)
+    train, validation = (
+        open_cases(cases, split=name, diagnoses=diagnoses, personas=personas, photo_root=photo_root)
+        for name in ("train", "validation")
+    )
+    lessons = lessons_in(train, validation)
+    from mmbench.cnn import training
+
+    if (checkpoint := training.train(chosen, lessons, Path(out))) is None:
+        return None
+    return {"checkpoint": str(out), **training.best_epoch(checkpoint.card.history).model_dump()}
+
+
+def evaluate_cnn(checkpoint: PathLike, cases: CaseStore) -> dict[str, Any]:
+    """A checkpoint's scores, overall and by diagnosis, and its confusion matrix."""
+    opened, photos = open_checkpoint(Path(checkpoint)), labelled(cases.cases, cases.source)
+    from mmbench.cnn.evaluating import evaluate
+
+    return evaluate(opened, photos)
+
+
+def predict_cues(
+    checkpoint: PathLike, photos: CaseStore | Sequence[PathLike], out: PathLike | None = None
+) -> list[dict[str, Any]]:
+    """The rows of a cues file, for a store or for loose photos. They are written to any `out`."""
+    opened, format = open_checkpoint(Path(checkpoint)), format_of(_path(out), "csv")
+    if isinstance(photos, CaseStore):
+        named = {case.id: case.photo for case in photos.cases if case.photo}
+    else:
+        named = loose_photos([Path(photos)] if isinstance(photos, str) else list(map(Path, photos)))
+    from mmbench.cnn.predicting import predictions
+
+    rows = [each.row(name) for name, each in predictions(opened, named).items()]
+    if out is not None:
+        write_table(rows, Path(out), format)
+    return rows

@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import tomllib
-from contextlib import contextmanager, suppress
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 

@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
+import mmbench
 from tests.clinic import Clinic
 from tests.mock_server import MockServer
+from tests.painted import paint_store
 
 
 @pytest.fixture(scope="session")
@@ -22,3 +24,16 @@ def clinic(tmp_path, monkeypatch):
     made = Clinic(tmp_path)
     with MockServer(made.handle) as made.server:
         yield made
+
+
+@pytest.fixture(scope="session")
+def painted(tmp_path_factory):
+    """A store whose diagnoses show in the photos' colour, and a tiny recipe."""
+    return paint_store(tmp_path_factory.mktemp("painted"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(painted, tmp_path_factory):
+    out = tmp_path_factory.mktemp("checkpoint")
+    mmbench.train_cnn(painted / "tiny.toml", cases=painted, out=out)
+    return out

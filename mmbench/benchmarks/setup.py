@@ -10,12 +10,21 @@ SCRIPTED = "scripted"
 Identity = dict[str, Any]
 
 
+class Cueing(BaseModel):
+    """`source` is a checkpoint's id, or "file"."""
+
+    source: str
+    shuffled: bool
+    probabilities: bool
+
+
 class Arm(BaseModel):
     """One row of the results table."""
 
     name: str
     variant: str
     doctor: Identity
+    cues: Cueing | None = None
 
 
 class Source(BaseModel):

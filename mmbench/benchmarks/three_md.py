@@ -13,12 +13,14 @@ from mmbench.benchmarks.base import Scene, Variant
 from mmbench.benchmarks.setup import Arm, Identity, Setup
 from mmbench.cases.case import Case
 from mmbench.cases.complaints import sentences
+from mmbench.cases.cues import Cue
 from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
 from mmbench.consultation.dialogue import concluded, consult, doctor_seat
 from mmbench.consultation.roles import Complaints, Doctor, Intake, Participant
 from mmbench.consultation.rubric import Rating, built_in_rubric
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.models.base import Sampling
+from mmbench.scoring.cues import cue_use, cues_alone
 from mmbench.scoring.diagnosis import FILED, TOLD, disagreement, filed, told
 from mmbench.scoring.measures import Lengths, Measure, rubric_measure
 from mmbench.scoring.records import Record
@@ -60,7 +62,10 @@ def case_fault(case: Case, variant: str) -> str | None:
 async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
     variant = VARIANTS[arm.variant]
     photo = await _pixels(case) if variant.photo else None
-    intake = Intake(case.basic_complaint, scene.diagnoses.names, photo, scene.cues)
+    cues = scene.cues
+    if arm.cues and not arm.cues.probabilities:
+        cues = tuple(Cue(cue.diagnosis) for cue in cues)
+    intake = Intake(case.basic_complaint, scene.diagnoses.names, photo, cues)
     doctor = scene.doctor
     if not isinstance(doctor, Doctor):
         doctor = ModelDoctor(doctor, scene.prompts, variant.dialogue, variant.rationale)
@@ -118,6 +123,8 @@ def measures(
         "disagreement": disagreement(as_told, on_file) if as_told else None,
         "mini_cex": rubric_measure(records, assessor, MINI_CEX) if assessor and dialogue else None,
         "utterances": Lengths.of(records) if dialogue else None,
+        "cues_alone": cues_alone(records, diagnoses) if arm.cues else None,
+        **(cue_use(records, as_told or on_file) if arm.cues else {}),
     }
 
 
@@ -157,6 +164,8 @@ def _agent_differences(setup: Setup, assessor: str | None) -> Iterator[str]:
     )
     if any(VARIANTS[arm.variant].rationale for arm in setup.arms.values()):
         yield "The doctor's rationale is written in a call of its own before each utterance."
+    if any(arm.cues for arm in setup.arms.values()):
+        yield "The cues come from your classifier, not the authors' EfficientNetV2-XL."
 
 
 def _model_differences(role: str, identity: Identity) -> Iterator[str]:

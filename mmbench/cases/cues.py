@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.cases.lists import cell_items
@@ -13,6 +14,9 @@ COLUMNS = {
     "id": ("case_id",),
     "cues": ("predictions", "prediction", "top3"),
     "probabilities": (),
+    "photo_sha256": (),
+    "learned": (),
+    "labels": (),
 }
 
 
@@ -24,21 +28,55 @@ class Cue:
     probability: float | None = None
 
 
-def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, tuple[Cue, ...]]:
-    """Each case's cues, the likeliest first."""
-    cues: dict[str, tuple[Cue, ...]] = {}
+@dataclass(frozen=True)
+class Prediction:
+    """The cues for one photo, the likeliest first, and what is known of their classifier.
+
+    Every row of a file says this for itself, so that it survives sorting, cutting and copying.
+    """
+
+    cues: tuple[Cue, ...]
+    photo_sha256: str | None = None
+    learned: bool = False
+    labels: tuple[str, ...] = ()
+
+    def row(self, case_id: str) -> dict[str, Any]:
+        return {
+            "id": case_id,
+            "cues": "; ".join(cue.diagnosis for cue in self.cues),
+            "probabilities": "; ".join(str(cue.probability) for cue in self.cues),
+            "photo_sha256": self.photo_sha256,
+            "learned": "yes" if self.learned else "no",
+            "labels": "; ".join(self.labels),
+        }
+
+
+def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, Prediction]:
+    predictions: dict[str, Prediction] = {}
     faults = []
     for row in read_table(path, COLUMNS, required=("id", "cues")):
         case_id = row.text("id")
         try:
-            if case_id in cues:
+            if case_id in predictions:
                 raise ValueError(f"the id '{case_id}' is given twice")
-            cues[case_id] = _cues_of(row, diagnoses)
+            predictions[case_id] = Prediction(
+                _cues_of(row, diagnoses),
+                row.text("photo_sha256").lower() or None,
+                _learned(row),
+                tuple(name.strip() for name in _items(row, "labels")),
+            )
         except ValueError as fault:
             faults.append(f"{row.place}: {fault}")
     if faults:
         raise FaultyFileError(path, faults)
-    return cues
+    return predictions
+
+
+def _learned(row: Row) -> bool:
+    text = row.text("learned").casefold()
+    if text not in {"yes", "true", "1", "no", "false", "0", ""}:
+        raise ValueError(f"'learned' must be yes or no, not '{text[:40]}'")
+    return text in {"yes", "true", "1"}
 
 
 def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:

@@ -8,13 +8,17 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
-from uuid import uuid4
 
 from mmbench.cases.tables import FORMULA
 from mmbench.errors import InputError
 from mmbench.files import replacing
 
 Format = Literal["jsonl", "csv", "parquet"]
+
+
+def format_of(path: Path | None, otherwise: Format) -> Format:
+    by_ending: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
+    return by_ending.get(path.suffix.lower(), otherwise) if path else otherwise
 
 
 def write_table(rows: Iterable[Mapping[str, Any]], out: Path | None, format: Format) -> None:

@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot
+from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot, resumable
 from mmbench.cli.results import print_report
-from mmbench.errors import StoppedError
 
 app = Typer()
 
@@ -18,10 +17,8 @@ Concurrency = Annotated[int | None, Option(help="Consultations at once. [default
 
 
 def _finish(work: Callable[[], bool], folder: Path, assessor: str | None, as_json: bool) -> None:
-    try:
+    with resumable():
         complete = work()
-    except KeyboardInterrupt:
-        raise StoppedError("interrupted.") from None
     print_report([folder], assessor, None, as_json)
     raise Exit(0 if complete else 1)
 
@@ -61,7 +58,15 @@ def run(
     temperament: Annotated[
         str | None, Option(help="[default: case, each case's own]", metavar="case|all|NAME")
     ] = None,
-    cues: Annotated[Path | None, Option(help="Classifier guesses for rationale-cues.")] = None,
+    cues: Annotated[
+        Path | None, Option(help="For rationale-cues.", metavar="CHECKPOINT|FILE")
+    ] = None,
+    cue_probabilities: Annotated[
+        bool | None, Option("--cue-probabilities", help="Show the doctor each cue's probability.")
+    ] = None,
+    allow_overlap: Annotated[
+        bool | None, Option("--allow-overlap", help="Accept a CNN that learned from these photos.")
+    ] = None,
     split: Annotated[str | None, Option(help="[default: test, where there is one]")] = None,
     limit: Annotated[int | None, Option(help="The first N cases of one seeded order.")] = None,
     repeats: Annotated[int | None, Option(help="Times to play each case. [default: 1]")] = None,

@@ -8,6 +8,7 @@ from mmbench.report.tables import MISSING, Cell, Figure, Table, counts, figure
 from mmbench.scoring.diagnosis import FILED, TOLD
 
 Summary = Mapping[str, Any]
+CNN_ALONE = "CNN alone"
 RULES = {
     "f1_weighted": "F1 weighted",
     "f1_macro": "F1 macro",
@@ -50,7 +51,7 @@ def main_tables(arms: Sequence[Summary]) -> list[Table]:
             "diagnosis",
             "Diagnosis",
             ["Arm", "Diagnosis", "Cases", *RULES.values(), "Not measured"],
-            [[arm["name"], *row] for arm in arms for row in _diagnosis_rows(arm)],
+            [[arm["name"], *row] for arm in arms for row in _diagnosis_rows(arm)] + _cnn_rows(arms),
             DIAGNOSIS_NOTE,
         ),
         Table(
@@ -74,8 +75,49 @@ def main_tables(arms: Sequence[Summary]) -> list[Table]:
                 for arm in arms
             ],
         ),
+        _cue_use(arms),
         _not_measured(arms),
     ]
+
+
+def _cnn_rows(arms: Sequence[Summary]) -> list[list[Cell]]:
+    """One row for each classifier, however many arms it served."""
+    alone: dict[str, Summary] = {}
+    for arm in arms:
+        if arm["cues"] and not arm["cues"]["shuffled"]:
+            alone.setdefault(repr([arm["cues"]["source"], arm["cues_alone"]]), arm)
+    return [
+        [
+            CNN_ALONE if len(alone) == 1 else f"{CNN_ALONE} ({arm['name']})",
+            *("first cue", *diagnosis_cells(arm["cues_alone"]), 0),
+        ]
+        for arm in alone.values()
+    ]
+
+
+def _cue_use(arms: Sequence[Summary]) -> Table:
+    return Table(
+        "cues",
+        "Use of cues",
+        ["Arm", "Cues", "Cases", "Right answer", "Follows a wrong cue"],
+        [
+            [
+                arm["name"],
+                title,
+                arm[key]["cases"],
+                figure(arm[key], right),
+                figure(arm[key], "follows_wrong"),
+            ]
+            for arm in arms
+            if arm["cues"]
+            for key, right, title in [
+                ("a_cue_right", "follows_right", "one is right"),
+                ("all_cues_wrong", "recovers", "all are wrong"),
+            ]
+        ],
+        "Percent of consultations, by the told diagnosis where there is one. A right answer "
+        "follows the right cue in the first row, and recovers from wrong cues in the second.",
+    )
 
 
 def _not_measured(arms: Sequence[Summary]) -> Table:

@@ -25,6 +25,8 @@ class ArmSettings(Settings):
     name: str | None = None
     variant: str | None = None
     cues: Path | None = None
+    cue_probabilities: bool | None = None
+    shuffle_cues: bool = False
 
 
 class Experiment(Settings):
@@ -41,6 +43,8 @@ class Experiment(Settings):
     variants: tuple[str, ...] = ()
     arms: tuple[ArmSettings, ...] = ()
     cues: Path | None = None
+    cue_probabilities: bool = False
+    allow_overlap: bool = False
 
     patient: str | None = None
     temperament: str = "case"

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.setup import SCRIPTED, Arm, Identity, Setup, Source
+from mmbench.benchmarks.setup import SCRIPTED, Arm, Cueing, Identity, Setup, Source
 from mmbench.models.custom import source_digest
 from mmbench.models.loading import identify
 from mmbench.models.settings import ModelSettings
@@ -29,6 +29,10 @@ def describe(plan: Plan, earlier: Setup | None) -> Setup:
             pinned = earlier_arms[name].doctor if name in earlier_arms else None
             doctors[spec] = _model(arm.doctor.settings, plan.benchmark, "doctor", pinned)
         arms[name] = Arm(name=name, variant=arm.variant, doctor=doctors[spec])
+        if cues := arm.cues:
+            arms[name].cues = Cueing(
+                source=cues.source.id, shuffled=cues.shuffled, probabilities=cues.probabilities
+            )
     assessors = {}
     if plan.assessor:
         name, settings = plan.assessor

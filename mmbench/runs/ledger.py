@@ -1,19 +1,20 @@
-"""Entering a plan in a run, and finding what is left to do."""
+"""Entering a plan in a run."""
 
 import json
+import logging
 import sqlite3
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from mmbench.benchmarks.setup import Setup
 from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_faults
-from mmbench.consultation.transcript import Ending, Outcome
+from mmbench.consultation.transcript import Ending
 from mmbench.errors import FaultyFileError
 from mmbench.files import differences, digest
 from mmbench.runs import database
 from mmbench.runs.calls import assessor_in
+from mmbench.runs.cueing import Cues, vet
 from mmbench.runs.plan import Plan
 from mmbench.runs.resume import (
     InUse,
@@ -23,20 +24,11 @@ from mmbench.runs.resume import (
     setup_changes,
 )
 from mmbench.runs.writing import save_setup
-from mmbench.scoring.records import Key
+
+log = logging.getLogger("mmbench")
 
 _PAID = "EXISTS (SELECT 1 FROM replies WHERE consultation = consultations.id)"
 _HAS_RESULTS = f"({_PAID} OR coalesce(ending, 'server_failed') != 'server_failed')"
-
-
-class Job(NamedTuple):
-    """One consultation to play or rate. `tried` marks those that failed in an earlier job."""
-
-    number: int
-    key: Key
-    attempt: int = 0
-    tried: bool = False
-    task: str | None = None
 
 
 def in_use(db: sqlite3.Connection) -> InUse:
@@ -64,28 +56,58 @@ def in_use(db: sqlite3.Connection) -> InUse:
 def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Setup:
     """Add the plan to the run in one step, or refuse it and change nothing."""
     used = in_use(db)
+    cues = {name: _stored_cues(db, name) if name in used.arms else {} for name in plan.arms}
     notes = []
     if earlier := database.stored_setup(db):
-        changed_cases = case_changes(db, {case.id: case for case in plan.store.cases}, used.cases)
-        changes = [*setup_changes(earlier, setup, used), *changed_cases, *_cue_changes(db, plan)]
+        changes = setup_changes(earlier, setup, used)
+        changes += case_changes(db, {case.id: case for case in plan.store.cases}, used.cases)
+        changes += [
+            f"arm '{name}': the cues of case {case_id} differ"
+            for name, arm in plan.arms.items()
+            for case_id in (arm.cues.changed(cues[name]) if arm.cues else ())
+        ]
         refuse_if_changed(folder, changes)
         notes = code_changes(earlier, setup, used)
         setup = merged(earlier, setup, used)
     _check_new_photos(db, plan)
+    notes += _complete_cues(plan, cues)
+    for note in notes:
+        log.warning(note)
 
     with db:
         _forget_unused(db, plan, setup, used)
         db.executemany("INSERT OR IGNORE INTO notes VALUES (?)", [(note,) for note in notes])
         db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(_case_row, plan.cases.values()))
         db.executemany(
-            """INSERT INTO consultations (arm, case_id, temperament, repeat, cues)
-               VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET cues = excluded.cues""",
-            ((*key, database.to_json(database.CUES, plan.cues_for(key))) for key in plan.keys),
+            """INSERT OR IGNORE INTO consultations (arm, case_id, temperament, repeat, cues)
+               VALUES (?, ?, ?, ?, ?)""",
+            (
+                (*key, database.to_json(database.CUES, cues[key.arm].get(key.case_id, ())))
+                for key in plan.keys
+            ),
         )
         db.execute("DELETE FROM cases WHERE id NOT IN (SELECT case_id FROM consultations)")
         (setup.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
         save_setup(db, setup)
     return setup
+
+
+def _stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
+    rows = db.execute(
+        "SELECT case_id, cues FROM consultations WHERE arm = ? AND cues != '[]'", (arm,)
+    )
+    return {case_id: database.CUES.validate_json(cues) for case_id, cues in rows}
+
+
+def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
+    """Add the cues that the run does not hold yet. Returns notes on their classifiers."""
+    notes = []
+    for name, arm in plan.arms.items():
+        new = [case for case in plan.cases.values() if case.id not in cues[name]]
+        if arm.cues and new:
+            notes += vet(arm.cues.source, new, plan.experiment.allow_overlap)
+            cues[name] |= arm.cues.for_cases(new, plan.store.cases, plan.experiment.seed)
+    return list(dict.fromkeys(notes))
 
 
 def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse) -> None:
@@ -102,6 +124,8 @@ def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse
         "DELETE FROM consultations WHERE arm NOT IN (SELECT value FROM json_each(?))",
         (json.dumps(list(used.arms)),),
     )
+    if not used.arms:
+        db.execute("DELETE FROM notes")
     db.execute(
         "DELETE FROM ratings WHERE assessor NOT IN (SELECT value FROM json_each(?))",
         (json.dumps(list(setup.assessors)),),
@@ -125,16 +149,6 @@ def case_changes(
             yield from differences(json.loads(body)["content"], now, f"case {case_id}")
 
 
-def _cue_changes(db: sqlite3.Connection, plan: Plan) -> Iterator[str]:
-    for arm, case_id, stored in db.execute(
-        f"SELECT DISTINCT arm, case_id, cues FROM consultations WHERE cues != '[]' AND {_PAID}"
-    ).fetchall():
-        if arm in plan.arms and case_id in plan.cases:
-            before = database.CUES.validate_json(stored)
-            now = plan.arms[arm].cues.get(case_id, ())
-            yield from differences(before, now, f"arm '{arm}' cues of case {case_id}")
-
-
 def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
     known = {
         sha
@@ -143,39 +157,3 @@ def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
     photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
     if faults := photo_faults(photos):
         raise FaultyFileError(plan.store.source, faults)
-
-
-def to_play(db: sqlite3.Connection, keys: Sequence[Key]) -> list[Job]:
-    """In the plan's order, and those that failed before come last."""
-    jobs = {
-        Key(*key): (number, attempt, ending is not None)
-        for number, attempt, ending, *key in db.execute(
-            "SELECT id, next_attempt, ending, arm, case_id, temperament, repeat FROM consultations"
-        )
-        if ending is None or not Ending(ending).final
-    }
-    chosen = (Job(jobs[key][0], key, *jobs[key][1:]) for key in keys if key in jobs)
-    return sorted(chosen, key=lambda job: job.tried)
-
-
-def to_rate(
-    db: sqlite3.Connection, assessor: str, tasks_of: Callable[[str], Sequence[str]]
-) -> list[Job]:
-    """The ratings that this assessor still owes on finished consultations."""
-    given = {
-        (number, task): (attempt, final)
-        for number, task, attempt, final in db.execute(
-            "SELECT consultation, task, next_attempt, final FROM ratings WHERE assessor = ?",
-            (assessor,),
-        )
-    }
-    jobs = []
-    for number, ending, *key in db.execute(
-        "SELECT id, ending, arm, case_id, temperament, repeat FROM consultations WHERE ending != ''"
-    ):
-        if Ending(ending).outcome is Outcome.ANSWERED:
-            for task in tasks_of(key[0]):
-                attempt, final = given.get((number, task), (0, False))
-                if not final:
-                    jobs.append(Job(number, Key(*key), attempt, (number, task) in given, task))
-    return sorted(jobs, key=lambda job: job.tried)

@@ -1,7 +1,9 @@
 """From an experiment to the consultations it asks for. All is checked before any call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 from mmbench.agents.personas import Persona, load_personas
 from mmbench.agents.prompting import Prompts
@@ -9,11 +11,11 @@ from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.benchmarks.setup import SCRIPTED
 from mmbench.cases.case import Case
-from mmbench.cases.cues import Cue, read_cues
 from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
 from mmbench.cases.order import pick
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.runs.cueing import ArmCues, CueSource
 from mmbench.runs.experiment import NO_ASSESSOR, ArmSettings, Experiment, NamedModel
 from mmbench.scoring.records import Key
 
@@ -25,7 +27,7 @@ class PlannedArm:
     name: str
     variant: str
     doctor: NamedModel
-    cues: Mapping[str, tuple[Cue, ...]]
+    cues: ArmCues | None
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,6 @@ class Plan:
     def models(self) -> list[NamedModel]:
         models = [*(arm.doctor for arm in self.arms.values()), self.patient, self.assessor]
         return [model for model in models if model]
-
-    def cues_for(self, key: Key) -> tuple[Cue, ...]:
-        return self.arms[key.arm].cues.get(key.case_id, ())
 
 
 def make_plan(experiment: Experiment) -> Plan:
@@ -153,8 +152,9 @@ def _arms(
     if experiment.variants and experiment.arms and not crossed:
         raise InputError("variants apply to --doctor or `doctors`; each of `arms` names its own")
     arms: dict[str, PlannedArm] = {}
+    open_cues = cache(partial(CueSource.open, diagnoses=diagnoses))
     for settings in (*crossed, *experiment.arms):
-        arm = _arm(settings, experiment, benchmark, diagnoses)
+        arm = _arm(settings, experiment, benchmark, open_cues)
         if arms.setdefault(arm.name, arm) is not arm:
             raise InputError(f"two arms are called '{arm.name}'; name each, as in NAME=MODEL")
     if not arms:
@@ -165,22 +165,28 @@ def _arms(
 
 
 def _arm(
-    settings: ArmSettings, experiment: Experiment, benchmark: Benchmark, diagnoses: DiagnosisList
+    settings: ArmSettings,
+    experiment: Experiment,
+    benchmark: Benchmark,
+    open_cues: Callable[[Path], CueSource],
 ) -> PlannedArm:
     variant = settings.variant or benchmark.DEFAULT_VARIANT
     if variant not in benchmark.VARIANTS:
         raise InputError(f"unknown variant '{variant}'{suggestion(variant, benchmark.VARIANTS)}")
-    cues: Mapping[str, tuple[Cue, ...]] = {}
-    if benchmark.VARIANTS[variant].cues:
-        if (source := settings.cues or experiment.cues) is None:
-            raise InputError(f"the variant {variant} needs cues: --cues FILE")
-        cues = read_cues(source, diagnoses)
-    elif settings.cues:
-        raise InputError(f"the variant {variant} shows the doctor no cues; use rationale-cues")
     doctor = experiment.model(settings.doctor)
     # A name must not depend on the other arms, which a resumed run may add.
-    suffix = "" if variant == benchmark.DEFAULT_VARIANT else f"/{variant}"
-    return PlannedArm(settings.name or doctor.name + suffix, variant, doctor, cues)
+    name = doctor.name + ("" if variant == benchmark.DEFAULT_VARIANT else f"/{variant}")
+    cues = None
+    if benchmark.VARIANTS[variant].cues:
+        if (path := settings.cues or experiment.cues) is None:
+            raise InputError(f"the variant {variant} needs cues: --cues CHECKPOINT or --cues FILE")
+        shown = settings.cue_probabilities
+        shown = experiment.cue_probabilities if shown is None else shown
+        cues = ArmCues(open_cues(path), settings.shuffle_cues, shown)
+        name += "+probabilities" * shown + "+shuffled" * settings.shuffle_cues
+    elif settings.cues or settings.shuffle_cues or settings.cue_probabilities:
+        raise InputError(f"the variant {variant} shows the doctor no cues; use rationale-cues")
+    return PlannedArm(settings.name or name, variant, doctor, cues)
 
 
 def _check_cases(
@@ -196,9 +202,7 @@ def _check_cases(
         if needs_own_temperament and case.temperament is None:
             found.append("has no temperament; give it one, or pass --temperament all or NAME")
         found += [
-            "has no row in the cues file"
-            for arm in arms.values()
-            if benchmark.VARIANTS[arm.variant].cues and case.id not in arm.cues
+            arm.cues.source.fault(case, arm.cues.probabilities) for arm in arms.values() if arm.cues
         ]
         faults += [f"case {case.id} {fault}" for fault in dict.fromkeys(found) if fault]
     if faults:

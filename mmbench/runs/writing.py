@@ -10,16 +10,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from mmbench.benchmarks.setup import Setup
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation, Ending
-from mmbench.errors import InputError, StoppedError
+from mmbench.errors import StoppedError
 from mmbench.files import exclusive
 from mmbench.runs import database
 from mmbench.runs.calls import PaidCall
 from mmbench.runs.database import to_json
+
 
 @contextmanager
 def locked(folder: Path) -> Iterator[sqlite3.Connection]:

@@ -11,12 +11,11 @@ from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.consultation.transcript import Outcome
 from mmbench.scoring.measures import Mask, Measure, Status, rated_status, status_of
 from mmbench.scoring.records import Record
+from mmbench.stats.intervals import CASES_PER_CLASS
 from mmbench.stats.scores import f1, mean
 
 TOLD = "told"
 FILED = "filed"
-# With fewer cases a diagnosis, the interval of macro F1 covers it too rarely.
-CASES_PER_CLASS = 10
 
 
 @dataclass(frozen=True)

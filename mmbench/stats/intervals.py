@@ -9,6 +9,8 @@ from scipy.special import ndtri, stdtrit
 from mmbench.stats.scores import DUST, Floats, Score
 
 UPPER_TAIL = 0.975
+# With fewer cases a diagnosis, the interval of macro F1 covers it too rarely.
+CASES_PER_CLASS = 10
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 import pytest
 
-from mmbench.cases.cues import Cue, read_cues
+from mmbench.cases.cues import Cue, Prediction, read_cues
 from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.errors import InputError
 
@@ -16,7 +16,7 @@ from mmbench.errors import InputError
 )
 def test_cues_read_alike_however_they_are_saved(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    expected = {"007": (Cue("acne", 0.7), Cue("hives", 0.2))}
+    expected = {"007": Prediction((Cue("acne", 0.7), Cue("hives", 0.2)))}
     assert read_cues(tmp_path / name, load_diagnoses()) == expected
 
 

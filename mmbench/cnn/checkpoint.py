@@ -1,0 +1,89 @@
+"""A checkpoint: weights as safetensors, and all else as JSON. Opening one loads no torch."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, PositiveFloat
+
+from mmbench.cases.fingerprints import Fingerprint, fingerprints, near_copies
+from mmbench.cases.photos import Photo
+from mmbench.errors import InputError
+from mmbench.files import digest, file_digest, read_text, validated
+
+FORMAT_VERSION = 1
+CARD = "checkpoint.json"
+WEIGHTS = "model.safetensors"
+CURVES = "curves.png"
+MAX_CARD_MEGABYTES = 500
+
+
+class Preprocessing(BaseModel):
+    """The whole photo is resized to a square, so that no lesion is cropped away."""
+
+    size: int = Field(ge=32, le=1024)
+    mean: tuple[float, float, float]
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat]
+    mirror_average: bool
+
+
+class Calibration(BaseModel):
+    temperature: PositiveFloat
+
+
+class Epoch(BaseModel):
+    epoch: int
+    train_loss: float
+    validation_loss: float
+    validation_f1_macro: float
+
+
+class Card(BaseModel):
+    """`learned_from` holds the validation photos too, since they chose the epoch."""
+
+    format: int = FORMAT_VERSION
+    network: str
+    labels: list[str] = Field(min_length=2, max_length=100_000)
+    preprocessing: Preprocessing
+    calibration: Calibration
+    weights_sha256: str
+    best_epoch: int
+    history: list[Epoch]
+    recipe: dict[str, Any]
+    training_digest: str
+    learned_from: list[Fingerprint]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    card: Card
+
+    @property
+    def id(self) -> str:
+        """Differs wherever predictions could."""
+        fixed = {"network", "labels", "preprocessing", "calibration", "weights_sha256"}
+        return "sha256:" + digest(self.card.model_dump(include=fixed))[:16]
+
+    def learned(self, photos: Iterable[Photo]) -> list[bool]:
+        """For each photo, whether it or a near-copy went into this checkpoint."""
+        return [bool(found) for found in near_copies(fingerprints(photos), self.card.learned_from)]
+
+
+def open_checkpoint(folder: Path) -> Checkpoint:
+    if not (folder / CARD).is_file():
+        raise InputError(f"{folder} is not a finished checkpoint: it holds no {CARD}")
+    try:
+        given = json.loads(read_text(folder / CARD, MAX_CARD_MEGABYTES))
+    except ValueError as error:
+        raise InputError(f"{folder / CARD} is not valid JSON: {error}") from None
+    if isinstance(given, dict) and given.get("format") != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format {given.get('format')}, and this mmbench reads {FORMAT_VERSION}"
+        )
+    card = validated(Card, given, folder / CARD)
+    if not (folder / WEIGHTS).is_file() or file_digest(folder / WEIGHTS) != card.weights_sha256:
+        raise InputError(f"{folder / WEIGHTS} is missing, or not the file that {CARD} describes")
+    return Checkpoint(folder, card)

@@ -1,0 +1,71 @@
+"""Building a timm network, and running it over photos."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import timm
+import torch
+from torch.utils.data import DataLoader
+
+from mmbench.cases.photos import Photo
+from mmbench.cnn.checkpoint import Preprocessing
+from mmbench.cnn.inputs import PlainPhotos
+from mmbench.cnn.recipe import Recipe
+from mmbench.errors import InputError, suggestion
+
+BATCH_SIZE = 16
+
+
+def check_network(name: str) -> None:
+    """Only timm's own names: its `hf-hub:` and `local-dir:` forms would load a stranger's files."""
+    known = {*timm.list_models(), *timm.list_pretrained()}
+    if name not in known:
+        raise InputError(f"timm has no network '{name}'{suggestion(name, known)}")
+
+
+def blank_network(name: str, classes: int, **options: Any) -> torch.nn.Module:
+    check_network(name)
+    network: torch.nn.Module = timm.create_model(name, num_classes=classes, **options)
+    return network
+
+
+def network_to_train(recipe: Recipe, classes: int, pretrained: bool) -> torch.nn.Module:
+    options: dict[str, Any] = {"drop_path_rate": recipe.drop_path} if recipe.drop_path else {}
+    if not pretrained:
+        return blank_network(recipe.network, classes, **options)
+    if recipe.weights:
+        if recipe.weights.suffix != ".safetensors" or not recipe.weights.is_file():
+            raise InputError(f"the recipe's weights, {recipe.weights}, are no .safetensors file")
+        options["pretrained_cfg_overlay"] = {"file": str(recipe.weights)}
+    try:
+        return blank_network(recipe.network, classes, pretrained=True, **options)
+    except InputError:
+        raise
+    except Exception as error:  # timm passes on whatever its sources raise
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(
+            f"cannot get the pretrained weights of {recipe.network} ({cause}). Without the hub, "
+            "set `weights` in the recipe to a copy of its model.safetensors."
+        ) from None
+
+
+@torch.no_grad()
+def outputs(
+    forward: Callable[[torch.Tensor], torch.Tensor],
+    photos: Sequence[Photo],
+    preprocessing: Preprocessing,
+    device: torch.device,
+    workers: int = 0,
+    advance: Callable[[int], None] | None = None,
+) -> torch.Tensor:
+    """One row a photo. `forward` must be in evaluation mode."""
+    rows = []
+    for batch in DataLoader(PlainPhotos(photos, preprocessing), BATCH_SIZE, num_workers=workers):
+        pixels = batch.to(device, memory_format=torch.channels_last)
+        result = forward(pixels).float()
+        if preprocessing.mirror_average:
+            result = (result + forward(pixels.flip(-1)).float()) / 2
+        rows.append(result.cpu())
+        if advance:
+            advance(len(batch))
+    return torch.cat(rows)

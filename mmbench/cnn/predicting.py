@@ -1,0 +1,55 @@
+"""A checkpoint's calibrated probabilities for photos, and its cues."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from mmbench.cases.cues import Cue, Prediction
+from mmbench.cases.photos import Photo, photo_faults
+from mmbench.cnn.checkpoint import WEIGHTS, Checkpoint
+from mmbench.cnn.network import blank_network, outputs
+from mmbench.errors import FaultyFileError, InputError
+from mmbench.progress import progress
+from mmbench.stats.scores import Floats
+
+CUES_SHOWN = 3
+
+
+def probabilities(checkpoint: Checkpoint, photos: Sequence[Photo]) -> Floats:
+    """A row for each photo, and a column for each of the checkpoint's labels."""
+    card = checkpoint.card
+    network = blank_network(card.network, len(card.labels))
+    try:
+        network.load_state_dict(load_file(checkpoint.folder / WEIGHTS))
+    except (RuntimeError, SafetensorError):
+        raise InputError(f"the weights in {checkpoint.folder} do not fit {card.network}") from None
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    with progress("Classifying", len(photos)) as advance:
+        logits = outputs(network, photos, card.preprocessing, device, advance=advance)
+    return (logits.double() / card.calibration.temperature).softmax(1).numpy()
+
+
+def predict_cues(checkpoint: Checkpoint, photos: Sequence[Photo]) -> list[tuple[Cue, ...]]:
+    labels = checkpoint.card.labels
+    return [
+        tuple(
+            Cue(labels[index], round(float(row[index]), 4))
+            for index in np.argsort(-row, kind="stable")[:CUES_SHOWN]
+        )
+        for row in probabilities(checkpoint, photos)
+    ]
+
+
+def predictions(checkpoint: Checkpoint, named: Mapping[str, Photo]) -> dict[str, Prediction]:
+    """The cues, with what a run needs in order to refuse them where they would mislead."""
+    photos, labels = list(named.values()), tuple(checkpoint.card.labels)
+    if faults := photo_faults(photos) if photos else ["there is no photo"]:
+        raise FaultyFileError("the photos", faults)
+    found = zip(named, predict_cues(checkpoint, photos), checkpoint.learned(photos), strict=True)
+    return {
+        name: Prediction(cues, named[name].sha256, learned, labels) for name, cues, learned in found
+    }
