@@ -48,7 +48,7 @@ class Fingerprint:
 def fingerprint(sha256: str, pixels: Image.Image) -> Fingerprint:
     """For a photo that is decoded already."""
     grey = pixels.convert("L").convert("F").resize((SIDE, SIDE), Image.Resampling.LANCZOS)
-    cells = np.asarray(grey) - np.min(grey)
+    cells = np.asarray(grey) - np.asarray(grey).min()
     span = float(cells.max())
     sketch = np.rint(cells * 255 / max(span, 1)).astype(np.uint8)
     small = np.asarray(pixels.resize((RED_SIDE, RED_SIDE), Image.Resampling.LANCZOS), np.int16)

@@ -126,9 +126,9 @@ class _Reading:
             additional_complaints=checked(_additional_complaints, ()),
             diagnoses=checked(self._diagnoses, ()),
             temperament=checked(self._temperament, None),
-            photo=checked(self._photo, None) if chosen else None,
+            photo=checked(lambda row: photo_of(row, self._photos), None) if chosen else None,
             split=split,
-            metadata=checked(_metadata, {}),
+            metadata=checked(metadata_of, {}),
         )
         if chosen:
             self.cases.append(case)
@@ -160,17 +160,6 @@ class _Reading:
             raise InputError(f"unknown temperament '{text}'{suggestion(text, self._temperaments)}")
         return self._temperaments.get(text.casefold())
 
-    def _photo(self, row: Row) -> Photo | None:
-        value = row.cells.get("image")
-        if isinstance(value, dict) and value.keys() & {"bytes", "path"}:
-            value = value.get("path") if value.get("bytes") is None else value["bytes"]
-        if isinstance(value, bytes):
-            return spool(value, f"in {row.place}")
-        text = cell_text(value)
-        if isinstance(value, dict | list) or len(text) > 1000 or "://" in text:
-            raise InputError("the image must be the path of one file, or bytes in a Parquet file")
-        return Photo(self._photos.find(text), text) if text else None
-
     def _column_faults(self) -> Iterator[str]:
         if "id" in self._columns:
             yield from (f"{place}: the id is empty" for place in self._without_id)
@@ -194,6 +183,18 @@ class _Reading:
                 if split and split.isalpha() and _is_typo(split, name):
                     hint = f"unknown split '{split}'; did you mean '{name}'?"
                     yield from (f"{place}: {hint}" for place in places)
+
+
+def photo_of(row: Row, finder: PhotoFinder) -> Photo | None:
+    value = row.cells.get("image")
+    if isinstance(value, dict) and value.keys() & {"bytes", "path"}:
+        value = value.get("path") if value.get("bytes") is None else value["bytes"]
+    if isinstance(value, bytes):
+        return spool(value, f"in {row.place}")
+    text = cell_text(value)
+    if isinstance(value, dict | list) or len(text) > 1000 or "://" in text:
+        raise InputError("the image must be the path of one file, or bytes in a Parquet file")
+    return Photo(finder.find(text), text) if text else None
 
 
 def _is_photo(value: object) -> bool:
@@ -243,7 +244,7 @@ def _additional_complaints(row: Row) -> tuple[str, ...]:
     return split_complaints(row.cells["additional_complaints"])
 
 
-def _metadata(row: Row) -> dict[str, str]:
+def metadata_of(row: Row) -> dict[str, str]:
     return {
         column: re.sub(r"\r\n?", "\n", text)
         for column, value in row.cells.items()

@@ -1,0 +1,101 @@
+"""Photos that belong together: copies of one another, and those of one patient."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from scipy.cluster.hierarchy import DisjointSet
+
+from mmbench.cases.checking import KnownPhoto
+from mmbench.cases.fingerprints import near_copies
+from mmbench.curation.entry import Entry, Reason, remaining
+from mmbench.errors import InputError, suggestion
+
+GROUP_COLUMNS = ("group", "patient", "patient_id", "subject_id", "lesion_id")
+AS_GOOD = 0.9  # saving a copy again moves its sharpness a little
+
+
+def group_columns(entries: Iterable[Entry], named: str | None) -> list[str]:
+    """The columns of metadata that name a patient."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    filled = sorted({column for entry in entries for column in entry.metadata})
+    wanted = set(map(bare, [named] if named else GROUP_COLUMNS))
+    found = [column for column in filled if bare(column) in wanted]
+    if named and not found:
+        raise InputError(f"the source has no filled column '{named}'{suggestion(named, filled)}")
+    return found
+
+
+def link(entries: Sequence[Entry], columns: Sequence[str]) -> list[list[Entry]]:
+    """Number each entry's group, and return the sets of near-copies among those decoded.
+
+    Rejected photos link too: two patients who share one are the same patient.
+    """
+    decoded = [entry for entry in entries if entry.look]
+    prints = [entry.seen.fingerprint for entry in decoded]
+    linked = DisjointSet(entries)
+    for entry, indices in zip(decoded, near_copies(prints, prints), strict=True):
+        for index in indices:
+            linked.merge(entry, decoded[index])
+    copies: dict[Entry, list[Entry]] = defaultdict(list)
+    for entry in decoded:
+        copies[linked[entry]].append(entry)
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        for column in columns:
+            if patient := entry.metadata.get(column):
+                linked.merge(entry, first.setdefault((column, patient.casefold()), entry))
+    for number, members in enumerate(linked.subsets()):
+        for entry in members:
+            entry.group = number
+    return [members for members in copies.values() if len(members) > 1]
+
+
+def flag_excluded(entries: Sequence[Entry], known: Sequence[KnownPhoto]) -> None:
+    """Another photo of a test patient gives the answer away almost as well as a copy."""
+    decoded = [entry for entry in entries if entry.look]
+    prints = [entry.seen.fingerprint for entry in decoded]
+    matches = near_copies(prints, [each.fingerprint for each in known])
+    copy_in = {}
+    for entry, indices in zip(decoded, matches, strict=True):
+        if indices:
+            entry.reject(Reason.EXCLUDED, f"a near-copy of {known[indices[0]]}")
+            if not entry.keep:
+                copy_in[entry.group] = entry
+    for entry in decoded:
+        if twin := copy_in.get(entry.group):
+            detail = f"the same patient or picture as {twin.name}, which is excluded"
+            entry.reject(Reason.EXCLUDED, detail, twin)
+
+
+def flag_conflicts(copies: Iterable[Sequence[Entry]]) -> None:
+    for members in copies:
+        by_label = {entry.diagnosis: entry for entry in members if entry.keep is not False}
+        for entry in members:
+            if twin := next((e for name, e in by_label.items() if name != entry.diagnosis), None):
+                detail = f"its copy {twin.name} is labelled {twin.diagnosis}"
+                entry.reject(Reason.CONFLICT, detail, twin)
+
+
+def flag_duplicates(copies: Iterable[Sequence[Entry]]) -> None:
+    for members in filter(None, map(remaining, copies)):
+        # A photo that the user saved from this very flag stays beside the best, not in its place.
+        best = _best([entry for entry in members if not entry.keep] or members)
+        files = {best.sha256: best}
+        for entry in members:
+            if (same := files.get(entry.sha256)) and same is not entry:
+                entry.reject(Reason.DUPLICATE, f"the same file as {same.name}", same, final=True)
+            elif entry is not best:
+                entry.reject(Reason.DUPLICATE, f"a near-copy of {best.name}", best)
+                if not entry.rejected:
+                    files[entry.sha256] = entry
+
+
+def _best(members: Sequence[Entry]) -> Entry:
+    """The largest and sharpest. Of equals, the shortest name, as copies' names tend to grow."""
+    worth = {e: e.seen.size[0] * e.seen.size[1] * e.seen.sharpness for e in members}
+    least = AS_GOOD * max(worth.values())
+    return min((e for e in members if worth[e] >= least), key=lambda e: (len(e.name), e.name))

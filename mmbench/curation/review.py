@@ -1,0 +1,77 @@
+"""What the user reviews, and what the user then decides."""
+
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from mmbench.cases.tables import read_table
+from mmbench.cases.writing import write_table
+from mmbench.curation.entry import Entry, Reason
+from mmbench.errors import FaultyFileError
+from mmbench.files import read_text, replacing
+
+REJECTIONS, SHEET = "rejections.csv", "contact-sheet.html"
+MOST_SHOWN = 500  # in one section, so that a browser can open the page
+_COLUMNS = ("photo", "label", "reason", "detail", "keep")
+_WORDS = {
+    **dict.fromkeys(["yes", "y", "true", "1", "keep"], True),
+    **dict.fromkeys(["no", "n", "false", "0"], False),
+}
+
+
+def read_decisions(entries: Sequence[Entry], out: Path) -> None:
+    """Take up the `keep` column of an earlier build's rejections."""
+    if not (path := out / REJECTIONS).exists():
+        return
+    by_name = defaultdict(list)
+    for entry in entries:
+        by_name[entry.name].append(entry)
+    faults = []
+    for row in read_table(path, dict.fromkeys(_COLUMNS, ()), required=("photo", "keep")):
+        name, word, label = row.text("photo"), row.text("keep"), row.text("label")
+        if not word:
+            continue
+        # A table may list one photo under two labels.
+        meant = [entry for entry in by_name[name] if entry.source_label == label] or by_name[name]
+        if (keep := _WORDS.get(word.casefold())) is None:
+            faults.append(f"{row.place}: keep is '{word}'; write yes, no or nothing")
+        elif not meant:
+            faults.append(
+                f"{row.place}: the source has no photo '{name}'; correct or delete the row"
+            )
+        for entry in meant:
+            entry.keep, entry.reviewed_as = keep, row.text("reason")
+    if faults:
+        raise FaultyFileError(path, faults)
+
+
+def write_review(entries: Sequence[Entry], out: Path) -> None:
+    order = {reason.value: place for place, reason in enumerate(Reason)}
+    listed = [entry for entry in entries if entry.reason or entry.keep]
+    listed.sort(key=lambda entry: order.get(entry.reason, len(order)))
+    words = {True: "yes", False: "no", None: ""}
+    cells = [(e.name, e.source_label, e.reason, e.detail, words[e.keep]) for e in listed]
+    if cells:
+        write_table(
+            (dict(zip(_COLUMNS, row, strict=True)) for row in cells), out / REJECTIONS, "csv"
+        )
+    else:
+        with replacing(out / REJECTIONS) as draft:
+            draft.write_text(",".join(_COLUMNS) + "\n")
+
+    sections = defaultdict(list)
+    for entry in listed:
+        sections[f"Rejected: {entry.reason}" if entry.rejected else "Kept after review"].append(
+            entry
+        )
+    for entry in sorted(entries, key=lambda entry: entry.diagnosis):
+        if not entry.rejected and not entry.keep:
+            sections[f"Kept: {entry.diagnosis}"].append(entry)
+    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    jinja.filters["base64"] = lambda content: b64encode(content).decode()
+    template = jinja.from_string(read_text(Path(__file__).with_name("templates") / SHEET))
+    with replacing(out / SHEET) as draft:
+        template.stream(sections=sections, most=MOST_SHOWN).dump(str(draft), "utf-8")

@@ -1,0 +1,87 @@
+"""The settings of a build, from a file and from flags."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator, model_validator
+
+from mmbench.files import Settings, read_toml, validated
+from mmbench.models.settings import ModelSettings
+
+
+class BuildSettings(Settings):
+    diagnoses: Path | None = None
+    labels: dict[str, str] = {}  # the source's labels that are no synonyms, and what they mean
+    photo_root: Path | None = None
+
+    min_side: NonNegativeInt = 112
+    min_sharpness: NonNegativeFloat = 0.4
+    exclude: tuple[str, ...] = ()
+    exclude_split: str = "all"
+
+    min_per_class: NonNegativeInt = 64
+    prevalences: dict[str, NonNegativeFloat] | Path | None = None
+
+    validation: float = Field(default=0.15, ge=0, le=1)
+    test: float = Field(default=0.25, ge=0, le=1)
+    keep_splits: bool = False
+    group_column: str | None = None
+    temperaments: tuple[str, ...] = Field(
+        default=("choleric", "melancholic", "phlegmatic", "sanguine"), min_length=1
+    )
+    seed: int = 0
+
+    watermark_model: ModelSettings | None = None
+    complaint_model: ModelSettings | None = None
+    basic_complaint: Literal["site", "diagnosis"] = "site"
+    site_complaints: dict[str, str] = {}
+    prompts: Path | None = None
+    concurrency: int = Field(default=8, ge=1, le=1024)
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _allow_one_and_paths(cls, given: object) -> object:
+        stores = given if isinstance(given, list | tuple) else [given]
+        return [str(store) if isinstance(store, Path) else store for store in stores]
+
+    @field_validator("watermark_model", "complaint_model", mode="before")
+    @classmethod
+    def _allow_spec(cls, given: object) -> object:
+        return {"model": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.shares["train"] < 0:
+            raise ValueError("the shares of validation and test add up to more than 1")
+        if self.basic_complaint == "diagnosis" and not self.complaint_model:
+            raise ValueError("a basic complaint for each diagnosis needs a complaint_model")
+        return self
+
+    @property
+    def shares(self) -> dict[str, float]:
+        train = round(1 - self.validation - self.test, 9)
+        return {"train": train, "validation": self.validation, "test": self.test}
+
+
+def load_settings(path: Path | None, flags: dict[str, Any]) -> BuildSettings:
+    """Flags that are not None win over the file."""
+    given = _anchored(read_toml(path), path.parent) if path else {}
+    given |= {key: value for key, value in flags.items() if value is not None}
+    return validated(BuildSettings, given, path or "the settings")
+
+
+def _anchored(given: Any, folder: Path, key: str = "") -> Any:
+    """Paths in a settings file start from its folder, wherever the command is typed."""
+    if isinstance(given, dict) and key in {"", "watermark_model", "complaint_model"}:
+        return {name: _anchored(value, folder, name) for name, value in given.items()}
+    if isinstance(given, list):
+        return [_anchored(value, folder, key) for value in given]
+    if not isinstance(given, str):
+        return given
+    is_store = key == "exclude" and given != "starter" and not given.startswith("hf:")
+    if is_store or key in {"diagnoses", "photo_root", "prevalences", "prompts"}:
+        return str(folder / Path(given).expanduser())
+    target = given.removeprefix("hf:")
+    if (key == "adapter" or target != given) and target and (folder / target).is_dir():
+        return given.removesuffix(target) + str((folder / target).absolute())
+    return given
