@@ -15,6 +15,7 @@ __all__ = [
     "Turn",
     "Utterance",
     "assess",
+    "build_cases",
     "check_cases",
     "demo",
     "evaluate_cnn",
@@ -34,6 +35,7 @@ _HOMES = (
     "mmbench.consultation.roles",
     "mmbench.models.base",
     "mmbench.api",
+    "mmbench.curation.building",
 )
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
     )
     from mmbench.consultation.roles import Doctor, Intake, Utterance
     from mmbench.consultation.transcript import Conclusion, Turn
+    from mmbench.curation.building import build_cases
     from mmbench.errors import MmbenchError
     from mmbench.models.base import CallFailedError, Model, Reply, Request
 else:

@@ -27,7 +27,8 @@ def start_accelerator(recipe: Recipe) -> Accelerator:
         precision = "no"
         if torch.cuda.is_available():
             precision = "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
-    accelerator = Accelerator(mixed_precision=precision)
+    # Told nothing, accelerate would leave processes on a CPU to train each on its own.
+    accelerator = Accelerator(mixed_precision=precision, cpu=not torch.accelerator.is_available())
     share, left_over = divmod(recipe.batch_size, accelerator.num_processes)
     if left_over or share < 2:
         raise InputError(
