@@ -17,8 +17,13 @@ Format = Literal["jsonl", "csv", "parquet"]
 
 
 def format_of(path: Path | None, otherwise: Format) -> Format:
+    """A file must hold what its name says, or nothing could read it again."""
     by_ending: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
-    return by_ending.get(path.suffix.lower(), otherwise) if path else otherwise
+    if path is None or not path.suffix:
+        return otherwise
+    if path.suffix.lower() not in by_ending:
+        raise InputError(f"the name of {path} must end in {', '.join(by_ending)}")
+    return by_ending[path.suffix.lower()]
 
 
 def write_table(rows: Iterable[Mapping[str, Any]], out: Path | None, format: Format) -> None:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from timm.optim import create_optimizer_v2
 from torch.nn import functional
 from torch.utils.data import DataLoader
@@ -28,7 +29,12 @@ def start_accelerator(recipe: Recipe) -> Accelerator:
         if torch.cuda.is_available():
             precision = "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
     # Told nothing, accelerate would leave processes on a CPU to train each on its own.
-    accelerator = Accelerator(mixed_precision=precision, cpu=not torch.accelerator.is_available())
+    accelerator = Accelerator(
+        mixed_precision=precision,
+        cpu=not torch.accelerator.is_available(),
+        # The others wait while the main process fits the head or validates.
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=timedelta(hours=3))],
+    )
     share, left_over = divmod(recipe.batch_size, accelerator.num_processes)
     if left_over or share < 2:
         raise InputError(

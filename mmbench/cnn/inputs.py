@@ -1,6 +1,7 @@
 """Photos to tensors: plain for prediction, augmented for training."""
 
 import os
+import random
 from collections.abc import Sequence
 from typing import Any
 
@@ -77,7 +78,9 @@ class AugmentedPhotos(Dataset[tuple[torch.Tensor, int]]):
 
     def __getitem__(self, key: tuple[int, int]) -> tuple[torch.Tensor, int]:
         epoch, index = key
-        self._augment.set_random_seed(seed_of(self._recipe.seed, epoch, index))
+        seed = seed_of(self._recipe.seed, epoch, index)
+        # One stream for all: `set_random_seed` would give each transform the same draws.
+        self._augment.set_random_state(np.random.default_rng(seed), random.Random(seed))
         # Just large enough that the smallest crop need not be enlarged much.
         side = round(self._recipe.image_size / max(self._recipe.smallest_crop, 0.25) ** 0.5)
         pixels = self._augment(image=np.asarray(_square(self._photos[index], side)))["image"]

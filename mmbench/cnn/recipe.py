@@ -10,8 +10,8 @@ from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validated
 
 DEFAULT_RECIPE = "efficientnetv2-s"
-# These change how fast training goes, and not what it gives.
-OPERATING = {"workers", "gradient_checkpointing"}
+# Changes how fast training goes, and not what it gives.
+OPERATING = {"workers"}
 
 
 class Recipe(Settings):

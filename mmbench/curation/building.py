@@ -67,6 +67,8 @@ class _Build:
                 f"the splits cannot be kept: {len(bare)} photos have none, as {bare[0]}"
             )
         self.known = known_photos(settings.exclude, settings.exclude_split, settings.photo_root)
+        self.excluded_stores = sorted({each.store for each in self.known})
+        output.check_exclusions(out, self.excluded_stores)
         photos = [*(entry.photo for entry in self.entries), *(each.photo for each in self.known)]
         output.check_folder(out, (photo.path for photo in photos if photo))
 
@@ -122,8 +124,9 @@ class _Build:
         for key in ("watermark_model", "complaint_model"):
             model = getattr(self.settings, key)
             record[key] = model and f"{model.backend}:{model.target}"
-        with replacing(self.out / "build.json") as draft:
-            draft.write_text(json.dumps(summary | {"settings": record}, indent=2) + "\n")
+        with replacing(self.out / output.RECORD) as draft:
+            kept = {"excluded_stores": self.excluded_stores, "settings": record}
+            draft.write_text(json.dumps(summary | kept, indent=2) + "\n")
         for warning in summary["warnings"]:
             log.warning("%s", warning)
         return summary | {"store": str(self.out), "contact_sheet": str(self.out / review.SHEET)}

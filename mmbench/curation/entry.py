@@ -42,7 +42,8 @@ class Entry:
     look: Look | None = None
 
     keep: bool | None = None  # the user's word after review
-    reviewed_as: str = ""  # the reason that the user then saw
+    reviewed_as: frozenset[str] = frozenset()  # the reasons that the user then saw
+    pardoned: dict[str, None] = field(default_factory=dict)
     rejected: bool = False
     reason: str = ""  # stays when the user overrules it
     detail: str = ""
@@ -67,12 +68,16 @@ class Entry:
     def reject(
         self, reason: Reason, detail: str, twin: "Entry | None" = None, *, final: bool = False
     ) -> None:
-        """The first reason stands. The user can overrule any but a final one."""
-        if self.keep and reason == Reason.EXCLUDED != self.reviewed_as:
-            self.keep = None  # pardoning blur must not let a test photo in
-        if not self.rejected and (final or not self.reason):
-            self.reason, self.detail, self.twin = reason.value, detail, twin
-            self.rejected = final or not self.keep
+        """The first reason stands. A yes overrules the reasons that the user saw, unless final."""
+        if self.rejected:
+            return
+        if self.keep and reason in self.reviewed_as and not final:
+            self.pardoned[reason.value] = None
+        else:
+            self.rejected = True
+            if self.keep and reason not in self.reviewed_as:
+                self.keep = None  # the user has yet to see this one
+        self.reason, self.detail, self.twin = reason.value, detail, twin
 
 
 def remaining(entries: Iterable[Entry]) -> list[Entry]:

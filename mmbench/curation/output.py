@@ -1,5 +1,6 @@
 """The folder of a build, and the store in it."""
 
+import json
 import re
 import shutil
 from collections import Counter
@@ -13,9 +14,9 @@ from mmbench.cases.writing import write_table
 from mmbench.curation.entry import Entry
 from mmbench.curation.gathering import MARKER
 from mmbench.errors import InputError
-from mmbench.files import replacing
+from mmbench.files import read_text, replacing
 
-TABLE = "cases.csv"
+TABLE, RECORD = "cases.csv", "build.json"
 ID_LENGTH = 12
 
 
@@ -27,6 +28,20 @@ def check_folder(out: Path, inputs: Iterable[Path]) -> None:
     occupied = out.is_file() or any(path.name != ".lock" for path in out.glob("*"))
     if occupied and not (out / MARKER).is_file():
         raise InputError(f"{out} is neither empty nor an earlier build. Name a new folder.")
+
+
+def check_exclusions(out: Path, stores: Iterable[str]) -> None:
+    """A forgotten flag must not let a test set's photos back in."""
+    if (path := out / RECORD).exists():
+        try:
+            earlier = json.loads(read_text(path, 100))["excluded_stores"]
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{path} is damaged; delete it") from None
+        if dropped := sorted(set(earlier) - set(stores)):
+            raise InputError(
+                f"{out} was built without the photos of {', '.join(dropped)}. Pass --exclude "
+                f"again, or delete {RECORD} to let them in."
+            )
 
 
 def write_cases(entries: Sequence[Entry], out: Path) -> None:
@@ -41,8 +56,8 @@ def write_cases(entries: Sequence[Entry], out: Path) -> None:
         rows.append(_row(entry, name if sizes[entry.group] > 1 else "", out))
     if rows:
         write_table(rows, out / TABLE, "csv")
-    else:
-        (out / TABLE).unlink(missing_ok=True)
+    elif (out / TABLE).exists():
+        raise InputError(f"no case is left with these settings, so the store in {out} is unchanged")
     used = {out / row["image"] for row in rows}
     for path in set(out.glob("photos/*")) - used:
         if re.fullmatch(r"[0-9a-f]{64}", path.stem):

@@ -15,7 +15,7 @@ from mmbench.files import read_text, replacing
 
 REJECTIONS, SHEET = "rejections.csv", "contact-sheet.html"
 MOST_SHOWN = 500  # in one section, so that a browser can open the page
-_COLUMNS = ("photo", "label", "reason", "detail", "keep")
+_COLUMNS = ("photo", "label", "reason", "detail", "keep", "pardoned")
 _WORDS = {
     **dict.fromkeys(["yes", "y", "true", "1", "keep"], True),
     **dict.fromkeys(["no", "n", "false", "0"], False),
@@ -43,7 +43,8 @@ def read_decisions(entries: Sequence[Entry], out: Path) -> None:
                 f"{row.place}: the source has no photo '{name}'; correct or delete the row"
             )
         for entry in meant:
-            entry.keep, entry.reviewed_as = keep, row.text("reason")
+            seen = [row.text("reason"), *row.text("pardoned").split(";")]
+            entry.keep, entry.reviewed_as = keep, frozenset(s.strip().casefold() for s in seen)
     if faults:
         raise FaultyFileError(path, faults)
 
@@ -53,7 +54,10 @@ def write_review(entries: Sequence[Entry], out: Path) -> None:
     listed = [entry for entry in entries if entry.reason or entry.keep]
     listed.sort(key=lambda entry: order.get(entry.reason, len(order)))
     words = {True: "yes", False: "no", None: ""}
-    cells = [(e.name, e.source_label, e.reason, e.detail, words[e.keep]) for e in listed]
+    cells = [
+        (e.name, e.source_label, e.reason, e.detail, words[e.keep], "; ".join(e.pardoned))
+        for e in listed
+    ]
     if cells:
         write_table(
             (dict(zip(_COLUMNS, row, strict=True)) for row in cells), out / REJECTIONS, "csv"

@@ -116,8 +116,8 @@ def vet(source: CueSource, new: Sequence[Case], allow_overlap: bool) -> list[str
             )
             raise FaultyFileError(source.path, [advice, *faults])
         notes.append(
-            f"The classifier behind {source.path.name} learned from the photos of {len(learned)} "
-            "cases, or near-copies. Scores with its cues run high."
+            f"The classifier behind {source.path.name} learned from photos of this run, or "
+            "near-copies. Scores with its cues run high."
         )
     lacking = {name for case in new for name in case.diagnoses} - set(source.labels)
     if source.labels and lacking:

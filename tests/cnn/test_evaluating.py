@@ -73,3 +73,8 @@ def test_a_strangers_checkpoint_is_checked(painted, checkpoint, tmp_path, edit, 
     card.write_text(json.dumps(json.loads(card.read_text()) | edit))
     with pytest.raises(InputError, match=message):
         mmbench.predict_cues(card.parent, [painted / "c01.png"])
+
+
+def test_a_cues_file_holds_what_its_name_says(painted, checkpoint, tmp_path):
+    with pytest.raises(InputError, match="must end in"):
+        mmbench.predict_cues(checkpoint, [painted / "c01.png"], tmp_path / "cues.xlsx")

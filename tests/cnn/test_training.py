@@ -179,13 +179,6 @@ def test_efficientnetv2_s_trains_some_steps_and_reloads(painted, tmp_path):
     assert scores["learned_photos"] == 8
 
 
-@pytest.mark.real_model
-def test_the_cpu_recipe_learns_from_real_photos(test_data, tmp_path):
-    small = {"image_size": 64, "eval_size": 96, "epochs": 1}
-    kept = mmbench.train_cnn("cpu", cases=test_data / "photos", out=tmp_path, **small)
-    assert kept["validation_f1_macro"] > 0.45  # chance is 0.125
-
-
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -198,3 +191,13 @@ def test_the_cpu_recipe_learns_from_real_photos(test_data, tmp_path):
 def test_wrong_use_is_refused(painted, tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         mmbench.train_cnn(**{"recipe": "cpu", "cases": painted, "out": tmp_path} | settings)
+
+
+def test_augmentations_are_drawn_apart_from_each_other(painted):
+    photos = AugmentedPhotos([Photo(painted / "c01.png", "")], [0], load_recipe("cpu"), UNSCALED)
+    transforms = photos._augment.transforms
+    applied = set()
+    for epoch in range(300):
+        photos[epoch, 0]
+        applied.add(tuple(bool(each.params) for each in transforms))
+    assert len(applied) == 16

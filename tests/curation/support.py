@@ -51,7 +51,7 @@ def decide(out, words):
     rows = rejections(out)
     for name, word in words.items():
         rows.setdefault(name, {"photo": name})["keep"] = word
-    header = ["photo", "label", "reason", "detail", "keep"]
+    header = ["photo", "label", "reason", "detail", "keep", "pardoned"]
     cells = ([row.get(column, "") for column in header] for row in rows.values())
     write_rows(out / "rejections.csv", [header, *cells])
 

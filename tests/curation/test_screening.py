@@ -117,3 +117,23 @@ def test_real_photos_pass_as_sharp_at_any_size_until_they_are_blurred(test_data)
         large = pixels.resize((pixels.width * 3, pixels.height * 3))
         assert sharpness(large) == pytest.approx(sharpness(pixels), rel=0.05)
         assert sharpness(pixels.filter(ImageFilter.GaussianBlur(max(pixels.size) / 50))) < 0.4
+
+
+def test_a_yes_covers_only_the_reasons_that_were_seen(raw):
+    save(picture(5).resize((60, 60)), raw / "caries" / "tiny.jpg")
+    assert build(raw)["rejected"] == {"small": 1}
+    decide(raw.parent / "out", {"caries/tiny.jpg": "yes"})
+    assert build(raw, min_sharpness=0)["rejected"] == {"duplicate": 1}
+    decide(raw.parent / "out", {"caries/tiny.jpg": "yes"})
+    for _ in range(2):
+        assert build(raw, min_sharpness=0)["rejected"] == {}
+
+
+def test_a_rebuild_with_forgotten_settings_leaves_the_store_alone(raw):
+    build(raw, exclude=["starter"])
+    before = built(raw.parent / "out")
+    with pytest.raises(InputError, match="without the photos of starter"):
+        build(raw)
+    with pytest.raises(InputError, match="no case is left"):
+        build(raw, exclude=["starter"], min_per_class=64)
+    assert built(raw.parent / "out") == before

@@ -88,7 +88,7 @@ def test_a_near_copy_of_a_training_photo_is_refused(
         run_cued(cases=store, cues=cues)
     assert not clinic.server.requests
     assert run_cued(cases=store, cues=cues, allow_overlap=True)
-    assert "learned from the photos of 1 cases" in clinic.warnings()
+    assert "learned from photos of this run" in clinic.warnings()
 
 
 def test_a_cues_file_for_other_photos_with_the_same_ids_is_refused(
