@@ -17,6 +17,7 @@ __all__ = [
     "assess",
     "build_cases",
     "check_cases",
+    "compare",
     "demo",
     "evaluate_cnn",
     "export",
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from mmbench.api import (
         assess,
         check_cases,
+        compare,
         demo,
         evaluate_cnn,
         export,

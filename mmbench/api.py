@@ -16,6 +16,8 @@ from mmbench.cnn.lessons import labelled, lessons_in
 from mmbench.cnn.loose import loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, load_recipe
 from mmbench.report.arms import scored_arms
+from mmbench.report.comparison import compare_arms
+from mmbench.report.groups import MARGIN
 from mmbench.report.page import write_page
 from mmbench.report.summary import summarise
 from mmbench.runs.assessing import assess_run
@@ -56,15 +58,36 @@ def assess(run: PathLike, experiment: PathLike | None = None, **settings: Any) -
     return assess_run(Path(run), load_experiment(_path(experiment), **settings))
 
 
+def _folders(runs: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(runs)] if isinstance(runs, str | Path) else [Path(each) for each in runs]
+
+
 def write_report(
-    runs: PathLike | Sequence[PathLike], *, assessor: str | None = None, out: PathLike | None = None
+    runs: PathLike | Sequence[PathLike],
+    *,
+    assessor: str | None = None,
+    out: PathLike | None = None,
+    by: Sequence[str] = (),
+    margin: float = MARGIN,
 ) -> dict[str, Any]:
-    """Write the page, by default `report.html` in the first run, and return its figures."""
-    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(each) for each in runs]
-    summary = summarise(scored_arms([read_run(folder) for folder in folders], assessor))
+    """Write the page, by default `report.html` in the first run, and return its figures.
+
+    `by` names metadata columns to break the scores down by. Groups count as equivalent when their
+    F1 is shown to differ by less than `margin`.
+    """
+    folders = _folders(runs)
+    arms = scored_arms([read_run(folder) for folder in folders], assessor)
+    summary = summarise(arms, [by] if isinstance(by, str) else by, margin)
     page = _path(out) or folders[0] / "report.html"
     write_page(summary, page)
     return summary | {"report": str(page)}
+
+
+def compare(
+    runs: PathLike | Sequence[PathLike], *, assessor: str | None = None, baseline: str | None = None
+) -> dict[str, Any]:
+    """Paired tests between all arms, or of each against the `baseline`, on their common cases."""
+    return compare_arms(scored_arms(list(map(read_run, _folders(runs))), assessor), baseline)
 
 
 def export(

@@ -22,7 +22,7 @@ from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Endin
 from mmbench.models.base import Sampling
 from mmbench.scoring.cues import cue_use, cues_alone
 from mmbench.scoring.diagnosis import FILED, TOLD, disagreement, filed, told
-from mmbench.scoring.measures import Lengths, Measure, rubric_measure
+from mmbench.scoring.measures import Lengths, Measure, patient_speech, rubric_measure
 from mmbench.scoring.records import Record
 
 TITLE = "3MDBench"
@@ -123,6 +123,7 @@ def measures(
         "disagreement": disagreement(as_told, on_file) if as_told else None,
         "mini_cex": rubric_measure(records, assessor, MINI_CEX) if assessor and dialogue else None,
         "utterances": Lengths.of(records) if dialogue else None,
+        "patient_speech": patient_speech(records) if dialogue else None,
         "cues_alone": cues_alone(records, diagnoses) if arm.cues else None,
         **(cue_use(records, as_told or on_file) if arm.cues else {}),
     }

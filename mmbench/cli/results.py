@@ -1,7 +1,7 @@
 """The commands that only read results."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -9,12 +9,15 @@ from mmbench.cli.output import AsJson, Diagnoses, Format, print_json
 
 app = Typer()
 
+Runs = Annotated[list[Path], Argument(help="One or more runs' folders.")]
+Assessor = Annotated[str | None, Option(help="Whose ratings. [default: the first]")]
 
-def print_report(runs: list[Path], assessor: str | None, out: Path | None, as_json: bool) -> None:
+
+def print_report(runs: list[Path], as_json: bool, **options: Any) -> None:
     from mmbench import api
     from mmbench.report.terminal import summary_text
 
-    summary = api.write_report(runs, assessor=assessor, out=out)
+    summary = api.write_report(runs, **options)
     if as_json:
         print_json(summary)
     else:
@@ -23,13 +26,36 @@ def print_report(runs: list[Path], assessor: str | None, out: Path | None, as_js
 
 @app.command()
 def report(
-    runs: Annotated[list[Path], Argument(help="One or more runs' folders.")],
-    assessor: Annotated[str | None, Option(help="Whose ratings. [default: the first]")] = None,
+    runs: Runs,
+    assessor: Assessor = None,
+    by: Annotated[
+        list[str] | None, Option(help="A column of the cases to break scores down by. Repeats.")
+    ] = None,
+    margin: Annotated[float, Option(help="Groups within this F1 count as equivalent.")] = 0.05,
     out: Annotated[Path | None, Option(help="The page. [default: RUN/report.html]")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the report's page and print a summary. Works while a run goes on."""
-    print_report(runs, assessor, out, as_json)
+    print_report(runs, as_json, assessor=assessor, out=out, by=by or (), margin=margin)
+
+
+@app.command()
+def compare(
+    runs: Runs,
+    assessor: Assessor = None,
+    baseline: Annotated[str | None, Option(help="Test each arm against this one alone.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test whether arms differ, on the cases that they share."""
+    from mmbench import api
+    from mmbench.report.contrast_tables import comparison_tables
+    from mmbench.report.terminal import text_of
+
+    result = api.compare(runs, assessor=assessor, baseline=baseline)
+    if as_json:
+        print_json(result)
+    else:
+        print(text_of(result["warnings"], comparison_tables(result)))
 
 
 @app.command()

@@ -19,7 +19,7 @@ Concurrency = Annotated[int | None, Option(help="Consultations at once. [default
 def _finish(work: Callable[[], bool], folder: Path, assessor: str | None, as_json: bool) -> None:
     with resumable():
         complete = work()
-    print_report([folder], assessor, None, as_json)
+    print_report([folder], as_json, assessor=assessor)
     raise Exit(0 if complete else 1)
 
 

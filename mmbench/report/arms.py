@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -13,8 +14,11 @@ from mmbench.benchmarks.setup import Arm
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.errors import InputError
 from mmbench.runs.reading import StoredRun
+from mmbench.scoring.audit import Auditor, Flag
 from mmbench.scoring.measures import Mask, Measure
 from mmbench.scoring.records import Record
+
+CNN_ALONE = "CNN alone"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class ScoredArm:
     @property
     def headline(self) -> str:
         return next(name for name, measure in self.measures.items() if measure)
+
+    @cached_property
+    def flags(self) -> list[tuple[Flag, ...]]:
+        setup = self.run.setup
+        auditor = Auditor(self.diagnoses, setup.end_marker, setup.scripted)
+        return [auditor.flags(record, self.assessor) for record in self.records]
 
     def figures(self, chosen: Mask | None = None) -> dict[str, Any]:
         records = self.records if chosen is None else compress(self.records, chosen)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 from mmbench.consultation.dialogue import OUT_OF_TOKENS
@@ -10,6 +11,7 @@ from mmbench.files import differences
 from mmbench.report.arms import ScoredArm
 from mmbench.scoring.records import NOT_RUN
 
+TWIN_SHARE = 0.9
 SYNTHETIC = (
     "SYNTHETIC CASES: the complaints are model-written and the pictures are drawn. "
     "These scores show that the harness works, and say nothing about medicine."
@@ -23,7 +25,31 @@ def cautions(arms: Sequence[ScoredArm]) -> list[str]:
         found += _between_runs(first, other)
     found += [note for arm in arms for note in arm.run.notes]
     found += [f"{arm.name}: {caution}" for arm in arms for caution in _of_arm(arm)]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_twins(arms)]))
+
+
+def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
+    """Two names for one model, an adapter that did nothing, or a server that ignores the name."""
+    replies = [
+        {r.key[1:]: r.consultation.said_by(DOCTOR) for r in arm.records if r.consultation}
+        for arm in arms
+    ]
+    for (one, said), (other, also_said) in combinations(zip(arms, replies, strict=True), 2):
+        both = [key for key in said if said[key] and also_said.get(key)]
+        same = sum(said[key] == also_said[key] for key in both)
+        if both and same >= TWIN_SHARE * len(both):
+            yield (
+                f"{one.name} and {other.name} gave identical replies in {same} of {len(both)} "
+                "consultations. Check that they really differ."
+            )
+
+
+def _judges_itself(arm: ScoredArm) -> bool:
+    doctor, judge = arm.arm.doctor, arm.run.setup.assessors.get(arm.assessor or "", {})
+    # A folder is known by its weights alone. A served name may be a hub id.
+    key = "revision" if doctor["model"] == "hf:local" else "model"
+    names = [str(identity.get(key)).split(":", 1)[-1].casefold() for identity in (doctor, judge)]
+    return names[0] == names[1]
 
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
@@ -54,6 +80,8 @@ def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
 
 
 def _of_arm(arm: ScoredArm) -> Iterator[str]:
+    if _judges_itself(arm):
+        yield "the assessor is the doctor's own model, and may favour it."
     total = len(arm.records)
     if waiting := sum(record.ending == NOT_RUN for record in arm.records):
         yield f"{waiting} of {total} consultations have not been run yet."

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.report.arms import CNN_ALONE
+from mmbench.report.groups import SMALL_GROUP
 from mmbench.report.tables import MISSING, Cell, Figure, Table, counts, figure
 from mmbench.scoring.diagnosis import FILED, TOLD
 
 Summary = Mapping[str, Any]
-CNN_ALONE = "CNN alone"
 RULES = {
     "f1_weighted": "F1 weighted",
     "f1_macro": "F1 macro",
@@ -138,11 +139,13 @@ def _not_measured(arms: Sequence[Summary]) -> Table:
     )
 
 
-def breakdown_tables(arms: Sequence[Summary], group: str, note: str = "") -> list[Table]:
+def breakdown_tables(
+    arms: Sequence[Summary], group: str, groups_by_arm: Sequence[Summary], note: str
+) -> list[Table]:
     parts = [
-        ([arm["name"], _group_name(arm, group, name)], figures)
-        for arm in arms
-        for name, figures in arm[f"by_{group}"].items()
+        ([arm["name"], _group_name(arm, group, name, figures)], figures)
+        for arm, groups in zip(arms, groups_by_arm, strict=True)
+        for name, figures in groups.items()
     ]
     return [
         Table(
@@ -161,14 +164,30 @@ def breakdown_tables(arms: Sequence[Summary], group: str, note: str = "") -> lis
         Table(
             f"dialogues-by-{group}",
             f"Dialogues by {group}",
-            ["Arm", group.capitalize(), "Utterances", "Endings"],
-            [[*names, _utterances(each), counts(each["endings"])] for names, each in parts],
+            [
+                "Arm",
+                group.capitalize(),
+                "Utterances",
+                "Patient's words a reply",
+                "Patient's questions",
+                "Endings",
+            ],
+            [
+                [
+                    *(*names, _utterances(each)),
+                    *(figure(each["patient_speech"], n, "count") for n in ("words", "questions")),
+                    counts(each["endings"]),
+                ]
+                for names, each in parts
+            ],
         ),
     ]
 
 
-def _group_name(arm: Summary, group: str, name: str) -> str:
-    return f"{name} (scripted)" if group == "temperament" and arm["scripted_patient"] else name
+def _group_name(arm: Summary, group: str, name: str, figures: Summary) -> str:
+    marks = ["scripted"] * (group == "temperament" and arm["scripted_patient"])
+    marks += ["small"] * (figures[arm["headline"]]["cases"] < SMALL_GROUP)
+    return f"{name} ({', '.join(marks)})" if marks else name
 
 
 def detail_tables(arms: Sequence[Summary]) -> list[Table]:

@@ -4,24 +4,53 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.consultation.transcript import Ending
+from mmbench.errors import InputError
 from mmbench.report.arms import ScoredArm
 from mmbench.report.cautions import cautions
+from mmbench.report.groups import MARGIN, group_contrasts, metadata_groups
 from mmbench.runs.reading import StoredRun
+from mmbench.scoring.audit import KINDS, possible_kinds
+from mmbench.scoring.giveaway import basic_complaint_accuracy
 
 SCHEMA_VERSION = 1
 
 
-def summarise(arms: Sequence[ScoredArm]) -> dict[str, Any]:
+def summarise(
+    arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float = MARGIN
+) -> dict[str, Any]:
     runs = {arm.run.folder: arm for arm in arms}.values()
     synthetic = any(record.case.synthetic for arm in arms for record in arm.records)
-    summaries = [_arm_summary(arm) for arm in arms]
+    if not 0 < margin < 1:
+        raise InputError("the margin is a difference in F1 from 0 to 1, such as 0.05")
+    groups = {column: metadata_groups(arms, column) for column in by}
+    flagged = {r.case.id for arm in arms for r, f in zip(arm.records, arm.flags, strict=True) if f}
+    summaries = [_arm_summary(arm, margin) | _audit(arm, flagged) for arm in arms]
+    for number, (arm, summary) in enumerate(zip(arms, summaries, strict=True)):
+        summary["by_metadata"] = {
+            column: {
+                "groups": arm.figures_by(values[number]),
+                "tests": group_contrasts(arm, values[number], margin),
+            }
+            for column, values in groups.items()
+        }
     return {
         "schema_version": SCHEMA_VERSION,
         "synthetic": synthetic,
         "warnings": cautions(arms),
         "arms": summaries,
+        "audit": {
+            "flagged_cases": len(flagged),
+            "basic_complaint": {
+                str(arm.run.folder): basic_complaint_accuracy(
+                    list({record.case.id: record.case for record in arm.run.records}.values())
+                )
+                for arm in runs
+            },
+        },
         "runs": [_run_summary(arm.run, arm.assessor) for arm in runs],
     }
 
@@ -35,7 +64,20 @@ def _run_summary(run: StoredRun, assessor: str | None) -> dict[str, Any]:
     }
 
 
-def _arm_summary(arm: ScoredArm) -> dict[str, Any]:
+def _audit(arm: ScoredArm, flagged: set[str]) -> dict[str, Any]:
+    """A count is None where that fault cannot occur."""
+    counted = Counter(flag.kind for flags in arm.flags for flag in flags)
+    dialogue = any(record.key.temperament for record in arm.records)
+    headline = arm.measures[arm.headline]
+    assert headline is not None
+    possible = possible_kinds(dialogue, arm.run.setup.scripted)
+    return {
+        "flags": {kind: counted[kind] if kind in possible else None for kind in KINDS},
+        "without_flagged": headline.summary(~np.isin(headline.cases, list(flagged))),
+    }
+
+
+def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
     records, figures = arm.records, arm.figures()
     filtered = [
         record
@@ -58,6 +100,7 @@ def _arm_summary(arm: ScoredArm) -> dict[str, Any]:
         "filtered_by_diagnosis": dict(Counter(r.case.diagnoses[0] for r in filtered).most_common()),
         "tokens": arm.run.tokens[arm.arm.name],
         "by_temperament": arm.figures_by([record.key.temperament for record in records]),
+        "temperament_tests": group_contrasts(arm, [r.key.temperament for r in records], margin),
         "by_category": arm.figures_by(
             [arm.diagnoses.category(record.case.diagnoses[0]) for record in records]
         ),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 MISSING = "n/a"
+Unit = Literal["percent", "score", "count"]
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Figure:
 
     value: float | None
     interval: Sequence[float] | None = None
-    unit: Literal["percent", "score", "count"] = "percent"
+    unit: Unit = "percent"
     approximate: bool = False
 
     def shown(self, value: float) -> str:
@@ -50,7 +51,7 @@ class Table:
 def figure(
     measure: Mapping[str, Any] | None,
     name: str,
-    unit: Literal["percent", "score", "count"] = "percent",
+    unit: Unit = "percent",
 ) -> Figure:
     """One score out of a measure's summary."""
     if measure is None:

@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from mmbench.report.audit_tables import audit_tables
 from mmbench.report.results import main_tables
+from mmbench.report.sections import metadata_tables
 from mmbench.report.tables import Cell, Figure, Table
 
 
@@ -44,7 +46,10 @@ def text_of(warnings: Iterable[str], tables: Iterable[Table]) -> str:
 
 
 def summary_text(summary: Mapping[str, Any]) -> str:
-    blocks = [text_of(summary["warnings"], main_tables(summary["arms"]))]
+    tables = main_tables(summary["arms"]) + audit_tables(summary)
+    for column in summary["arms"][0]["by_metadata"]:
+        tables += metadata_tables(summary, column)
+    blocks = [text_of(summary["warnings"], tables)]
     for run in summary["runs"]:
         lines = [wrapped(f"- {line}") for line in run["differences"]]
         blocks.append("\n".join([f"HOW {run['folder']} DIFFERS FROM THE PAPER", *lines]))

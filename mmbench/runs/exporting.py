@@ -7,6 +7,7 @@ from typing import Any
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.consultation.transcript import Outcome
 from mmbench.runs.reading import StoredRun
+from mmbench.scoring.audit import Auditor
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.measures import status_of
 
@@ -15,6 +16,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
     """A row for each planned consultation. `told` and `filed` are as scored; None if unmeasured."""
     diagnoses = DiagnosisList(run.setup.diagnoses)
     assessor = run.assessor(None)
+    auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
     for record in run.records:
         talk = record.consultation
         conclusion = talk.conclusion if talk else None
@@ -40,5 +42,6 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
                 for name, by_task in record.ratings.items()
                 for task, rating in by_task.items()
             ],
+            "flags": [flag._asdict() for flag in auditor.flags(record, assessor)],
             "case_hash": run.case_hashes[record.key.case_id],
         }

@@ -17,7 +17,7 @@ def cues_alone(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
         [Status(Outcome.ANSWERED)] * len(records),
         [record.case.diagnoses[0] for record in records],
         [(record.cues[0].diagnosis,) for record in records],
-        diagnoses,
+        diagnoses.names,
     )
 
 

@@ -1,8 +1,9 @@
 """Diagnoses against the truth, by our rules and by the paper's."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Answers(Measure):
         statuses: Sequence[Status],
         truths: Sequence[str],
         answers: Sequence[tuple[str, ...]],
-        diagnoses: DiagnosisList,
+        labels: Collection[str],
     ) -> "Answers":
         statuses = [
             Status(Outcome.NOT_ANSWERED) if s.outcome is Outcome.ANSWERED and not answer else s
@@ -47,7 +48,16 @@ class Answers(Measure):
             "f1_paper": f1(truths, answers, weighted=True),
             "accuracy": mean([a == (t,) for t, a in zip(truths, single, strict=True)]),
         }
-        return cls(case_ids, statuses, scores, truths, answers, frozenset(diagnoses.names))
+        return cls(case_ids, statuses, scores, truths, answers, frozenset(labels))
+
+    def only(self, chosen: Mask) -> "Answers":
+        return self.of(
+            list(compress(self.case_ids, chosen)),
+            list(compress(self.statuses, chosen)),
+            list(compress(self.truths, chosen)),
+            list(compress(self.answers, chosen)),
+            self.labels,
+        )
 
     def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
         chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
@@ -113,5 +123,5 @@ def _answers(
         statuses,
         [record.case.diagnoses[0] for record in records],
         [diagnoses.read(each) for each in names],
-        diagnoses,
+        diagnoses.names,
     )

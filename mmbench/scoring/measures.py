@@ -1,5 +1,6 @@
 """A family of scores over the same observations, with the outcome of each."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmbench.consultation.rubric import Rubric
-from mmbench.consultation.transcript import Outcome
+from mmbench.consultation.transcript import PATIENT, Outcome
 from mmbench.scoring.records import Record
 from mmbench.stats.intervals import estimate
 from mmbench.stats.scores import Score, mean
@@ -116,3 +117,19 @@ class Lengths(Measure):
         counts = self.scores["mean"].rows[used, 0]
         spread = float(counts.std(ddof=1)) if len(counts) > 1 else None
         return super().summary(chosen) | {"sd": spread}
+
+
+def patient_speech(records: Sequence[Record]) -> Measure:
+    """Words a reply and questions a dialogue, which show whether a persona was acted."""
+    replies = [r.consultation.said_by(PATIENT)[1:] if r.consultation else [] for r in records]
+    words = [sum(len(reply.split()) for reply in said) / max(len(said), 1) for said in replies]
+    questions = [sum(len(re.findall(r"[?\uff1f]+", reply)) for reply in said) for said in replies]
+    statuses = [_only_if_answered(status_of(record)) for record in records]
+    return Measure(
+        [record.key.case_id for record in records],
+        [
+            Status(Outcome.NOT_APPLICABLE) if s.outcome is Outcome.ANSWERED and not said else s
+            for s, said in zip(statuses, replies, strict=True)
+        ],
+        {"words": mean(words, highest=np.inf), "questions": mean(questions, highest=np.inf)},
+    )

@@ -37,4 +37,4 @@ def score_predictions(path: Path, diagnoses: DiagnosisList) -> dict[str, Any]:
     if faults or not truths:
         raise FaultyFileError(path, faults or ["it holds no prediction"])
     statuses = [Status(Outcome.ANSWERED)] * len(truths)
-    return Answers.of(list(places), statuses, truths, answers, diagnoses).summary()
+    return Answers.of(list(places), statuses, truths, answers, diagnoses.names).summary()

@@ -1,0 +1,45 @@
+"""The tables that say whether the simulation deserved belief."""
+
+from mmbench.report.results import RULES, Summary, diagnosis_cells
+from mmbench.report.tables import MISSING, Figure, Table
+from mmbench.scoring.audit import KINDS
+
+
+def audit_tables(summary: Summary) -> list[Table]:
+    arms, audit = summary["arms"], summary["audit"]
+    return [
+        Table(
+            "audit",
+            "Audit",
+            ["Consultations in which", *(arm["name"] for arm in arms)],
+            [
+                [title, *(MISSING if (n := a["flags"][kind]) is None else n for a in arms)]
+                for kind, title in KINDS.items()
+            ],
+            "Found by reading the text with rules, which miss what is oddly worded.",
+        ),
+        Table(
+            "without-flagged",
+            "Diagnosis without flagged cases",
+            ["Arm", "Diagnosis", "Cases", *RULES.values()],
+            [
+                [arm["name"], arm["headline"], *diagnosis_cells(arm["without_flagged"])]
+                for arm in arms
+                if audit["flagged_cases"]
+            ],
+            f"A check of sensitivity: the {audit['flagged_cases']} cases flagged in any arm are "
+            "left out of all. Flags follow from how a talk went, so this is no better estimate.",
+        ),
+        Table(
+            "basic-complaint",
+            "The basic complaint alone",
+            ["Run", "Cases", "Accuracy", "Always the commonest"],
+            [
+                [run, found["cases"], Figure(found["accuracy"]), Figure(found["commonest"])]
+                for run, found in audit["basic_complaint"].items()
+                if found
+            ],
+            "A word-count classifier, on cases that it has not seen. Near 100, the opening line "
+            "encodes the label.",
+        ),
+    ]

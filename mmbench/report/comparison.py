@@ -1,0 +1,163 @@
+"""`compare`: paired tests between arms, on the cases that they share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from mmbench.errors import InputError, suggestion
+from mmbench.files import digest
+from mmbench.report.arms import CNN_ALONE, ScoredArm, scored_arms
+from mmbench.report.cautions import cautions
+from mmbench.report.contrasts import Side, Test, adjust, described, rank_tests, used
+from mmbench.scoring.diagnosis import FILED, TOLD, Answers
+from mmbench.scoring.measures import Mask
+from mmbench.stats.differences import ALPHA, paired_bootstrap, swap_test
+
+SCHEMA_VERSION = 1
+
+
+def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> dict[str, Any]:
+    """Every pair, or every arm against the baseline."""
+    rivals = [*arms, *_classifiers(arms)]
+    names = [arm.name for arm in rivals]
+    if len(rivals) < 2:
+        raise InputError("there is only one arm; name another run, or add a doctor or a variant")
+    if baseline is None:
+        pairs = [(later, earlier) for earlier, later in combinations(rivals, 2)]
+    elif baseline in names:
+        pairs = [(arm, rivals[names.index(baseline)]) for arm in rivals if arm.name != baseline]
+    else:
+        raise InputError(f"there is no arm called '{baseline}'{suggestion(baseline, names)}")
+    comparisons = [_comparison(*pair) for pair in pairs]
+    adjust(comparisons, ALPHA)
+    apart = [
+        f"{each['first']} and {each['second']} have no measured case in common."
+        for each in comparisons
+        if not each["cases"]
+    ]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "alpha": ALPHA,
+        "warnings": cautions(arms) + apart,
+        "comparisons": comparisons,
+        "repeats": [spread for arm in arms if (spread := _repeats(arm))],
+        "rankings": list(_rankings(arms)),
+    }
+
+
+def _classifiers(arms: Sequence[ScoredArm]) -> list[ScoredArm]:
+    """The first cue as an arm of its own, once for each distinct set of cues."""
+    cued = {
+        digest(sorted({(r.key.case_id, r.cues[0].diagnosis) for r in arm.records})): arm
+        for arm in reversed(arms)
+        if arm.arm.cues and not arm.arm.cues.shuffled
+    }
+    return [
+        replace(
+            arm,
+            name=CNN_ALONE if len(cued) == 1 else f"{CNN_ALONE} ({arm.name})",
+            measures=dict.fromkeys([TOLD, FILED], arm.measures["cues_alone"]),
+        )
+        for arm in cued.values()
+    ]
+
+
+def _alike(arms: Sequence[ScoredArm]) -> list[Mask]:
+    """For each arm, its records whose case every arm's run holds with the same content."""
+    shared = set.intersection(*(set(arm.run.case_hashes.items()) for arm in arms))
+    ids = {case_id for case_id, _ in shared}
+    return [np.array([r.key.case_id in ids for r in arm.records], dtype=bool) for arm in arms]
+
+
+def _kind(arms: Sequence[ScoredArm]) -> str:
+    return TOLD if all(arm.measures[TOLD] for arm in arms) else FILED
+
+
+def _comparison(first: ScoredArm, second: ScoredArm) -> dict[str, Any]:
+    arms, kind = (first, second), _kind((first, second))
+    one, other = (Side(arm.measures, mask) for arm, mask in zip(arms, _alike(arms), strict=True))
+    masks = [mask for _, mask in used(one, other, kind, paired=True)]
+    # Made anew on the common cases, so that both count the same classes in the same columns.
+    answers = [
+        side.answers(kind).only(mask) for side, mask in zip((one, other), masks, strict=True)
+    ]
+    cases = len(np.unique(answers[0].cases))
+    tests = dict(_f1_tests(*answers)) if cases else {}
+    return {
+        "first": first.name,
+        "second": second.name,
+        "diagnosis": kind,
+        "cases": cases,
+        "left_out": len({r.key.case_id for arm in arms for r in arm.records}) - cases,
+        "tests": tests | dict(rank_tests(one, other, kind, paired=True)),
+    }
+
+
+def _f1_tests(first: Answers, second: Answers) -> Iterator[tuple[str, Test]]:
+    for rule in ("f1_weighted", "f1_macro", "f1_paper"):
+        one, other = (each.by_case(rule, each.measured) for each in (first, second))
+        difference = paired_bootstrap(one, other)
+        test = described(one, other, difference) | {"cases": len(one.rows), "p": None}
+        if difference:
+            test |= {"p": swap_test(one, other), "detectable": difference.detectable()}
+        yield rule, test
+
+
+def _repeats(arm: ScoredArm) -> dict[str, Any] | None:
+    """On the cases measured in every repeat, so that only sampling sets them apart."""
+    answers, repeats = arm.measures[arm.headline], np.array([r.key.repeat for r in arm.records])
+    assert answers is not None
+    masks = [answers.measured & (repeats == number) for number in np.unique(repeats)]
+    masks = [mask for mask in masks if mask.any()]
+    if len(masks) < 2:
+        return None
+    common = set.intersection(*(set(answers.cases[mask]) for mask in masks))
+    if not common:
+        return None
+    within = np.isin(answers.cases, list(common))
+    scores = [answers.by_case("f1_weighted", mask & within).value for mask in masks]
+    spread = float(np.std(scores, ddof=1))
+    return {"arm": arm.name, "cases": len(common), "f1_weighted": scores, "sd": spread}
+
+
+def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
+    """For each two settings of patient and assessor that the same doctors ran under."""
+    settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
+    for run in {arm.run.folder: arm.run for arm in arms}.values():
+        setup = run.setup
+        for assessor in list(setup.assessors) or [None]:
+            patient = setup.patient["model"] if setup.patient else "no patient"
+            key = digest([setup.patient, setup.assessors.get(assessor or "")])
+            title = f"{patient} and {assessor or 'no assessor'}"
+            doctors = settings.setdefault(key, (title, {}))[1]
+            if len(settings) > 1 or len(setup.assessors) > 1 or len(arms) > len(setup.arms):
+                for arm in scored_arms([run], assessor):
+                    doctors.setdefault(digest(arm.arm.model_dump(exclude={"name"})), arm)
+    for (title, doctors), (other_title, others) in combinations(settings.values(), 2):
+        shared = [key for key in doctors if key in others]
+        both = [side[key] for side in (doctors, others) for key in shared]
+        if len(shared) > 1 and (scores := _on_common_cases(both)):
+            here, there = scores[: len(shared)], scores[len(shared) :]
+            names = [doctors[key].name for key in shared]
+            reversed_pairs = [
+                [names[a], names[b]]
+                for a, b in combinations(range(len(shared)), 2)
+                if (here[a] - here[b]) * (there[a] - there[b]) < 0
+            ]
+            yield {
+                "settings": [title, other_title],
+                "f1_weighted": {n: [a, b] for n, a, b in zip(names, here, there, strict=True)},
+                "holds": not reversed_pairs,
+                "reversed": reversed_pairs,
+            }
+
+
+def _on_common_cases(arms: Sequence[ScoredArm]) -> list[float]:
+    sides = [Side(arm.measures, mask) for arm, mask in zip(arms, _alike(arms), strict=True)]
+    answers = [side.answers(_kind(arms)) for side in sides]
+    measured = (a.cases[a.measured & s.chosen] for a, s in zip(answers, sides, strict=True))
+    common = list(set.intersection(*map(set, measured)))
+    return [a.by_case("f1_weighted", np.isin(a.cases, common)).value for a in answers if common]

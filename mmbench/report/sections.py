@@ -1,0 +1,41 @@
+"""Which tables a report has, and in what order."""
+
+from mmbench.report.audit_tables import audit_tables
+from mmbench.report.contrast_tables import group_tests_table
+from mmbench.report.groups import SMALL_GROUP
+from mmbench.report.results import Summary, breakdown_tables, detail_tables, main_tables
+from mmbench.report.tables import Table
+
+CATEGORY_NOTE = (
+    "Cases are grouped by their true diagnosis. Wrong answers given in other categories do not "
+    "lower a category's precision, so these F1 scores run higher than the overall one."
+)
+SMALL_NOTE = f"A small group has under {SMALL_GROUP} measured cases."
+
+
+def sections_of(summary: Summary) -> dict[str, list[Table]]:
+    arms = summary["arms"]
+    sections = {
+        "Results": main_tables(arms),
+        "Audit": audit_tables(summary),
+        "Temperaments": [
+            *breakdown_tables(arms, "temperament", [a["by_temperament"] for a in arms], SMALL_NOTE),
+            group_tests_table("temperament", [(a["name"], a["temperament_tests"]) for a in arms]),
+        ],
+        "Categories": breakdown_tables(
+            arms, "category", [a["by_category"] for a in arms], CATEGORY_NOTE
+        ),
+    }
+    for column in arms[0]["by_metadata"]:
+        sections[f"By {column}"] = metadata_tables(summary, column)
+    return sections | {"Details": detail_tables(arms)}
+
+
+def metadata_tables(summary: Summary, column: str) -> list[Table]:
+    arms = summary["arms"]
+    parts = [arm["by_metadata"][column] for arm in arms]
+    tests = [(arm["name"], part["tests"]) for arm, part in zip(arms, parts, strict=True)]
+    return [
+        *breakdown_tables(arms, column, [part["groups"] for part in parts], SMALL_NOTE),
+        group_tests_table(column, tests),
+    ]

@@ -1,0 +1,130 @@
+"""Whether two scores differ. Every score here holds one row a case."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+from mmbench.stats.intervals import UPPER_TAIL, jackknife, leave_one_out
+from mmbench.stats.scores import DUST, Floats, Score
+
+ALPHA = 0.01
+POWER = 0.8
+RESAMPLES = 1000
+SWAPS = 4999
+ROWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first score minus the second, with its standard error and degrees of freedom."""
+
+    value: float
+    error: float
+    freedom: int
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        reach = float(stats.t.ppf(UPPER_TAIL, self.freedom)) * self.error
+        return self.value - reach, self.value + reach
+
+    @property
+    def p(self) -> float:
+        return float(2 * stats.t.sf(abs(self.value) / self.error, self.freedom))
+
+    def p_of_equivalence(self, margin: float) -> float:
+        """Two one-sided tests. A small value says that the difference lies within the margin."""
+        return float(stats.t.sf((margin - abs(self.value)) / self.error, self.freedom))
+
+    def detectable(self, alpha: float = ALPHA) -> float:
+        """The smallest true difference that so many cases would find four times in five."""
+        return float(stats.t.ppf([1 - alpha / 2, POWER], self.freedom).sum()) * self.error
+
+
+def _difference(first: Score, second: Score, error: float) -> Difference | None:
+    value, cases = first.value - second.value, min(len(first.rows), len(second.rows))
+    if cases < 2 or not math.isfinite(value + error):
+        return None
+    # Arms that agree on every case seen may still differ on the next.
+    return Difference(value, max(error, 1 / cases), cases - 1)
+
+
+def paired_bootstrap(first: Score, second: Score) -> Difference | None:
+    """Row by row, the two hold the same cases."""
+    if len(first.rows) < 2:
+        return None
+    draws = _draws(len(first.rows))
+    resampled = first.value_of(_totals(draws, first.rows))
+    resampled = resampled - second.value_of(_totals(draws, second.rows))
+    defined = resampled[np.isfinite(resampled)]
+    return _difference(first, second, float(defined.std()) if len(defined) else math.nan)
+
+
+def by_jackknife(first: Score, second: Score, *, paired: bool) -> Difference | None:
+    if min(len(first.rows), len(second.rows)) < 2:
+        return None
+    if paired:
+        _, error = jackknife(0, leave_one_out(first) - leave_one_out(second))
+    else:
+        error = math.hypot(*(jackknife(0, leave_one_out(score))[1] for score in (first, second)))
+    return _difference(first, second, error)
+
+
+def swap_test(first: Score, second: Score) -> float:
+    """The p-value from swapping the two arms' results case by case. It holds for few cases too."""
+    gaps = first.rows - second.rows
+    differing = gaps.any(axis=1)
+    moved = _totals(_swaps(len(gaps))[:, differing], gaps[differing])
+    swapped = first.value_of(first.rows.sum(axis=0) - moved)
+    swapped = swapped - second.value_of(second.rows.sum(axis=0) + moved)
+    as_large = ~(np.abs(swapped) < abs(first.value - second.value) - DUST)
+    return float((1 + as_large.sum()) / (1 + SWAPS))
+
+
+# Fixed seeds, so that the same run always gives the same report.
+@lru_cache(maxsize=1)
+def _draws(cases: int) -> NDArray[np.uint8]:
+    random = np.random.default_rng(0)
+    drawn = (
+        np.bincount(random.integers(cases, size=cases), minlength=cases) for _ in range(RESAMPLES)
+    )
+    return np.array([counts.astype(np.uint8) for counts in drawn])
+
+
+@lru_cache(maxsize=1)
+def _swaps(cases: int) -> NDArray[np.uint8]:
+    return np.random.default_rng(0).integers(2, size=(SWAPS, cases), dtype=np.uint8)
+
+
+def _totals(weights: NDArray[np.uint8], rows: Floats) -> Floats:
+    starts = range(0, len(weights), ROWS_AT_ONCE)
+    return np.concatenate([weights[at : at + ROWS_AT_ONCE].astype(float) @ rows for at in starts])
+
+
+def wilcoxon(gaps: ArrayLike) -> tuple[float, float]:
+    """The signed-rank statistic and its two-sided p-value. Pairs that are equal drop out."""
+    rounded = np.round(np.asarray(gaps, dtype=float), 9)  # or thirds would not tie
+    unequal = rounded[rounded != 0]
+    if not len(unequal):
+        return 0.0, 1.0
+    if len(set(np.abs(unequal))) == 1:
+        # With all ranks tied, as for right or wrong, the exact test is the sign test.
+        fewer = int(min((unequal > 0).sum(), (unequal < 0).sum()))
+        return fewer * (len(unequal) + 1) / 2, float(stats.binomtest(fewer, len(unequal)).pvalue)
+    result = stats.wilcoxon(unequal)
+    return float(result.statistic), float(result.pvalue)
+
+
+def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
+    samples = [np.round(np.asarray(each, dtype=float), 9) for each in (first, second)]
+    if len(np.unique(np.concatenate(samples))) < 2:
+        return 1.0
+    return float(stats.mannwhitneyu(*samples).pvalue)
+
+
+def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
+    return [float(p) for p in stats.false_discovery_control(p_values)] if p_values else []
