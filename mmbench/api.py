@@ -9,6 +9,7 @@ from mmbench.benchmarks.registry import benchmark_named
 from mmbench.cases.checking import check_store, known_photos
 from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.export import case_row, write_store
+from mmbench.cases.photos import Photo
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.writing import Format, format_of, write_table
 from mmbench.cnn.checkpoint import open_checkpoint
@@ -18,13 +19,14 @@ from mmbench.cnn.recipe import DEFAULT_RECIPE, load_recipe
 from mmbench.report.arms import scored_arms
 from mmbench.report.comparison import compare_arms
 from mmbench.report.groups import MARGIN
-from mmbench.report.page import write_page
 from mmbench.report.summary import summarise
+from mmbench.report.transcripts import browser_data
 from mmbench.runs.assessing import assess_run
 from mmbench.runs.experiment import DEMO, load_experiment
 from mmbench.runs.exporting import consultation_rows
 from mmbench.runs.fetching import fetch_all
 from mmbench.runs.reading import read_calls, read_run
+from mmbench.runs.reopening import photos_of
 from mmbench.runs.runner import run_experiment
 from mmbench.scoring.predictions import score_predictions
 
@@ -69,17 +71,27 @@ def write_report(
     out: PathLike | None = None,
     by: Sequence[str] = (),
     margin: float = MARGIN,
+    assets: PathLike | None = None,
+    photos: bool = False,
+    cases: PathLike | None = None,
 ) -> dict[str, Any]:
     """Write the page, by default `report.html` in the first run, and return its figures.
 
     `by` names metadata columns to break the scores down by. Groups count as equivalent when their
-    F1 is shown to differ by less than `margin`.
+    F1 is shown to differ by less than `margin`. The folder `assets` gets each table and figure
+    as files. `photos` puts them into the page, from `cases` if the store has moved.
     """
     folders = _folders(runs)
-    arms = scored_arms([read_run(folder) for folder in folders], assessor)
+    stored = [read_run(folder) for folder in folders]
+    shown: dict[str, Photo] = {}
+    for each in stored if photos else ():
+        shown |= photos_of(each, load_experiment(cases=cases))
+    arms = scored_arms(stored, assessor)
     summary = summarise(arms, [by] if isinstance(by, str) else by, margin)
+    from mmbench.report.page import write_page  # matplotlib is slow to load
+
     page = _path(out) or folders[0] / "report.html"
-    write_page(summary, page)
+    write_page(summary, browser_data(arms, shown), page, _path(assets))
     return summary | {"report": str(page)}
 
 

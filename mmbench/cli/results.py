@@ -33,10 +33,27 @@ def report(
     ] = None,
     margin: Annotated[float, Option(help="Groups within this F1 count as equivalent.")] = 0.05,
     out: Annotated[Path | None, Option(help="The page. [default: RUN/report.html]")] = None,
+    assets: Annotated[
+        Path | None, Option(help="A folder for tables (CSV, Markdown, LaTeX) and figures.")
+    ] = None,
+    photos: Annotated[
+        bool, Option("--photos", help="Put the patients' photos in the page.")
+    ] = False,
+    cases: Annotated[str | None, Option(help="The store with the photos, if it has moved.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the report's page and print a summary. Works while a run goes on."""
-    print_report(runs, as_json, assessor=assessor, out=out, by=by or (), margin=margin)
+    print_report(
+        runs,
+        as_json,
+        assessor=assessor,
+        out=out,
+        by=by or (),
+        margin=margin,
+        assets=assets,
+        photos=photos,
+        cases=cases,
+    )
 
 
 @app.command()

@@ -1,14 +1,22 @@
 """The report as one HTML file that needs nothing else."""
 
+from base64 import b64encode
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from mmbench.errors import InputError
+from mmbench.files import replacing
+from mmbench.report.assets import write_assets
+from mmbench.report.cautions import SYNTHETIC
+from mmbench.report.figures import charts_of
+from mmbench.report.results import Summary
 from mmbench.report.sections import sections_of
 from mmbench.report.tables import Figure
+
+LONG_TABLE = 12  # rows; a longer one starts folded
 
 _pages = Environment(
     loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -17,14 +25,26 @@ _pages = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_pages.filters["base64"] = lambda content: b64encode(content).decode()
 _pages.tests["figure"] = lambda cell: isinstance(cell, Figure)
 
 
-def write_page(summary: Mapping[str, Any], path: Path) -> None:
-    page = _pages.get_template("report.html").render(summary=summary, sections=sections_of(summary))
-    try:
-        path.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(
-            f"cannot write {path}: {error.strerror}; choose a place with --out"
-        ) from None
+def write_page(
+    summary: Summary, browser: Mapping[str, Any], path: Path, assets: Path | None
+) -> None:
+    charts, tables = charts_of(summary), sections_of(summary)
+    sections = {
+        heading: ([t for t in listed if t.rows], [c for c in charts if c.section == heading])
+        for heading, listed in tables.items()
+    }
+    page = _pages.get_template("report.html").stream(
+        summary=summary,
+        sections={heading: parts for heading, parts in sections.items() if any(parts)},
+        browser=browser,
+        long_table=LONG_TABLE,
+    )
+    with replacing(path) as draft:
+        page.dump(str(draft), "utf-8")
+    if assets:
+        caveat = SYNTHETIC if summary["synthetic"] else ""
+        write_assets(chain(*tables.values()), charts, caveat, assets)

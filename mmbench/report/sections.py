@@ -3,6 +3,7 @@
 from mmbench.report.audit_tables import audit_tables
 from mmbench.report.contrast_tables import group_tests_table
 from mmbench.report.groups import SMALL_GROUP
+from mmbench.report.published import published_tables
 from mmbench.report.results import Summary, breakdown_tables, detail_tables, main_tables
 from mmbench.report.tables import Table
 
@@ -17,6 +18,7 @@ def sections_of(summary: Summary) -> dict[str, list[Table]]:
     arms = summary["arms"]
     sections = {
         "Results": main_tables(arms),
+        "The paper": published_tables(summary),
         "Audit": audit_tables(summary),
         "Temperaments": [
             *breakdown_tables(arms, "temperament", [a["by_temperament"] for a in arms], SMALL_NOTE),
@@ -28,7 +30,7 @@ def sections_of(summary: Summary) -> dict[str, list[Table]]:
     }
     for column in arms[0]["by_metadata"]:
         sections[f"By {column}"] = metadata_tables(summary, column)
-    return sections | {"Details": detail_tables(arms)}
+    return sections | {"Confusion": [], "Details": detail_tables(arms)}
 
 
 def metadata_tables(summary: Summary, column: str) -> list[Table]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from mmbench.report.cautions import cautions
 from mmbench.report.groups import MARGIN, group_contrasts, metadata_groups
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.audit import KINDS, possible_kinds
+from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.giveaway import basic_complaint_accuracy
 
 SCHEMA_VERSION = 1
@@ -77,6 +79,17 @@ def _audit(arm: ScoredArm, flagged: set[str]) -> dict[str, Any]:
     }
 
 
+def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
+    """By truth, then answer. An empty answer stands for none, several, or one outside the list."""
+    given = arm.measures[arm.headline]
+    assert isinstance(given, Answers)
+    counts: dict[str, Counter[str]] = {}
+    for truth, answer in compress(zip(given.truths, given.answers, strict=True), given.measured):
+        label = answer[0] if len(answer) == 1 and answer[0] in given.labels else ""
+        counts.setdefault(truth, Counter())[label] += 1
+    return counts
+
+
 def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
     records, figures = arm.records, arm.figures()
     filtered = [
@@ -98,6 +111,7 @@ def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
         "not_measured": figures[arm.headline]["not_measured"],
         **figures,
         "filtered_by_diagnosis": dict(Counter(r.case.diagnoses[0] for r in filtered).most_common()),
+        "confusion": _confusion(arm),
         "tokens": arm.run.tokens[arm.arm.name],
         "by_temperament": arm.figures_by([record.key.temperament for record in records]),
         "temperament_tests": group_contrasts(arm, [r.key.temperament for r in records], margin),

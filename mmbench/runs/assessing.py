@@ -4,13 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from mmbench.agents.personas import load_personas
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.registry import benchmark_named
-from mmbench.benchmarks.setup import Setup
-from mmbench.cases.case import Case
-from mmbench.cases.diagnoses import DiagnosisList
-from mmbench.cases.store import open_store
 from mmbench.errors import InputError
 from mmbench.models.loading import preflight
 from mmbench.models.scheduling import run_to_end, work_through
@@ -20,6 +15,7 @@ from mmbench.runs.identity import describe_assessor
 from mmbench.runs.jobs import Job, to_rate
 from mmbench.runs.plan import assessor_of
 from mmbench.runs.reading import earlier_setup
+from mmbench.runs.reopening import cases_with_photos
 from mmbench.runs.resume import merged, refuse_if_changed, setup_changes
 from mmbench.runs.worker import Worker
 from mmbench.runs.writing import Writer, locked, save_setup
@@ -53,7 +49,7 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
         cases = {}
         if jobs := owed():
             preflight(assessor.settings)
-            cases = _cases_with_photos(setup, experiment)
+            cases = cases_with_photos(setup, experiment)
             needed = {job.key.case_id for job in jobs}
             refuse_if_changed(folder, list(ledger.case_changes(db, cases, needed)))
         with db:
@@ -62,26 +58,6 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
             worker = Worker(writer, setup, benchmark, prompts, cases)
             run_to_end(rate_all(worker, assessor, jobs, experiment.concurrency))
         return not owed()
-
-
-def _cases_with_photos(setup: Setup, experiment: Experiment) -> dict[str, Case]:
-    source = setup.source
-    moved = "cases" in experiment.model_fields_set and experiment.cases != source.store
-    photo_root = experiment.photo_root or source.photo_root
-    try:
-        store = open_store(
-            experiment.cases if moved else source.store,
-            diagnoses=DiagnosisList(setup.diagnoses),
-            temperaments={*load_personas(experiment.personas), *setup.personas},
-            split=experiment.split or source.split or "all",
-            photo_root=Path(photo_root) if photo_root else None,
-            revision=experiment.cases_revision if moved else source.revision,
-        )
-    except InputError as error:
-        raise InputError(
-            f"{error}\nThe assessor needs the run's photos. If they have moved, pass --cases."
-        ) from None
-    return {case.id: case for case in store.cases}
 
 
 async def rate_all(

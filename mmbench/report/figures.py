@@ -1,0 +1,129 @@
+"""The report's figures. Names come from users and models, so none is read as TeX."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from mmbench.report.results import Summary
+
+# Okabe and Ito's colours, which the colour-blind can tell apart; markers differ too.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+MARKERS = "osD^vPX*"
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mmbench",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+MOST_CONFUSED = 10
+ELSEWHERE = "(any other)"
+
+
+@dataclass(frozen=True)
+class Chart:
+    key: str
+    section: str
+    title: str
+    figure: Figure
+
+    def image(self, format: str) -> bytes:
+        file = io.BytesIO()
+        with matplotlib.rc_context(STYLE):
+            undated = {"Date": None} if format == "svg" else {}
+            self.figure.savefig(file, format=format, dpi=200, metadata=undated)
+        return file.getvalue()
+
+
+def charts_of(summary: Summary) -> list[Chart]:
+    with matplotlib.rc_context(STYLE):
+        charts = list(_charts(summary["arms"]))
+        for chart in charts if summary["synthetic"] else ():
+            chart.figure.supxlabel("Synthetic cases", color="grey", size="small")
+    return charts
+
+
+def _charts(arms: Sequence[Summary]) -> Iterator[Chart]:
+    for group, section in {"temperament": "Temperaments", "category": "Categories"}.items():
+        plots = [
+            ("f1", "Weighted F1, %", None, "f1_weighted", 100),
+            ("utterances", "Utterances", "utterances", "mean", 1),
+            ("competence", "Overall competence, 0 to 2", "mini_cex", "4.1", 1),
+        ]
+        for key, axis, measure, score, scale in plots:
+            series = {
+                arm["name"]: found
+                for arm in arms
+                if (found := _points(arm, group, measure or arm["headline"], score, scale))
+            }
+            if series:
+                title = f"{axis.partition(',')[0]} by {group}, with 95% intervals"
+                yield Chart(f"{key}-by-{group}", section, title, _dots(series, axis))
+    for number, arm in enumerate(arms, 1):
+        if arm["confusion"]:
+            title = f"{arm['name']}: answers to the commonest diagnoses"
+            yield Chart(f"confusion-{number}", "Confusion", title, _confusion(arm["confusion"]))
+
+
+def _points(arm: Summary, group: str, measure: str, score: str, scale: int) -> dict[str, Any]:
+    """Each group's value, and the ends of its interval."""
+    points = {}
+    for name, figures in arm[f"by_{group}"].items():
+        if (found := figures[measure]) and (value := found[score]) is not None:
+            points[name] = scale * np.array([value, *(found["intervals"][score] or (value, value))])
+    return points
+
+
+def _dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
+    groups = sorted({group for points in series.values() for group in points})
+    rows = len(groups) * (len(series) + 1) + (len(series) + 1) // 2
+    figure = Figure(figsize=(6.5, 0.9 + 0.17 * rows), layout="constrained")
+    axes = figure.subplots()
+    handles = []
+    for number, points in enumerate(series.values()):
+        value, low, high = np.array(list(points.values())).T
+        offset = (number - (len(series) - 1) / 2) / (len(series) + 1)
+        handles.append(
+            axes.errorbar(
+                value,
+                [groups.index(group) + offset for group in points],
+                xerr=np.maximum([value - low, high - value], 0),
+                fmt=MARKERS[number % len(MARKERS)],
+                color=COLOURS[number % len(COLOURS)],
+                markersize=5,
+            )
+        )
+    axes.set_yticks(range(len(groups)), groups)
+    axes.set(xlabel=axis, ylim=(len(groups) - 0.5, -0.5))
+    axes.set_yticks(np.arange(len(groups) - 1) + 0.5, minor=True)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.grid(axis="x", color="#e5e8ee")
+    axes.grid(axis="y", which="minor", color="#c8ced8")
+    figure.legend(handles, list(series), loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def _confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
+    truths = sorted(counts, key=lambda truth: (-sum(counts[truth].values()), truth))[:MOST_CONFUSED]
+    table = np.array([[counts[truth].get(answer, 0) for answer in truths] for truth in truths])
+    totals = np.array([sum(counts[truth].values()) for truth in truths])
+    table = np.column_stack([table, totals - table.sum(axis=1)])
+    shares = table / totals[:, None]
+    figure = Figure(figsize=(6.5, 2 + 0.3 * len(truths)), layout="constrained")
+    axes = figure.subplots()
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
+    for row, column in np.argwhere(table):
+        colour = "white" if shares[row, column] > 0.5 else "black"
+        axes.text(
+            column + 0.5, row + 0.5, table[row, column], ha="center", va="center", color=colour
+        )
+    axes.set_xticks(np.arange(len(truths) + 1) + 0.5, [*truths, ELSEWHERE], rotation=40, ha="right")
+    axes.set_yticks(np.arange(len(truths)) + 0.5, truths)
+    axes.set(xlabel="Answer", ylabel="Truth", ylim=(len(truths), 0))
+    return figure
