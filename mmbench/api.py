@@ -25,6 +25,7 @@ from mmbench.runs.assessing import assess_run
 from mmbench.runs.experiment import DEMO, load_experiment
 from mmbench.runs.exporting import consultation_rows
 from mmbench.runs.fetching import fetch_all
+from mmbench.runs.importing import import_results
 from mmbench.runs.reading import read_calls, read_run
 from mmbench.runs.reopening import photos_of
 from mmbench.runs.runner import run_experiment
@@ -112,6 +113,11 @@ def export(
     """Write a run's consultations, or its model calls, to `out` or to standard output."""
     rows = read_calls(Path(run)) if calls else consultation_rows(read_run(Path(run)))
     write_table(rows, _path(out), format or format_of(_path(out), "jsonl"))
+
+
+def import_run(folder: PathLike, *, cases: PathLike, out: PathLike) -> None:
+    """Make a run of the result folders that the code of 3MDBench's authors wrote."""
+    import_results(Path(folder), open_cases(cases), Path(out))
 
 
 def score(

@@ -96,7 +96,6 @@ if __name__ == "__main__":
     results |= {name: measure("-m", "mmbench", name, run) for name in ("report", "compare")}
     for name, (seconds, busy, megabytes) in results.items():
         ratio = seconds / results["reading"][0]
-        print(
-            f"{name}: {ratio:.1f} times reading; {seconds:.1f} s ({busy:.1f} s busy), {megabytes:.0f} MB"
-        )
+        cost = f"{seconds:.1f} s ({busy:.1f} s busy), {megabytes:.0f} MB"
+        print(f"{name}: {ratio:.1f} times reading; {cost}")
     print(f"page: {(run / 'report.html').stat().st_size / 1e6:.1f} MB")

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from mmbench.cases.diagnoses import Diagnosis
 
 SCRIPTED = "scripted"
+IMPORTED = "imported"
 Identity = dict[str, Any]
 
 
@@ -25,6 +26,11 @@ class Arm(BaseModel):
     variant: str
     doctor: Identity
     cues: Cueing | None = None
+
+    @property
+    def imported(self) -> bool:
+        """Played elsewhere, so it has no model here and filed nothing."""
+        return str(self.doctor["model"]).startswith(IMPORTED)
 
 
 class Source(BaseModel):

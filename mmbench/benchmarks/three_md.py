@@ -119,8 +119,8 @@ def measures(
     as_told = told(records, assessor, diagnoses) if assessor else None
     return {
         TOLD: as_told,
-        FILED: on_file,
-        "disagreement": disagreement(as_told, on_file) if as_told else None,
+        FILED: None if arm.imported else on_file,
+        "disagreement": disagreement(as_told, on_file) if as_told and not arm.imported else None,
         "mini_cex": rubric_measure(records, assessor, MINI_CEX) if assessor and dialogue else None,
         "utterances": Lengths.of(records) if dialogue else None,
         "patient_speech": patient_speech(records) if dialogue else None,
@@ -130,6 +130,9 @@ def measures(
 
 
 def differences(setup: Setup, assessor: str | None) -> list[str]:
+    if all(arm.imported for arm in setup.arms.values()):
+        unknown = "It was imported from files that record no prompt, model, sampling or variant."
+        return [*_case_differences(setup), unknown]
     return [*_case_differences(setup), *_agent_differences(setup, assessor)]
 
 

@@ -1,4 +1,4 @@
-"""The commands that only read results."""
+"""The commands that call no model."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -86,6 +86,20 @@ def export(
     from mmbench import api
 
     api.export(run, out, format=format, calls=calls)
+
+
+@app.command("import")
+def import_run(
+    folder: Annotated[Path, Argument(help="The `results` folder of the 3MDBench authors' code.")],
+    cases: Annotated[str, Option(help="The store whose row numbers name the files.")],
+    out: Annotated[Path, Option(help="A new run's folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score results of the authors' code again, as a run."""
+    from mmbench import api
+
+    api.import_run(folder, cases=cases, out=out)
+    print_report([out], as_json)
 
 
 @app.command()

@@ -49,7 +49,7 @@ def _judges_itself(arm: ScoredArm) -> bool:
     # A folder is known by its weights alone. A served name may be a hub id.
     key = "revision" if doctor["model"] == "hf:local" else "model"
     names = [str(identity.get(key)).split(":", 1)[-1].casefold() for identity in (doctor, judge)]
-    return names[0] == names[1]
+    return names[0] == names[1] and not arm.arm.imported
 
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:

@@ -73,7 +73,10 @@ def _alike(arms: Sequence[ScoredArm]) -> list[Mask]:
 
 
 def _kind(arms: Sequence[ScoredArm]) -> str:
-    return TOLD if all(arm.measures[TOLD] for arm in arms) else FILED
+    for kind in (TOLD, FILED):
+        if all(arm.measures[kind] for arm in arms):
+            return kind
+    raise InputError("imported arms have only a told diagnosis, so assess the other runs first")
 
 
 def _comparison(first: ScoredArm, second: ScoredArm) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     with db:
         _forget_unused(db, plan, setup, used)
         db.executemany("INSERT OR IGNORE INTO notes VALUES (?)", [(note,) for note in notes])
-        db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(_case_row, plan.cases.values()))
+        db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(case_row, plan.cases.values()))
         db.executemany(
             """INSERT OR IGNORE INTO consultations (arm, case_id, temperament, repeat, cues)
                VALUES (?, ?, ?, ?, ?)""",
@@ -132,7 +132,7 @@ def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse
     )
 
 
-def _case_row(case: Case) -> tuple[str, str, str]:
+def case_row(case: Case) -> tuple[str, str, str]:
     content = database.case_content(case)
     body = {"content": content, "split": case.split, "metadata": dict(case.metadata)}
     return case.id, digest(content), json.dumps(body)

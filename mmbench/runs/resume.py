@@ -38,6 +38,7 @@ def _fixed(setup: Setup, in_use: InUse) -> dict[str, Any]:
     fixed: dict[str, Any] = {
         "benchmark": setup.benchmark,
         "seed": setup.seed,
+        "imported": any(arm.imported for arm in setup.arms.values()),
         "list of diagnoses": dict(enumerate((each.name for each in setup.diagnoses), 1)),
     }
     fixed |= {f"prompt {name}": digest for name, digest in setup.prompts.items()}
