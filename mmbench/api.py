@@ -16,6 +16,7 @@ from mmbench.cnn.checkpoint import open_checkpoint
 from mmbench.cnn.lessons import labelled, lessons_in
 from mmbench.cnn.loose import loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, load_recipe
+from mmbench.errors import InputError
 from mmbench.report.arms import scored_arms
 from mmbench.report.comparison import compare_arms
 from mmbench.report.groups import MARGIN
@@ -26,7 +27,9 @@ from mmbench.runs.experiment import DEMO, load_experiment
 from mmbench.runs.exporting import consultation_rows
 from mmbench.runs.fetching import fetch_all
 from mmbench.runs.importing import import_results
-from mmbench.runs.reading import read_calls, read_run
+from mmbench.runs.qualifying_assessors import record_verdict, try_against_people, try_on_pairs
+from mmbench.runs.qualifying_patients import qualify
+from mmbench.runs.reading import earlier_setup, read_calls, read_run
 from mmbench.runs.reopening import photos_of
 from mmbench.runs.runner import run_experiment
 from mmbench.scoring.predictions import score_predictions
@@ -223,3 +226,39 @@ def predict_cues(
     if out is not None:
         write_table(rows, Path(out), format)
     return rows
+
+
+def qualify_patients(
+    patients: Sequence[str], experiment: PathLike | None = None, *, out: PathLike, **settings: Any
+) -> dict[str, Any]:
+    """Score and rank candidates for the patient. `settings` are as for `run`."""
+    return qualify(load_experiment(_path(experiment), **settings), patients, Path(out))
+
+
+def qualify_assessors(
+    assessors: Sequence[str],
+    experiment: PathLike | None = None,
+    *,
+    run: PathLike | None = None,
+    ratings: PathLike | None = None,
+    out: PathLike | None = None,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """Try each against people's `ratings` of `run`, or else on built-in pairs, kept in `out`.
+
+    The verdicts are recorded in `run`, whose report then shows them.
+    """
+    if run is None and (ratings is not None or out is None):
+        raise InputError("name the run, or for the built-in pairs alone a folder with --out")
+    if run is not None and earlier_setup(Path(run)) is None:
+        raise InputError(f"{run} is not a run that has started")
+    verdicts = []
+    for assessor in assessors:
+        chosen = load_experiment(_path(experiment), assessor=assessor, **settings)
+        if run is not None and ratings is not None:
+            verdicts.append(try_against_people(chosen, Path(run), Path(ratings)))
+        else:
+            verdicts.append(try_on_pairs(chosen, Path(out) if out else Path(str(run)) / "pairs"))
+        if run is not None:
+            record_verdict(Path(run), verdicts[-1])
+    return verdicts

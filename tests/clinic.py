@@ -114,6 +114,7 @@ class Clinic:
             "doctors": [self.spec("doctor")],
             "patient": self.spec("patient"),
             "assessor": self.spec("judge"),
+            "embedder": "none",
             "out": self.out,
         }
         return mmbench.run(**usual | settings)
@@ -131,6 +132,7 @@ class Clinic:
         return [
             *("run", "--out", self.out, "--cases", self.store, "--doctor", self.spec("doctor")),
             *("--patient", self.spec("patient"), "--assessor", self.spec("judge")),
+            *("--embedder", "none"),
         ]
 
 

@@ -1,6 +1,6 @@
 """A model that reads a finished consultation: what was told, and how well it was conducted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,8 +10,8 @@ from PIL import Image
 from mmbench.agents.answers import parse_diagnoses
 from mmbench.agents.prompting import Prompts
 from mmbench.consultation.roles import BrokenOffError
-from mmbench.consultation.rubric import Rating, Rubric
-from mmbench.consultation.transcript import Ending, Turn
+from mmbench.consultation.rubric import Criterion, Rating, Rubric, built_in_rubric
+from mmbench.consultation.transcript import PATIENT, Ending, Turn
 from mmbench.models.asking import (
     Ask,
     UnusableReplyError,
@@ -19,6 +19,7 @@ from mmbench.models.asking import (
     object_schema,
 )
 from mmbench.models.base import JsonSchema, Message, Picture
+from mmbench.models.inference import RELATIONS
 
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.
 TOLD_SCHEMA = object_schema(
@@ -50,11 +51,40 @@ class Assessor:
             diagnosis=truth,
             has_photo=photo is not None,
         )
+        message = Message("user", request, None if photo is None else Picture(photo))
+        return await self._scores(message, rubric)
+
+    async def rate_patient(
+        self, turns: Sequence[Turn], facts: Sequence[str], traits: Iterable[str]
+    ) -> Rating:
+        """Instruction following, and the relevance of each reply."""
+        rubric = built_in_rubric("patient")
+        following, relevance = rubric.criteria
+        replies = [
+            relevance.model_copy(
+                update={"id": f"message {n}", "question": relevance.question.format(number=n)}
+            )
+            for n, turn in enumerate(turns, 1)
+            if n > 1 and turn.speaker == PATIENT
+        ]
+        rubric = rubric.model_copy(update={"criteria": (following, *replies)})
+        heard = [turn.as_heard() for turn in turns]
+        request = self.prompts.render(
+            "qualify_patient", criteria=rubric.criteria, turns=heard, facts=facts, traits=traits
+        )
+        return await self._scores(Message("user", request), rubric)
+
+    async def _scores(self, message: Message, rubric: Rubric) -> Rating:
         schema = object_schema(
             **{each.id: {"type": "integer", "enum": list(each.scale)} for each in rubric.criteria}
         )
-        message = Message("user", request, None if photo is None else Picture(photo))
         return await self._rating(message, schema, partial(parse_scores, rubric))
+
+    async def infer(self, fact: str, sentence: str) -> str:
+        request = self.prompts.render("facts_contradiction", fact=fact, sentence=sentence)
+        schema = object_schema(relation={"type": "string", "enum": list(RELATIONS)})
+        messages = [Message("user", request)]
+        return (await ask_for_json(self.ask, self.prompts, messages, schema, _parse_relation))[0]
 
     async def _rating(
         self, message: Message, schema: JsonSchema, parse: Callable[[dict[str, Any]], Rating]
@@ -69,19 +99,27 @@ class Assessor:
         return rating
 
 
-def parse_scores(rubric: Rubric, found: dict[str, Any]) -> Rating:
+def _parse_relation(found: dict[str, Any]) -> str:
+    if (relation := str(found.get("relation")).casefold()) not in RELATIONS:
+        raise UnusableReplyError('"relation" was none of the three words')
+    return relation
+
+
+def score_on(criterion: Criterion, given: object) -> int | None:
     """A score may come as its number or as its word on the scale."""
+    spelled = str(given).strip().casefold()
+    for score, word in criterion.scale.items():
+        if spelled in (str(score), f"{score}.0", word.casefold()):
+            return score
+    return None
+
+
+def parse_scores(rubric: Rubric, found: dict[str, Any]) -> Rating:
     scores = {}
     for criterion in rubric.criteria:
         if criterion.id not in found:
             raise UnusableReplyError(f'criterion "{criterion.id}" was missing')
-        spellings = {
-            spelling: score
-            for score, word in criterion.scale.items()
-            for spelling in (str(score), f"{score}.0", word.casefold())
-        }
-        given = str(found[criterion.id]).strip().casefold()
-        if given not in spellings:
+        if (score := score_on(criterion, found[criterion.id])) is None:
             raise UnusableReplyError(f'criterion "{criterion.id}" had a value off its scale')
-        scores[criterion.id] = spellings[given]
+        scores[criterion.id] = score
     return Rating(scores=scores)

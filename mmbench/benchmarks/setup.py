@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from mmbench.cases.diagnoses import Diagnosis
+from mmbench.files import digest
 
 SCRIPTED = "scripted"
 IMPORTED = "imported"
@@ -56,10 +57,17 @@ class Setup(BaseModel):
     personas: dict[str, dict[str, Any]] = {}
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
+    fact_checker: Identity | None = None
+    qualifications: dict[str, dict[str, Any]] = {}
     prompts: dict[str, str] = {}
     overridden_prompts: list[str] = []
     prompt_texts: dict[str, str] = {}
     own_code: dict[str, str | None] = {}
+
+    def judge_passed(self, assessor: str) -> bool | None:
+        """None if this very model, with these prompts, was never tried."""
+        verdict = self.qualifications.get(digest(self.assessors[assessor]))
+        return verdict["passed"] if verdict else None
 
     @property
     def scripted(self) -> bool:

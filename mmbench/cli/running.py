@@ -13,6 +13,12 @@ app = Typer()
 
 MODEL_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
 Prompts = Annotated[Path | None, Option(help="A folder of templates that override ours.")]
+Embedder = Annotated[
+    str | None, Option(help="For the fact check. [default: all-MiniLM-L6-v2]", metavar="MODEL|none")
+]
+Contradictions = Annotated[
+    str | None, Option(help="What finds a patient's contradictions.", metavar="NLI_MODEL|assessor")
+]
 Concurrency = Annotated[int | None, Option(help="Consultations at once. [default: 8]")]
 
 
@@ -73,6 +79,8 @@ def run(
     max_utterances: Annotated[int | None, Option(help="[default: 28]")] = None,
     concurrency: Concurrency = None,
     seed: Annotated[int | None, Option(help="[default: 0]")] = None,
+    embedder: Embedder = None,
+    contradictions: Contradictions = None,
     prompts: Prompts = None,
     personas: Personas = None,
     diagnoses: Diagnoses = None,
@@ -98,6 +106,8 @@ def assess(
     experiment: Annotated[Path | None, Option(help="A TOML file with its settings.")] = None,
     cases: Annotated[str | None, Option(help="The case store, if it has moved.")] = None,
     photo_root: PhotoRoot = None,
+    embedder: Embedder = None,
+    contradictions: Contradictions = None,
     prompts: Prompts = None,
     concurrency: Concurrency = None,
     as_json: AsJson = False,
@@ -111,6 +121,8 @@ def assess(
         assessor=assessor,
         cases=cases,
         photo_root=photo_root,
+        embedder=embedder,
+        contradictions=contradictions,
         prompts=prompts,
         concurrency=concurrency,
     )

@@ -15,6 +15,7 @@ from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.errors import InputError
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.audit import Auditor, Flag
+from mmbench.scoring.facts import fact_measures
 from mmbench.scoring.measures import Mask, Measure
 from mmbench.scoring.records import Record
 
@@ -70,5 +71,7 @@ def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredA
             folder = run.folder.name if distinct_folders else run.folder
             shown = name if uses[name] == 1 else f"{folder}:{name}"
             measures = benchmark.measures(records[name], arm, judge, diagnoses)
+            if any(record.key.temperament for record in records[name]):
+                measures = {**measures, **fact_measures(records[name], run.setup.scripted)}
             scored.append(ScoredArm(shown, run, arm, judge, diagnoses, records[name], measures))
     return scored

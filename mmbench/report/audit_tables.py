@@ -1,7 +1,7 @@
 """The tables that say whether the simulation deserved belief."""
 
 from mmbench.report.results import RULES, Summary, diagnosis_cells
-from mmbench.report.tables import MISSING, Figure, Table
+from mmbench.report.tables import MISSING, Figure, Table, figure
 from mmbench.scoring.audit import KINDS
 
 
@@ -17,6 +17,27 @@ def audit_tables(summary: Summary) -> list[Table]:
                 for kind, title in KINDS.items()
             ],
             "Found by reading the text with rules, which miss what is oddly worded.",
+        ),
+        Table(
+            "facts",
+            "The patient's facts",
+            ["Arm", "Drawn out", "Factuality", "By the paper's rule", "Not measured"],
+            [
+                [
+                    arm["name"],
+                    *(
+                        figure(arm[n], "share")
+                        for n in ("drawn_out", "factuality", "factuality_paper")
+                    ),
+                    arm["drawn_out"]["not_measured"],
+                ]
+                for arm in arms
+                if "drawn_out" in arm
+            ],
+            "Percent. Drawn out is the share of additional complaints that the patient told. "
+            "Factuality is the share of replies that keep to the facts, small talk aside. The "
+            "paper's rule asks for a cosine of 0.8, which suits only its own embedder. All three "
+            "are measured only in a run with an assessor.",
         ),
         Table(
             "without-flagged",

@@ -23,7 +23,12 @@ DIAGNOSIS_NOTE = (
     "conclusion. No diagnosis, several, or one outside the list is a miss. The paper's rule "
     "drops cases with no diagnosis, which rewards silence."
 )
-MINI_CEX_NOTE = "Means, with 95% intervals. Overall runs from 0 to 2, the rest from 0 to 1."
+JUDGE = {True: "qualified", False: "FAILED", None: "UNTRIED"}
+UNQUALIFIED = "The judge has not passed `mmbench qualify assessors`."
+MINI_CEX_NOTE = (
+    "Means, with 95% intervals. Overall runs from 0 to 2, the rest from 0 to 1. Believe them only "
+    "of a judge that has passed `mmbench qualify assessors`."
+)
 
 
 def diagnosis_cells(measure: Summary) -> list[Cell]:
@@ -58,8 +63,12 @@ def main_tables(arms: Sequence[Summary]) -> list[Table]:
         Table(
             "mini-cex",
             "Mini-CEX",
-            ["Arm", "Cases", *CRITERIA, "Not measured"],
-            [[arm["name"], *_conduct_cells(arm)] for arm in arms if arm["mini_cex"]],
+            ["Arm", "Judge", "Cases", *CRITERIA, "Not measured"],
+            [
+                [arm["name"], JUDGE[arm["judge_passed"]], *_conduct_cells(arm)]
+                for arm in arms
+                if arm["mini_cex"]
+            ],
             MINI_CEX_NOTE,
         ),
         Table(
@@ -160,6 +169,7 @@ def breakdown_tables(
             f"Mini-CEX by {group}",
             ["Arm", group.capitalize(), "Cases", *CRITERIA, "Not measured"],
             [[*names, *_conduct_cells(each)] for names, each in parts if each["mini_cex"]],
+            "" if all(a["judge_passed"] for a in arms if a["mini_cex"]) else UNQUALIFIED,
         ),
         Table(
             f"dialogues-by-{group}",

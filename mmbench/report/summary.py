@@ -104,6 +104,7 @@ def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
         "variant": arm.arm.variant,
         "doctor": arm.arm.doctor["model"],
         "cues": arm.arm.cues.model_dump() if arm.arm.cues else None,
+        "judge_passed": arm.run.setup.judge_passed(arm.assessor) if arm.assessor else None,
         "scripted_patient": arm.run.setup.scripted and any(r.key.temperament for r in records),
         "cases": len({record.key.case_id for record in records}),
         "consultations": len(records),

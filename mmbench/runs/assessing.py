@@ -1,6 +1,6 @@
 """`assess`: rate a stored run, without playing any dialogue again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from mmbench.models.loading import preflight
 from mmbench.models.scheduling import run_to_end, work_through
 from mmbench.runs import cast, database, ledger
 from mmbench.runs.experiment import Experiment, NamedModel
+from mmbench.runs.fact_checking import check_all, describe_checker, to_check
 from mmbench.runs.identity import describe_assessor
 from mmbench.runs.jobs import Job, to_rate
 from mmbench.runs.plan import assessor_of
@@ -21,8 +22,13 @@ from mmbench.runs.worker import Worker
 from mmbench.runs.writing import Writer, locked, save_setup
 
 
-def assess_run(folder: Path, experiment: Experiment) -> bool:
-    """Of `experiment`, only the assessor, prompts, concurrency and the cases' place count."""
+def assess_run(
+    folder: Path,
+    experiment: Experiment,
+    tasks: Sequence[str] | None = None,
+    only: Collection[object] | None = None,
+) -> bool:
+    """`tasks` replace the benchmark's, and `only` holds the keys of the consultations to rate."""
     if (assessor := assessor_of(experiment)) is None:
         raise InputError("name the model to assess with: --assessor MODEL")
     if earlier_setup(folder) is None:
@@ -41,10 +47,16 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
         }
         setup, used = earlier.model_copy(update=added), ledger.in_use(db)
         refuse_if_changed(folder, setup_changes(earlier, setup, used))
-        setup = merged(earlier, setup, used)
+        # A second assessor must not undo the first's choice of embedder by naming none.
+        named = experiment.model_fields_set & {"embedder", "embedder_prefix", "contradictions"}
+        checker = describe_checker(experiment, setup, earlier.fact_checker)
+        if earlier.fact_checker not in (None, checker) and not named:
+            checker = None
+        setup = merged(earlier, setup.model_copy(update={"fact_checker": checker}), used)
 
         def owed() -> list[Job]:
-            return to_rate(db, assessor.name, lambda arm: benchmark.tasks(setup.arms[arm]))
+            jobs = to_rate(db, assessor.name, lambda arm: tasks or benchmark.tasks(setup.arms[arm]))
+            return [job for job in jobs if only is None or job.key in only]
 
         cases = {}
         if jobs := owed():
@@ -57,7 +69,8 @@ def assess_run(folder: Path, experiment: Experiment) -> bool:
         with closing(Writer(db)) as writer:
             worker = Worker(writer, setup, benchmark, prompts, cases)
             run_to_end(rate_all(worker, assessor, jobs, experiment.concurrency))
-        return not owed()
+            run_to_end(check_all(worker, experiment, checker))
+        return not owed() and not to_check(db, checker)
 
 
 async def rate_all(

@@ -16,6 +16,7 @@ from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 from mmbench.errors import InputError
 from mmbench.models.base import Reply
+from mmbench.scoring.records import FactCheck
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
@@ -38,6 +39,7 @@ CREATE TABLE ratings (
     next_attempt INTEGER NOT NULL, final INTEGER NOT NULL, body TEXT NOT NULL,
     PRIMARY KEY (consultation, assessor, task)
 );
+CREATE TABLE facts (consultation INTEGER PRIMARY KEY, checker TEXT NOT NULL, body TEXT NOT NULL);
 CREATE TABLE replies (
     consultation INTEGER NOT NULL, role TEXT NOT NULL, attempt INTEGER NOT NULL,
     call INTEGER NOT NULL, request_hash TEXT NOT NULL,
@@ -50,6 +52,7 @@ COMMIT;
 
 CONSULTATION = TypeAdapter(Consultation)
 RATING = TypeAdapter(Rating)
+FACTS = TypeAdapter(FactCheck)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])
 

@@ -11,7 +11,8 @@ from mmbench.files import Settings, read_toml, validated
 from mmbench.models.settings import SPEC_FORMS, ModelSettings
 
 DEMO = Path(__file__).with_name("demo.toml")
-NO_ASSESSOR = "none"
+NONE = "none"
+BY_ASSESSOR = "assessor"
 PATH_KEYS = ("cues", "diagnoses", "personas", "photo_root", "prompts")
 
 
@@ -50,6 +51,8 @@ class Experiment(Settings):
     temperament: str = "case"
     personas: Path | None = None
     embedder: str = "hf:sentence-transformers/all-MiniLM-L6-v2"
+    embedder_prefix: str = ""
+    contradictions: str = NONE
     scripted_threshold: float = Field(default=DEFAULT_THRESHOLD, ge=-1, le=1)
     assessor: str | None = None
 
@@ -74,7 +77,7 @@ class Experiment(Settings):
 
     @property
     def assessor_name(self) -> str | None:
-        if self.assessor is None or self.assessor == NO_ASSESSOR:
+        if self.assessor is None or self.assessor == NONE:
             return None
         return self.model(self.assessor).name
 

@@ -42,6 +42,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
                 for name, by_task in record.ratings.items()
                 for task, rating in by_task.items()
             ],
+            "facts": asdict(record.facts) if record.facts else None,
             "flags": [flag._asdict() for flag in auditor.flags(record, assessor)],
             "case_hash": run.case_hashes[record.key.case_id],
         }

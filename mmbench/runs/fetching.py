@@ -2,6 +2,7 @@
 
 from mmbench.models.loading import fetch_model, identify
 from mmbench.runs.experiment import Experiment
+from mmbench.runs.fact_checking import checking_models
 from mmbench.runs.plan import make_plan
 
 
@@ -9,7 +10,8 @@ def fetch_all(experiment: Experiment) -> list[str]:
     """Returns what is now on the disk. Planning fetches the cases, and checks the experiment."""
     plan = make_plan(experiment)
     fetched = {plan.store.source: plan.store.revision}
-    for model in plan.models:
+    checkers = checking_models(experiment, plan.scripted) if plan.patient else {}
+    for model in [*plan.models, *checkers.values()]:
         if model.settings.backend == "hf":
             identity = identify(model.settings)
             fetch_model(model.settings, identity)

@@ -13,7 +13,7 @@ from mmbench.models.settings import ModelSettings
 from mmbench.runs.plan import Plan
 
 DIALOGUE_PROMPTS = ("doctor", "patient", "retry")
-ASSESSOR_PROMPTS = ("assessor", "retry")
+ASSESSOR_PROMPTS = ("assessor", "facts", "qualify", "retry")
 
 
 def describe(plan: Plan, earlier: Setup | None) -> Setup:

@@ -24,6 +24,10 @@ def import_results(folder: Path, store: CaseStore, out: Path) -> None:
     results, cases = read_results(folder), {case.id: case for case in store.cases}
     if faults := list(_mismatches(results, cases)):
         raise FaultyFileError(f"{folder}, with the cases of {store.source},", faults)
+    store_results(results, store, out)
+
+
+def store_results(results: Mapping[str, Mapping[str, Result]], store: CaseStore, out: Path) -> None:
     played = [case for case in store.cases if any(case.id in each for each in results.values())]
     arms = {name: _arm(name, by_case) for name, by_case in results.items()}
     unknown = {"model": IMPORTED}

@@ -16,7 +16,7 @@ from mmbench.cases.order import pick
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.errors import FaultyFileError, InputError, suggestion
 from mmbench.runs.cueing import ArmCues, CueSource
-from mmbench.runs.experiment import NO_ASSESSOR, ArmSettings, Experiment, NamedModel
+from mmbench.runs.experiment import NONE, ArmSettings, Experiment, NamedModel
 from mmbench.scoring.records import Key
 
 MOST_CONSULTATIONS = 2_000_000
@@ -117,7 +117,7 @@ def assessor_of(experiment: Experiment) -> NamedModel | None:
             "choose an assessor, since it decides what the scores mean: --assessor MODEL, "
             "or --assessor none to score the doctor's filed diagnosis alone"
         )
-    return None if experiment.assessor == NO_ASSESSOR else experiment.model(experiment.assessor)
+    return None if experiment.assessor == NONE else experiment.model(experiment.assessor)
 
 
 def _patient(experiment: Experiment) -> NamedModel:
@@ -127,6 +127,8 @@ def _patient(experiment: Experiment) -> NamedModel:
             "or --patient scripted"
         )
     scripted = experiment.patient == SCRIPTED
+    if scripted and experiment.embedder == NONE:
+        raise InputError("the scripted patient needs an embedder")
     return experiment.model(experiment.embedder if scripted else experiment.patient)
 
 

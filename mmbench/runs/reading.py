@@ -10,6 +10,7 @@ from typing import Any
 from mmbench.benchmarks.setup import Setup
 from mmbench.consultation.rubric import Rating
 from mmbench.errors import InputError, suggestion
+from mmbench.files import digest
 from mmbench.runs import database
 from mmbench.scoring.records import Key, Record
 
@@ -53,6 +54,8 @@ def read_run(folder: Path) -> StoredRun:
         rating_rows = db.execute(
             "SELECT consultation, assessor, task, body FROM ratings"
         ).fetchall()
+        checker = (digest(setup.fact_checker),)
+        facts = dict(db.execute("SELECT consultation, body FROM facts WHERE checker = ?", checker))
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
         token_rows = db.execute(
             """SELECT arm, role, count(*),
@@ -72,13 +75,14 @@ def read_run(folder: Path) -> StoredRun:
             database.CONSULTATION.validate_json(body) if body else None,
             ratings[number],
             database.CUES.validate_json(cues),
+            database.FACTS.validate_json(facts[number]) if number in facts else None,
         )
         for number, arm, case_id, temperament, repeat, cues, body in rows
     ]
     tokens: dict[str, dict[str, dict[str, int | None]]] = {name: {} for name in setup.arms}
     for arm, role, calls, read, written in token_rows:
         tokens[arm][role] = {"calls": calls, "input": read, "output": written}
-    hashes = {case_id: digest for case_id, digest, _ in case_rows}
+    hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}
     return StoredRun(folder, setup, records, hashes, tokens, notes)
 
 

@@ -17,6 +17,7 @@ from mmbench.runs import cast, ledger
 from mmbench.runs.assessing import rate_all
 from mmbench.runs.cast import Actor
 from mmbench.runs.experiment import Experiment
+from mmbench.runs.fact_checking import check_all, describe_checker, to_check
 from mmbench.runs.identity import describe
 from mmbench.runs.jobs import Job, to_play, to_rate
 from mmbench.runs.plan import Plan, make_plan
@@ -34,15 +35,18 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
         experiment = experiment.model_copy(update={"cases_revision": earlier.source.revision})
     plan = make_plan(experiment)
     setup = describe(plan, earlier)
+    checker = describe_checker(experiment, setup, earlier.fact_checker if earlier else None)
+    setup.fact_checker = checker
     with locked(out) as db:
         setup = ledger.enter(db, out, plan, setup)
         plays, ratings = _left(db, plan, setup)
-        if plays or ratings:
+        if plays or ratings or to_check(db, checker):
             _announce(plan, setup, plays)
             with closing(Writer(db)) as writer:
                 worker = Worker(writer, setup, plan.benchmark, plan.prompts, plan.cases)
                 run_to_end(_work(worker, plan, plays, ratings))
-        return not any(_left(db, plan, setup))
+                run_to_end(check_all(worker, experiment, checker))
+        return not any([*_left(db, plan, setup), to_check(db, checker)])
 
 
 def _left(db: sqlite3.Connection, plan: Plan, setup: Setup) -> tuple[list[Job], list[Job]]:

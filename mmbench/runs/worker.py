@@ -23,6 +23,7 @@ from mmbench.runs.plan import Plan
 from mmbench.runs.writing import Writer
 
 FAILURES_IN_A_ROW = 16
+PATIENT_TASK = "patient"
 log = logging.getLogger("mmbench")
 
 
@@ -60,16 +61,21 @@ class Worker:
 
     async def rate(self, job: Job, judge: Actor) -> None:
         assert job.task is not None
-        ask = self._ask(await self._journal(job), assessor_role(judge.name, job.task), judge)
-        rating = await self.benchmark.assess(
-            job.task,
-            self.cases[job.key.case_id],
-            await self.writer.consultation(job.number),
-            Assessor(ask, self.prompts),
-        )
+        ask = await self.ask_for(job, assessor_role(judge.name, job.task), judge)
+        assessor, case = Assessor(ask, self.prompts), self.cases[job.key.case_id]
+        talk = await self.writer.consultation(job.number)
+        if job.task == PATIENT_TASK:
+            facts = [case.basic_complaint, *case.additional_complaints]
+            traits = self.setup.personas[job.key.temperament].values()
+            rating = await assessor.rate_patient(talk.turns, facts, traits)
+        else:
+            rating = await self.benchmark.assess(job.task, case, talk, assessor)
         await self.writer.save_rating(job.number, judge.name, job.task, job.attempt, rating)
         failed = rating.failure == "server_failed"
         self._watch(f"ratings ({job.task})", job, rating.detail if failed else None)
+
+    async def ask_for(self, job: Job, role: str, actor: Actor) -> Ask:
+        return self._ask(await self._journal(job), role, actor)
 
     async def _journal(self, job: Job) -> Journal:
         paid = await self.writer.paid_calls(job.number)

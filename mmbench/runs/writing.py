@@ -4,13 +4,14 @@ import asyncio
 import json
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmbench.benchmarks.setup import Setup
+from mmbench.cases.case import Case
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation, Ending
 from mmbench.errors import StoppedError
@@ -18,6 +19,9 @@ from mmbench.files import exclusive
 from mmbench.runs import database
 from mmbench.runs.calls import PaidCall
 from mmbench.runs.database import to_json
+from mmbench.scoring.records import FactCheck
+
+Found = TypeVar("Found")
 
 
 @contextmanager
@@ -62,6 +66,10 @@ class Writer:
         [(body,)] = await self._read("SELECT body FROM consultations WHERE id = ?", number)
         return database.CONSULTATION.validate_json(body)
 
+    async def case(self, case_id: str) -> Case:
+        [(body,)] = await self._read("SELECT body FROM cases WHERE id = ?", case_id)
+        return database.case_from_json(case_id, body)
+
     async def save_call(self, number: int, call: PaidCall) -> None:
         reply = call.reply
         await self._write(
@@ -89,13 +97,18 @@ class Writer:
             *(number, assessor, task, next_attempt, rating.final, to_json(database.RATING, rating)),
         )
 
+    async def save_facts(self, number: int, checker: str, found: FactCheck) -> None:
+        body = to_json(database.FACTS, found)
+        await self._write("REPLACE INTO facts VALUES (?, ?, ?)", number, checker, body)
+
     async def save_note(self, text: str) -> None:
         await self._write("INSERT OR IGNORE INTO notes VALUES (?)", text)
 
+    async def using(self, read: Callable[[sqlite3.Connection], Found]) -> Found:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, read, self._db)
+
     async def _read(self, query: str, *values: object) -> list[Any]:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._thread, lambda: self._db.execute(query, values).fetchall()
-        )
+        return await self.using(lambda db: db.execute(query, values).fetchall())
 
     async def _write(self, statement: str, *values: object) -> None:
         self._waiting.append((statement, values))

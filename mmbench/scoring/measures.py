@@ -80,7 +80,7 @@ def rated_status(record: Record, assessor: str, task: str) -> Status:
     return Status(Outcome.NOT_MEASURED, f"assessor_{rating.failure}") if rating.failure else status
 
 
-def _only_if_answered(status: Status) -> Status:
+def only_if_answered(status: Status) -> Status:
     """A doctor who gave up has a missed diagnosis, but no whole dialogue to rate or count."""
     if status.outcome is Outcome.NOT_ANSWERED:
         return Status(Outcome.NOT_APPLICABLE, status.reason)
@@ -92,7 +92,7 @@ def rubric_measure(records: Sequence[Record], assessor: str, rubric: Rubric) -> 
     given = [rating.scores if rating else {} for rating in ratings]
     return Measure(
         [record.key.case_id for record in records],
-        [_only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
+        [only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
         {
             each.id: mean([s.get(each.id, np.nan) for s in given], min(each.scale), max(each.scale))
             for each in rubric.criteria
@@ -108,7 +108,7 @@ class Lengths(Measure):
         counts = [len(r.consultation.turns) if r.consultation else np.nan for r in records]
         return cls(
             [record.key.case_id for record in records],
-            [_only_if_answered(status_of(record)) for record in records],
+            [only_if_answered(status_of(record)) for record in records],
             {"mean": mean(counts, highest=np.inf)},
         )
 
@@ -124,7 +124,7 @@ def patient_speech(records: Sequence[Record]) -> Measure:
     replies = [r.consultation.said_by(PATIENT)[1:] if r.consultation else [] for r in records]
     words = [sum(len(reply.split()) for reply in said) / max(len(said), 1) for said in replies]
     questions = [sum(len(re.findall(r"[?\uff1f]+", reply)) for reply in said) for said in replies]
-    statuses = [_only_if_answered(status_of(record)) for record in records]
+    statuses = [only_if_answered(status_of(record)) for record in records]
     return Measure(
         [record.key.case_id for record in records],
         [

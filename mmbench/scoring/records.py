@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
@@ -10,6 +10,7 @@ from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 
 NOT_RUN = "not_run"
+Verdict = Literal["faithful", "invented", "contradicting", "small_talk"]
 
 
 class Key(NamedTuple):
@@ -22,6 +23,17 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
+class FactCheck:
+    """Two findings for each reply of the patient, and one for each additional complaint."""
+
+    verdicts: tuple[Verdict, ...] = ()
+    by_paper: tuple[bool, ...] = ()
+    drawn_out: tuple[bool, ...] = ()
+    threshold: float | None = None
+    failure: str = ""
+
+
+@dataclass(frozen=True)
 class Record:
     """`consultation` is None until it has been played. Ratings go by assessor, then task."""
 
@@ -30,6 +42,7 @@ class Record:
     consultation: Consultation | None
     ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
     cues: tuple[Cue, ...] = ()
+    facts: FactCheck | None = None
 
     @property
     def ending(self) -> str:

@@ -140,7 +140,7 @@ def test_assessors_live_side_by_side_and_repeat_no_dialogue(clinic):
     clinic.server.requests.clear()
     clinic.players["harsh"] = lambda body: play.judge(body).replace('"4.1": 2', '"4.1": 0')
     for name in ("judge", "harsh", "judge"):
-        assert mmbench.assess(clinic.out, assessor=clinic.spec(name))
+        assert mmbench.assess(clinic.out, embedder="none", assessor=clinic.spec(name))
     assert len(clinic.server.requests) == len(clinic.sent("judge") + clinic.sent("harsh")) == 16
     assert clinic.arm()["mini_cex"]["4.1"] == 2
     assert clinic.arm(assessor="harsh")["mini_cex"]["4.1"] == 0
@@ -153,11 +153,13 @@ def test_assess_needs_the_same_photos_wherever_they_are(clinic):
     shutil.copytree(clinic.store, clinic.folder / "copy")
     edit_photo(clinic)
     with pytest.raises(InputError, match="id-010 photo_sha256"):
-        mmbench.assess(clinic.out, assessor=clinic.spec("judge"))
+        mmbench.assess(clinic.out, embedder="none", assessor=clinic.spec("judge"))
     shutil.rmtree(clinic.store)
     with pytest.raises(InputError, match="--cases"):
-        mmbench.assess(clinic.out, assessor=clinic.spec("judge"))
-    assert mmbench.assess(clinic.out, assessor=clinic.spec("judge"), cases=clinic.folder / "copy")
+        mmbench.assess(clinic.out, embedder="none", assessor=clinic.spec("judge"))
+    assert mmbench.assess(
+        clinic.out, embedder="none", assessor=clinic.spec("judge"), cases=clinic.folder / "copy"
+    )
 
 
 def test_no_key_url_or_photo_is_stored(clinic, monkeypatch):

@@ -1,0 +1,78 @@
+"""The commands that try candidates for the patient and the assessor."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from mmbench.cli.output import AsJson, print_json, resumable
+from mmbench.cli.running import Contradictions, Embedder
+
+app = Typer(help="Try models as patients or assessors.", no_args_is_help=True)
+
+Candidates = Annotated[list[str], Option(help="A candidate. Repeats.", metavar="[NAME=]MODEL")]
+Experiment = Annotated[Path | None, Option(help="A TOML file with further settings.")]
+
+
+@app.command()
+def patients(
+    patient: Candidates,
+    out: Annotated[Path, Option(help="A folder for one run a candidate.")],
+    doctor: Annotated[list[str] | None, Option(help="Whom they consult.", metavar="MODEL")] = None,
+    assessor: Annotated[str | None, Option(help="Who judges them.", metavar="MODEL")] = None,
+    cases: Annotated[str | None, Option(help="[default: hf:univanxx/3mdbench]")] = None,
+    split: Annotated[str | None, Option(help="[default: test, where there is one]")] = None,
+    limit: Annotated[int | None, Option(help="The first N cases of one seeded order.")] = None,
+    embedder: Embedder = None,
+    contradictions: Contradictions = None,
+    experiment: Experiment = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank patients by instruction following, relevance and factuality."""
+    from mmbench import api
+    from mmbench.report.qualifying_tables import patients_table
+    from mmbench.report.terminal import table_text
+
+    with resumable():
+        found = api.qualify_patients(
+            patient,
+            experiment,
+            out=out,
+            doctors=doctor,
+            assessor=assessor,
+            cases=cases,
+            split=split,
+            limit=limit,
+            embedder=embedder,
+            contradictions=contradictions,
+        )
+    if as_json:
+        print_json(found)
+    else:
+        print(table_text(patients_table(found["patients"])))
+    raise Exit(0 if found["complete"] else 1)
+
+
+@app.command()
+def assessors(
+    assessor: Candidates,
+    run: Annotated[
+        Path | None, Argument(help="A run, whose report then shows the verdict.")
+    ] = None,
+    ratings: Annotated[Path | None, Option(help="People's ratings of that run.")] = None,
+    out: Annotated[Path | None, Option(help="For the built-in pairs. [default: RUN/pairs]")] = None,
+    experiment: Experiment = None,
+    as_json: AsJson = False,
+) -> None:
+    """Try assessors against people's ratings, or else on built-in pairs of dialogues."""
+    from mmbench import api
+    from mmbench.report.qualifying_tables import assessors_table
+    from mmbench.report.terminal import table_text
+
+    with resumable():
+        found = api.qualify_assessors(assessor, experiment, run=run, ratings=ratings, out=out)
+    if as_json:
+        print_json({"assessors": found})
+    else:
+        print(table_text(assessors_table(found)))
+    raise Exit(0 if all(each["passed"] for each in found) else 1)

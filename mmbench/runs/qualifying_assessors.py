@@ -1,0 +1,162 @@
+"""`qualify assessors`: against people's ratings, or else on dialogues whose answer is plain."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmbench.agents.assessor import score_on
+from mmbench.benchmarks.authors_files import Result
+from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
+from mmbench.cases.store import open_store
+from mmbench.cases.writing import write_table
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
+from mmbench.errors import FaultyFileError, suggestion
+from mmbench.files import digest, read_toml
+from mmbench.runs import database
+from mmbench.runs.assessing import assess_run
+from mmbench.runs.experiment import NONE, Experiment
+from mmbench.runs.importing import store_results
+from mmbench.runs.reading import StoredRun, earlier_setup, read_run
+from mmbench.runs.writing import locked, save_setup
+from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.ratings import Mark, Scores, kappa_among, kappas, mean_kappa, read_marks
+from mmbench.scoring.records import Key
+from mmbench.stats.scores import f1
+
+PAIRS = Path(__file__).with_name("judge_pairs.toml")
+WHOLE = "whole"
+PASSING_SHARE = 0.75
+PASSING_KAPPA = 0.4  # where moderate agreement begins
+Verdict = dict[str, Any]
+
+
+def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
+    """A pair is right if the whole dialogue outscores its twin on the criterion that differs."""
+    if earlier_setup(folder) is None:
+        _store_pairs(folder)
+    own_cases = {"cases": str(folder / "cases.jsonl"), "cases_revision": None, "split": "all"}
+    chosen = experiment.model_copy(update={"embedder": NONE, **own_cases})
+    assess_run(folder, chosen, tasks=[MINI_CEX.name])
+    run, name = read_run(folder), str(experiment.assessor_name)
+    ratings = {record.key[:2]: record.rating(name, MINI_CEX.name) for record in run.records}
+    scores = {key: rating.scores for key, rating in ratings.items() if rating and rating.scores}
+    right = dict.fromkeys((criterion.id for criterion in MINI_CEX.criteria), 0)
+    twins = [key for key in ratings if key[0] != WHOLE]
+    for criterion, case_id in twins:
+        whole, twin = scores.get((WHOLE, case_id)), scores.get((criterion, case_id))
+        right[criterion] += bool(whole and twin and whole[criterion] > twin[criterion])
+    share = sum(right.values()) / len(twins)
+    failures = sum(not each or each.failure == "server_failed" for each in ratings.values())
+    found = {"method": "pairs", "pairs": len(twins), "share_right": share, "by_criterion": right}
+    return _verdict(run, name, found, None if failures else share >= PASSING_SHARE)
+
+
+def _store_pairs(folder: Path) -> None:
+    results: dict[str, dict[str, Result]] = {}
+    rows = []
+    for number, dialogue in enumerate(read_toml(PAIRS)["dialogues"]):
+        opening = dialogue["complaint"]
+        case = {"basic_complaint": opening, "complaints": [], "diagnosis": dialogue["diagnosis"]}
+        rows.append(case | {"synthetic": "yes"})
+        for arm, changes in {WHOLE: {}, **dialogue["twins"]}.items():
+            turns = [Turn(PATIENT, DOCTOR, opening)]
+            for said, reply in filter(None, (dialogue["steps"] | changes).values()):
+                turns += [Turn(DOCTOR, PATIENT, said), Turn(PATIENT, DOCTOR, reply)]
+            talk = Consultation(tuple(turns), Ending.COMPLETED)
+            results.setdefault(arm, {})[str(number)] = Result(talk, None)
+    write_table(rows, folder / "cases.jsonl", "jsonl")
+    store = open_store(folder / "cases.jsonl", diagnoses=load_diagnoses(), temperaments=())
+    store_results(results, store, folder)
+
+
+def try_against_people(experiment: Experiment, folder: Path, ratings: Path) -> Verdict:
+    """Only the consultations that people rated are assessed."""
+    people, texts = _by_rater(read_marks(ratings), read_run(folder), ratings)
+    rated = {key for by in people.values() for given in by.values() for key in given}
+    rated |= {key for _, key in texts}
+    assess_run(folder, experiment.model_copy(update={"embedder": NONE}), only=rated)
+    run, name = read_run(folder), str(experiment.assessor_name)
+    judge: dict[str, dict[Hashable, Hashable]] = {}
+    told = {}
+    for record in run.records:
+        if record.key in rated and (rating := record.rating(name, MINI_CEX.name)):
+            for criterion, score in rating.scores.items():
+                judge.setdefault(criterion, {})[record.key] = score
+        if (read := record.rating(name, TOLD)) and not read.failure:
+            told[record.key] = read.diagnoses
+    diagnoses = DiagnosisList(run.setup.diagnoses)
+    pairs = [
+        ["; ".join(sorted(diagnoses.read(names))) for names in ([text], told[key])]
+        for (_, key), text in texts.items()
+        if key in told
+    ]
+    kappa = mean_kappa([kappas(judge, person) for person in people.values()])
+    found = {
+        "method": "ratings",
+        "consultations": len(next(iter(judge.values()), {})),
+        "kappa": kappa,
+        "kappa_between_people": kappa_among(people),
+        "f1": f1([t for t, _ in pairs], [[g] for _, g in pairs], weighted=True).value
+        if pairs
+        else None,
+    }
+    return _verdict(run, name, found, None if kappa is None else kappa >= PASSING_KAPPA)
+
+
+def _by_rater(
+    marks: Sequence[Mark], run: StoredRun, path: Path
+) -> tuple[Scores, dict[tuple[str, Key], str]]:
+    """People's scores, and the diagnoses that they read off."""
+    keys: dict[tuple[str, str], list[Key]] = {}
+    for record in run.records:
+        keys.setdefault((record.key.arm, record.key.case_id), []).append(record.key)
+    criteria = {criterion.id: criterion for criterion in MINI_CEX.criteria}
+    scores: Scores = {}
+    texts, faults = {}, []
+    for mark in marks:
+        meant = [
+            key
+            for key in keys.get((mark.system, mark.item), [])
+            if mark.temperament.casefold() in ("", key.temperament)
+            and mark.repeat in ("", str(key.repeat))
+        ]
+        criterion = criteria.get(mark.criterion.replace(",", "."))
+        if len(meant) != 1:
+            hint = "; add the columns temperament and repeat" if meant else ""
+            faults.append(
+                f"{mark.place}: {len(meant)} consultations have this item and system{hint}"
+            )
+            continue
+        if mark.text:
+            texts[mark.rater, meant[0]] = mark.text
+        if not mark.score:
+            continue
+        if criterion is None:
+            faults.append(f"{mark.place}: unknown criterion{suggestion(mark.criterion, criteria)}")
+        elif (score := score_on(criterion, mark.score)) is None:
+            faults.append(f"{mark.place}: '{mark.score}' is off the scale of {criterion.id}")
+        else:
+            given = scores.setdefault(mark.rater, {}).setdefault(criterion.id, {})
+            if given.setdefault(meant[0], score) != score:
+                faults.append(f"{mark.place}: {mark.rater} gave this another score above")
+    if faults:
+        raise FaultyFileError(path, faults)
+    return scores, texts
+
+
+def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> Verdict:
+    identity = digest(run.setup.assessors[name])
+    return {"assessor": name, "identity": identity, "passed": passed, **found}
+
+
+def record_verdict(folder: Path, verdict: Verdict) -> None:
+    """It holds for that very model with those prompts. People's word outranks the pairs'."""
+    with locked(folder) as db, db:
+        setup = database.stored_setup(db)
+        assert setup is not None
+        earlier = setup.qualifications.get(verdict["identity"], {})
+        outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
+        if verdict["passed"] is not None and not outranked:
+            setup.qualifications[verdict["identity"]] = verdict
+            save_setup(db, setup)

@@ -1,0 +1,56 @@
+"""`qualify patients`: the paper's Table 3, for any candidates."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmbench.benchmarks.setup import SCRIPTED
+from mmbench.errors import InputError
+from mmbench.runs.assessing import assess_run
+from mmbench.runs.experiment import NONE, Experiment
+from mmbench.runs.plan import assessor_of
+from mmbench.runs.reading import StoredRun, read_run
+from mmbench.runs.runner import run_experiment
+from mmbench.runs.worker import PATIENT_TASK
+from mmbench.scoring.facts import fact_measures
+from mmbench.scoring.measures import Measure, only_if_answered, rated_status
+from mmbench.stats.agreement import mean_ranks
+from mmbench.stats.scores import mean
+
+RANKED = ("instruction_following", "relevance", "factuality")
+
+
+def qualify(experiment: Experiment, candidates: Sequence[str], out: Path) -> dict[str, Any]:
+    """Each candidate gets a run of its own in `out`, with the same doctor and cases."""
+    if assessor_of(experiment) is None or experiment.embedder == NONE or SCRIPTED in candidates:
+        raise InputError("qualifying takes model-driven patients, an assessor and an embedder")
+    names = [re.sub(r"[^\w.-]+", "-", experiment.model(each).name) for each in candidates]
+    if len(set(names)) < len(names):
+        raise InputError("two candidates have one name; name each, as in NAME=MODEL")
+    rows, complete = [], True
+    for name, candidate in zip(names, candidates, strict=True):
+        playing = experiment.model_copy(update={"patient": candidate, "assessor": NONE})
+        complete &= run_experiment(playing, out / name)
+        complete &= assess_run(out / name, experiment, tasks=[PATIENT_TASK])
+        rows.append({"name": name, **_scores(read_run(out / name), str(experiment.assessor_name))})
+    ranked = [row for row in rows if all(row[score]["share"] is not None for score in RANKED)]
+    ranks = mean_ranks([[row[score]["share"] for row in ranked] for score in RANKED])
+    for row in rows:
+        row["mean_rank"] = ranks[ranked.index(row)] if row in ranked else None
+    return {"complete": complete, "patients": rows}
+
+
+def _scores(run: StoredRun, assessor: str) -> dict[str, Any]:
+    ratings = [record.rating(assessor, PATIENT_TASK) for record in run.records]
+    given = [dict(rating.scores) if rating else {} for rating in ratings]
+    following = [scores.pop("following", 1) for scores in given]
+    relevance = [sum(scores.values()) / max(len(scores), 1) for scores in given]
+    ids = [record.key.case_id for record in run.records]
+    statuses = [only_if_answered(rated_status(r, assessor, PATIENT_TASK)) for r in run.records]
+    measures = {
+        "instruction_following": Measure(ids, statuses, {"share": mean(following, 1, 5)}),
+        "relevance": Measure(ids, statuses, {"share": mean(relevance)}),
+        **fact_measures(run.records, scripted=False),
+    }
+    return {name: measure.summary() for name, measure in measures.items() if measure}

@@ -1,0 +1,79 @@
+"""A long table of people's ratings, and agreement among raters of any kind."""
+
+from collections.abc import Hashable, Mapping
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+from mmbench.cases.tables import read_table
+from mmbench.errors import FaultyFileError
+from mmbench.stats.agreement import cohen_kappa
+
+COLUMNS = {
+    "item": ("case_id",),
+    "system": ("arm", "model"),
+    "rater": (),
+    "criterion": ("question",),
+    "score": ("answer",),
+    "text": (),
+    "temperament": (),
+    "repeat": (),
+}
+REQUIRED = ("item", "system", "rater", "criterion", "score")
+
+# By rater, then criterion, then what was rated.
+Scores = dict[str, dict[str, dict[Hashable, Hashable]]]
+
+
+class Mark(NamedTuple):
+    """One row. `text` is a diagnosis that the rater read off the dialogue."""
+
+    place: str
+    item: str
+    system: str
+    rater: str
+    criterion: str
+    score: str
+    text: str
+    temperament: str
+    repeat: str
+
+
+def read_marks(path: Path) -> list[Mark]:
+    marks = [
+        Mark(row.place, *map(row.text, COLUMNS)) for row in read_table(path, COLUMNS, REQUIRED)
+    ]
+    faults = [
+        f"{mark.place}: the {name} is empty"
+        for mark in marks
+        for name in ("item", "system", "rater")
+        if not getattr(mark, name)
+    ]
+    if faults or not marks:
+        raise FaultyFileError(path, faults or ["it holds no rating"])
+    return marks
+
+
+def kappas(
+    first: Mapping[str, Mapping[Hashable, Hashable]],
+    second: Mapping[str, Mapping[Hashable, Hashable]],
+) -> dict[str, float]:
+    """Two raters' kappa on each criterion where it is defined, over what both rated."""
+    found = {}
+    for criterion, ours in first.items():
+        theirs = second.get(criterion, {})
+        both = [key for key in ours if key in theirs]
+        kappa = cohen_kappa([ours[key] for key in both], [theirs[key] for key in both])
+        if kappa is not None and len(both) > 1:
+            found[criterion] = kappa
+    return found
+
+
+def mean_kappa(pairs: list[dict[str, float]]) -> float | None:
+    """Over criteria, then over pairs of raters."""
+    means = [sum(each.values()) / len(each) for each in pairs if each]
+    return sum(means) / len(means) if means else None
+
+
+def kappa_among(scores: Scores) -> float | None:
+    return mean_kappa([kappas(*pair) for pair in combinations(scores.values(), 2)])
