@@ -25,7 +25,7 @@ class InferenceModel:
 
         device, dtype = placement(settings)
         with loading(settings):
-            self._classify = pipeline(
+            self._classify: Any = pipeline(
                 "text-classification",
                 str(folder),
                 device_map=device,

@@ -131,7 +131,8 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
     settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
     for run in {arm.run.folder: arm.run for arm in arms}.values():
         setup = run.setup
-        for assessor in list(setup.assessors) or [None]:
+        assessors: list[str | None] = [*setup.assessors]
+        for assessor in assessors or [None]:
             patient = setup.patient["model"] if setup.patient else "no patient"
             key = digest([setup.patient, setup.assessors.get(assessor or "")])
             title = f"{patient} and {assessor or 'no assessor'}"

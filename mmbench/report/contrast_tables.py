@@ -23,7 +23,7 @@ def _unit(score: str) -> Unit:
 def _p(test: Summary) -> str:
     if (p := test.get("p_adjusted")) is None:
         return MISSING
-    return ("<0.001" if p < 0.001 else f"{p:.3f}") + " *" * (p <= ALPHA)
+    return ("<0.001" if p < 0.001 else f"{p:.3f}") + (" *" if p <= ALPHA else "")
 
 
 def _cells(score: str, test: Summary) -> list[Cell]:

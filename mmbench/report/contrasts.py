@@ -40,7 +40,8 @@ def used(first: Side, second: Side, name: str, paired: bool) -> list[tuple[Measu
         sides.append((measure, side.chosen & measure.measured))
     if not paired:
         return sides
-    common = np.intersect1d(*(measure.cases[mask] for measure, mask in sides))
+    ours, theirs = (measure.cases[mask] for measure, mask in sides)
+    common = np.intersect1d(ours, theirs)
     return [(measure, mask & np.isin(measure.cases, common)) for measure, mask in sides]
 
 

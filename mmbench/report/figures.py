@@ -85,7 +85,7 @@ def _dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
     rows = len(groups) * (len(series) + 1) + (len(series) + 1) // 2
     figure = Figure(figsize=(6.5, 0.9 + 0.17 * rows), layout="constrained")
     axes = figure.subplots()
-    handles = []
+    handles: list[Any] = []
     for number, points in enumerate(series.values()):
         value, low, high = np.array(list(points.values())).T
         offset = (number - (len(series) - 1) / 2) / (len(series) + 1)

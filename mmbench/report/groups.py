@@ -36,7 +36,7 @@ def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> lis
     assert answers is not None
     sides = {name: Side(arm.measures, named == name) for name in sorted(set(groups) - {"", UNSET})}
     cases = {name: set(answers.cases[side.chosen]) for name, side in sides.items()}
-    contrasts = []
+    contrasts: list[dict[str, Any]] = []
     for first, second in combinations(sides, 2):
         # Any overlap rules out a test that takes the two for independent.
         paired = bool(cases[first] & cases[second])

@@ -94,7 +94,7 @@ async def check_all(worker: Worker, experiment: Experiment, identity: Identity |
             judge = await loaded.enter_async_context(actor)
 
         async def check(job: Job) -> None:
-            infer = nli.infer if nli else None
+            infer: Infer | None = nli.infer if nli else None
             if judge:
                 role = f"{ROLE}/{judge.name}"
                 infer = Assessor(await worker.ask_for(job, role, judge), worker.prompts).infer
