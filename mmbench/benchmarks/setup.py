@@ -57,12 +57,17 @@ class Setup(BaseModel):
     personas: dict[str, dict[str, Any]] = {}
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
+    on_trial: list[str] = []  # assessors that were asked to rate only a part
     fact_checker: Identity | None = None
     qualifications: dict[str, dict[str, Any]] = {}
     prompts: dict[str, str] = {}
     overridden_prompts: list[str] = []
     prompt_texts: dict[str, str] = {}
     own_code: dict[str, str | None] = {}
+
+    @property
+    def full_assessors(self) -> list[str]:
+        return [name for name in self.assessors if name not in self.on_trial]
 
     def judge_passed(self, assessor: str) -> bool | None:
         """None if this very model, with these prompts, was never tried."""

@@ -23,6 +23,12 @@ def cautions(arms: Sequence[ScoredArm]) -> list[str]:
     first, *others = {arm.run.folder: arm for arm in arms}.values()
     for other in others:
         found += _between_runs(first, other)
+    found += [
+        f"{arm.run.folder} is shown as {arm.assessor} assessed it; --assessor chooses among "
+        f"{', '.join(arm.run.setup.assessors)}."
+        for arm in arms
+        if arm.assessor and len(arm.run.setup.assessors) > 1
+    ]
     found += [note for arm in arms for note in arm.run.notes]
     found += [f"{arm.name}: {caution}" for arm in arms for caution in _of_arm(arm)]
     return list(dict.fromkeys([*found, *_twins(arms)]))

@@ -12,6 +12,7 @@ from mmbench.files import digest
 from mmbench.report.arms import CNN_ALONE, ScoredArm, scored_arms
 from mmbench.report.cautions import cautions
 from mmbench.report.contrasts import Side, Test, adjust, described, rank_tests, used
+from mmbench.report.groups import FEWEST_TO_TEST
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
 from mmbench.scoring.measures import Mask
 from mmbench.stats.differences import ALPHA, paired_bootstrap, swap_test
@@ -105,7 +106,8 @@ def _f1_tests(first: Answers, second: Answers) -> Iterator[tuple[str, Test]]:
         difference = paired_bootstrap(one, other)
         test = described(one, other, difference) | {"cases": len(one.rows), "p": None}
         if difference:
-            test |= {"p": swap_test(one, other), "detectable": difference.detectable()}
+            least = difference.detectable()
+            test |= {"p": swap_test(one, other), "detectable": least if least < 1 else None}
         yield rule, test
 
 
@@ -131,19 +133,20 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
     settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
     for run in {arm.run.folder: arm.run for arm in arms}.values():
         setup = run.setup
-        assessors: list[str | None] = [*setup.assessors]
+        assessors: list[str | None] = [*setup.full_assessors]
         for assessor in assessors or [None]:
             patient = setup.patient["model"] if setup.patient else "no patient"
             key = digest([setup.patient, setup.assessors.get(assessor or "")])
             title = f"{patient} and {assessor or 'no assessor'}"
             doctors = settings.setdefault(key, (title, {}))[1]
-            if len(settings) > 1 or len(setup.assessors) > 1 or len(arms) > len(setup.arms):
+            if len(setup.full_assessors) > 1 or len(arms) > len(setup.arms):  # else none to match
                 for arm in scored_arms([run], assessor):
                     doctors.setdefault(digest(arm.arm.model_dump(exclude={"name"})), arm)
     for (title, doctors), (other_title, others) in combinations(settings.values(), 2):
         shared = [key for key in doctors if key in others]
         both = [side[key] for side in (doctors, others) for key in shared]
-        if len(shared) > 1 and (scores := _on_common_cases(both)):
+        cases, scores = _on_common_cases(both) if len(shared) > 1 else (0, [])
+        if cases:
             here, there = scores[: len(shared)], scores[len(shared) :]
             names = [doctors[key].name for key in shared]
             reversed_pairs = [
@@ -151,17 +154,20 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
                 for a, b in combinations(range(len(shared)), 2)
                 if (here[a] - here[b]) * (there[a] - there[b]) < 0
             ]
+            tied = len(set(here)) < len(here) or len(set(there)) < len(there)
+            undecided = cases < FEWEST_TO_TEST or (tied and not reversed_pairs)
             yield {
+                "cases": cases,
                 "settings": [title, other_title],
                 "f1_weighted": {n: [a, b] for n, a, b in zip(names, here, there, strict=True)},
-                "holds": not reversed_pairs,
+                "holds": None if undecided else not reversed_pairs,
                 "reversed": reversed_pairs,
             }
 
 
-def _on_common_cases(arms: Sequence[ScoredArm]) -> list[float]:
+def _on_common_cases(arms: Sequence[ScoredArm]) -> tuple[int, list[float]]:
     sides = [Side(arm.measures, mask) for arm, mask in zip(arms, _alike(arms), strict=True)]
     answers = [side.answers(_kind(arms)) for side in sides]
     measured = (a.cases[a.measured & s.chosen] for a, s in zip(answers, sides, strict=True))
     common = list(set.intersection(*map(set, measured)))
-    return [a.by_case("f1_weighted", np.isin(a.cases, common)).value for a in answers if common]
+    return len(common), [a.by_case("f1_weighted", np.isin(a.cases, common)).value for a in answers]

@@ -94,12 +94,17 @@ def comparison_tables(result: Summary) -> list[Table]:
 
 def _ranking(ranking: Summary) -> Table:
     turned = "; ".join(" and ".join(pair) for pair in ranking["reversed"])
+    verdicts = {
+        True: "the ranking holds",
+        False: f"the ranking does not hold for {turned}",
+        None: "too few or too close to say whether the ranking holds",
+    }
     return Table(
         "ranking",
         "Weighted F1 under another patient or assessor",
         ["Doctor", *ranking["settings"]],
         [[name, *map(Figure, scores)] for name, scores in ranking["f1_weighted"].items()],
-        "The ranking holds." if ranking["holds"] else f"The ranking does not hold for {turned}.",
+        f"On {ranking['cases']} common cases, {verdicts[ranking['holds']]}.",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mmbench.report.results import Summary
 from mmbench.report.tables import Cell, Figure, Table, counts, figure
 
-VERDICTS = {True: "passed", False: "failed", None: "not measured"}
+VERDICTS = {True: "passed", False: "failed", None: "too little to say"}
 
 
 def patients_table(patients: Sequence[Summary]) -> Table:
@@ -21,6 +21,7 @@ def patients_table(patients: Sequence[Summary]) -> Table:
             "By the paper's rule",
             "Mean rank",
             "Not measured",
+            "Patient failed",
         ],
         [
             [
@@ -28,11 +29,13 @@ def patients_table(patients: Sequence[Summary]) -> Table:
                 *(figure(each[name], "share", "score") for name in scores),
                 Figure(each["mean_rank"], unit="score"),
                 each["relevance"]["not_measured"],
+                each["patient_failed"],
             ]
             for each in patients
         ],
         "Instruction following runs from 1 to 5, the rest from 0 to 1. The rank is the mean over "
-        "the first three, and the lowest is best.",
+        "the first three, and the lowest is best. Where the patient failed, it scores lowest on "
+        "the first two.",
     )
 
 
@@ -41,11 +44,24 @@ def assessors_table(verdicts: Sequence[Summary]) -> Table:
         if each["method"] == "pairs":
             return [each["pairs"], Figure(each["share_right"]), counts(each["by_criterion"])]
         kappas = [Figure(each[name], unit="score") for name in ("kappa", "kappa_between_people")]
-        return [each["consultations"], *kappas, Figure(each["f1"])]
+        return [
+            each["consultations"],
+            each["unscored"],
+            len(each["criteria"]),
+            *kappas,
+            Figure(each["f1"]),
+        ]
 
     header = {
         "pairs": ["Pairs", "Right, %", "Right by criterion"],
-        "ratings": ["Consultations", "Kappa with people", "Between people", "F1 of diagnoses, %"],
+        "ratings": [
+            "Consultations",
+            "Unscored",
+            "Criteria",
+            "Kappa with people",
+            "Between people",
+            "F1 of diagnoses, %",
+        ],
     }[verdicts[0]["method"]]
     rows = [[each["assessor"], VERDICTS[each["passed"]], *cells(each)] for each in verdicts]
     return Table("assessors", "Assessors", ["Assessor", "Verdict", *header], rows)

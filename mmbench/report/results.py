@@ -144,7 +144,7 @@ def _not_measured(arms: Sequence[Summary]) -> Table:
         ["Arm", "Score", "Why", "Accuracy if all wrong", "Accuracy if all right"],
         rows,
         "A server, the patient or the assessor failed, or the run has not got this far. These "
-        "consultations are in no score. Resuming the run tries them again, unless filtered.",
+        "consultations are in no score. `run` and `assess` try them again, unless filtered.",
     )
 
 

@@ -42,6 +42,7 @@ def assess_run(
         identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
         added = {
             "assessors": {assessor.name: identity},
+            "on_trial": [],
             "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
             "prompt_texts": prompts.texts_by_hash(),
         }
@@ -52,7 +53,9 @@ def assess_run(
         checker = describe_checker(experiment, setup, earlier.fact_checker)
         if earlier.fact_checker not in (None, checker) and not named:
             checker = None
-        setup = merged(earlier, setup.model_copy(update={"fact_checker": checker}), used)
+        setup = merged(earlier, setup, used)
+        if (tasks or only is not None) and assessor.name not in earlier.full_assessors:
+            setup.on_trial = [*setup.on_trial, assessor.name]
 
         def owed() -> list[Job]:
             jobs = to_rate(db, assessor.name, lambda arm: tasks or benchmark.tasks(setup.arms[arm]))

@@ -16,7 +16,7 @@ from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 from mmbench.errors import InputError
 from mmbench.models.base import Reply
-from mmbench.scoring.records import FactCheck
+from mmbench.scoring.records import FactCheck, Flag
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 1
@@ -32,6 +32,7 @@ CREATE TABLE consultations (
     id INTEGER PRIMARY KEY,
     arm TEXT NOT NULL, case_id TEXT NOT NULL, temperament TEXT NOT NULL, repeat INTEGER NOT NULL,
     cues TEXT NOT NULL, next_attempt INTEGER NOT NULL DEFAULT 0, ending TEXT, body TEXT,
+    flags TEXT NOT NULL DEFAULT '[]',
     UNIQUE (arm, case_id, temperament, repeat)
 );
 CREATE TABLE ratings (
@@ -52,6 +53,7 @@ COMMIT;
 
 CONSULTATION = TypeAdapter(Consultation)
 RATING = TypeAdapter(Rating)
+FLAGS = TypeAdapter(tuple[Flag, ...])
 FACTS = TypeAdapter(FactCheck)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])

@@ -71,7 +71,7 @@ def to_check(db: sqlite3.Connection, checker: Identity | None) -> list[Job]:
 
 async def check_all(worker: Worker, experiment: Experiment, identity: Identity | None) -> None:
     jobs = await worker.writer.using(partial(to_check, checker=identity))
-    if not jobs or identity is None:
+    if identity is None or (not jobs and worker.setup.fact_checker == identity):
         return
     models = checking_models(experiment, worker.setup.scripted)
     async with AsyncExitStack() as loaded:
@@ -92,6 +92,10 @@ async def check_all(worker: Worker, experiment: Experiment, identity: Identity |
                 experiment.model(str(experiment.assessor)), identity["judge"], "assessor"
             )
             judge = await loaded.enter_async_context(actor)
+
+        # Only now that it works, so that a mistyped model does not blank the earlier check.
+        worker.setup.fact_checker = identity
+        await worker.writer.save_setup(worker.setup)
 
         async def check(job: Job) -> None:
             infer: Infer | None = nli.infer if nli else None

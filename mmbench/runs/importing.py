@@ -15,6 +15,7 @@ from mmbench.runs import database
 from mmbench.runs.database import to_json
 from mmbench.runs.ledger import case_row
 from mmbench.runs.writing import locked, save_setup
+from mmbench.scoring.audit import Auditor
 
 ASSESSOR = "authors"
 AUTHORS_CAP = 29
@@ -46,6 +47,7 @@ def store_results(results: Mapping[str, Mapping[str, Result]], store: CaseStore,
         temperament_choices=["case"],
         assessors={ASSESSOR: unknown},
     )
+    auditor = Auditor(load_diagnoses(), END_MARKER, scripted=False)
     with locked(out) as db, db:
         if database.stored_setup(db):
             raise InputError(f"{out} is a run already; name a new folder")
@@ -53,14 +55,18 @@ def store_results(results: Mapping[str, Mapping[str, Result]], store: CaseStore,
         for case, arm in ((case, arm) for case in played for arm in arms.values()):
             result = results[arm.name].get(case.id)
             talk = result.consultation if result else None
-            temperament = three_md.VARIANTS[arm.variant].dialogue and case.temperament
+            temperament = three_md.VARIANTS[arm.variant].dialogue and (
+                case.temperament or "unknown"
+            )
             number = db.execute(
-                """INSERT INTO consultations (arm, case_id, temperament, repeat, cues, ending, body)
-                   VALUES (?, ?, ?, 0, '[]', ?, ?)""",
+                """INSERT INTO consultations
+                   (arm, case_id, temperament, repeat, cues, ending, body, flags)
+                   VALUES (?, ?, ?, 0, '[]', ?, ?, ?)""",
                 (
                     *(arm.name, case.id, temperament or ""),
                     talk.ending.value if talk else None,
                     to_json(database.CONSULTATION, talk) if talk else None,
+                    to_json(database.FLAGS, auditor.in_talk(case, talk) if talk else ()),
                 ),
             ).lastrowid
             db.executemany(

@@ -28,6 +28,7 @@ PAIRS = Path(__file__).with_name("judge_pairs.toml")
 WHOLE = "whole"
 PASSING_SHARE = 0.75
 PASSING_KAPPA = 0.4  # where moderate agreement begins
+FEWEST_RATED, FEWEST_CRITERIA, SCORED_SHARE = 10, 4, 0.9
 Verdict = dict[str, Any]
 
 
@@ -91,17 +92,31 @@ def try_against_people(experiment: Experiment, folder: Path, ratings: Path) -> V
         for (_, key), text in texts.items()
         if key in told
     ]
+    asked = [r.rating(name, MINI_CEX.name) for r in run.records if r.key in rated]
+    finished = not any(rating and rating.failure == "server_failed" for rating in asked)
     kappa = mean_kappa([kappas(judge, person) for person in people.values()])
+    scored = len(next(iter(judge.values()), {}))
+    covered = {name for person in people.values() for name in kappas(judge, person)}
+    passed: bool | None = None
+    if (
+        finished
+        and kappa is not None
+        and len(rated) >= FEWEST_RATED
+        and len(covered) >= FEWEST_CRITERIA
+    ):
+        passed = kappa >= PASSING_KAPPA and scored >= SCORED_SHARE * len(rated)
     found = {
         "method": "ratings",
-        "consultations": len(next(iter(judge.values()), {})),
+        "unscored": len(rated) - scored,
+        "criteria": sorted(covered),
+        "consultations": scored,
         "kappa": kappa,
         "kappa_between_people": kappa_among(people),
         "f1": f1([t for t, _ in pairs], [[g] for _, g in pairs], weighted=True).value
         if pairs
         else None,
     }
-    return _verdict(run, name, found, None if kappa is None else kappa >= PASSING_KAPPA)
+    return _verdict(run, name, found, passed)
 
 
 def _by_rater(

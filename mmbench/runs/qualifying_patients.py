@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.benchmarks.setup import SCRIPTED
+from mmbench.consultation.transcript import Ending, Outcome
 from mmbench.errors import InputError
 from mmbench.runs.assessing import assess_run
 from mmbench.runs.experiment import NONE, Experiment
-from mmbench.runs.plan import assessor_of
+from mmbench.runs.plan import assessor_of, make_plan
 from mmbench.runs.reading import StoredRun, read_run
 from mmbench.runs.runner import run_experiment
 from mmbench.runs.worker import PATIENT_TASK
 from mmbench.scoring.facts import fact_measures
-from mmbench.scoring.measures import Measure, only_if_answered, rated_status
+from mmbench.scoring.measures import Measure, Status, only_if_answered, rated_status
 from mmbench.stats.agreement import mean_ranks
 from mmbench.stats.scores import mean
 
@@ -25,6 +26,9 @@ def qualify(experiment: Experiment, candidates: Sequence[str], out: Path) -> dic
     """Each candidate gets a run of its own in `out`, with the same doctor and cases."""
     if assessor_of(experiment) is None or experiment.embedder == NONE or SCRIPTED in candidates:
         raise InputError("qualifying takes model-driven patients, an assessor and an embedder")
+    plan = make_plan(experiment.model_copy(update={"patient": candidates[0]}))
+    if not all(key.temperament for key in plan.keys):
+        raise InputError("a variant without dialogue has no patient to qualify")
     names = [re.sub(r"[^\w.-]+", "-", experiment.model(each).name) for each in candidates]
     if len(set(names)) < len(names):
         raise InputError("two candidates have one name; name each, as in NAME=MODEL")
@@ -48,9 +52,15 @@ def _scores(run: StoredRun, assessor: str) -> dict[str, Any]:
     relevance = [sum(scores.values()) / max(len(scores), 1) for scores in given]
     ids = [record.key.case_id for record in run.records]
     statuses = [only_if_answered(rated_status(r, assessor, PATIENT_TASK)) for r in run.records]
+    # Here the patient is what is under test, so its silence is no longer another's fault.
+    failed = [record.ending == Ending.PATIENT_FAILED for record in run.records]
+    statuses = [
+        Status(Outcome.NOT_ANSWERED) if f else s for f, s in zip(failed, statuses, strict=True)
+    ]
     measures = {
         "instruction_following": Measure(ids, statuses, {"share": mean(following, 1, 5)}),
         "relevance": Measure(ids, statuses, {"share": mean(relevance)}),
         **fact_measures(run.records, scripted=False),
     }
-    return {name: measure.summary() for name, measure in measures.items() if measure}
+    scores = {name: measure.summary() for name, measure in measures.items() if measure}
+    return {**scores, "patient_failed": sum(failed)}

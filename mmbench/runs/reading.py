@@ -29,7 +29,7 @@ class StoredRun:
     def assessor(self, name: str | None) -> str | None:
         """The assessor asked for, or else the run's first."""
         if name is None:
-            return next(iter(self.setup.assessors), None)
+            return next(iter(self.setup.full_assessors), None)
         if name not in self.setup.assessors:
             hint = suggestion(name, self.setup.assessors)
             raise InputError(f"{self.folder} has no assessor called '{name}'{hint}")
@@ -49,7 +49,7 @@ def read_run(folder: Path) -> StoredRun:
             raise InputError(f"the run in {folder} has not started yet")
         case_rows = db.execute("SELECT id, hash, body FROM cases").fetchall()
         rows = db.execute(
-            "SELECT id, arm, case_id, temperament, repeat, cues, body FROM consultations"
+            "SELECT id, arm, case_id, temperament, repeat, cues, flags, body FROM consultations"
         ).fetchall()
         rating_rows = db.execute(
             "SELECT consultation, assessor, task, body FROM ratings"
@@ -76,8 +76,9 @@ def read_run(folder: Path) -> StoredRun:
             ratings[number],
             database.CUES.validate_json(cues),
             database.FACTS.validate_json(facts[number]) if number in facts else None,
+            database.FLAGS.validate_json(flags),
         )
-        for number, arm, case_id, temperament, repeat, cues, body in rows
+        for number, arm, case_id, temperament, repeat, cues, flags, body in rows
     ]
     tokens: dict[str, dict[str, dict[str, int | None]]] = {name: {} for name in setup.arms}
     for arm, role, calls, read, written in token_rows:

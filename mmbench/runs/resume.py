@@ -72,7 +72,8 @@ def merged(old: Setup, new: Setup, in_use: InUse) -> Setup:
         "arms": {n: arm for n, arm in old.arms.items() if n in in_use.arms} | new.arms,
         "assessors": {n: a for n, a in old.assessors.items() if n in in_use.assessors}
         | new.assessors,
-        "fact_checker": new.fact_checker or old.fact_checker,
+        "fact_checker": old.fact_checker,
+        "on_trial": [n for n in old.on_trial if n not in new.full_assessors],
         "qualifications": old.qualifications,
         "personas": old.personas | new.personas,
         "temperament_choices": sorted({*old.temperament_choices, *new.temperament_choices}),

@@ -36,7 +36,6 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
     plan = make_plan(experiment)
     setup = describe(plan, earlier)
     checker = describe_checker(experiment, setup, earlier.fact_checker if earlier else None)
-    setup.fact_checker = checker
     with locked(out) as db:
         setup = ledger.enter(db, out, plan, setup)
         plays, ratings = _left(db, plan, setup)

@@ -21,6 +21,7 @@ from mmbench.runs.cast import Actor
 from mmbench.runs.jobs import Job
 from mmbench.runs.plan import Plan
 from mmbench.runs.writing import Writer
+from mmbench.scoring.audit import Auditor
 
 FAILURES_IN_A_ROW = 16
 PATIENT_TASK = "patient"
@@ -54,7 +55,9 @@ class Worker:
             job.cues,
         )
         result = await self.benchmark.play(self.cases[key.case_id], self.setup.arms[key.arm], scene)
-        await self.writer.save_consultation(job.number, job.attempt, result)
+        auditor = Auditor(plan.diagnoses, self.setup.end_marker, self.setup.scripted)
+        flags = auditor.in_talk(self.cases[key.case_id], result)
+        await self.writer.save_consultation(job.number, job.attempt, result, flags)
         failed = result.ending is Ending.SERVER_FAILED
         self._watch(f"consultations of {key.arm}", job, result.detail if failed else None)
         return result

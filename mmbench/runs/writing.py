@@ -19,7 +19,7 @@ from mmbench.files import exclusive
 from mmbench.runs import database
 from mmbench.runs.calls import PaidCall
 from mmbench.runs.database import to_json
-from mmbench.scoring.records import FactCheck
+from mmbench.scoring.records import FactCheck, Flag
 
 Found = TypeVar("Found")
 
@@ -79,12 +79,16 @@ class Writer:
             to_json(database.REPLY, reply),
         )
 
-    async def save_consultation(self, number: int, attempt: int, result: Consultation) -> None:
+    async def save_consultation(
+        self, number: int, attempt: int, result: Consultation, flags: tuple[Flag, ...]
+    ) -> None:
         # A patient's failure would only be replayed, so it needs new seeds. After a server's, the
         # replies already paid for still hold.
         next_attempt = attempt + (result.ending is Ending.PATIENT_FAILED)
         await self._write(
-            "UPDATE consultations SET next_attempt = ?, ending = ?, body = ? WHERE id = ?",
+            "UPDATE consultations SET flags = ?, next_attempt = ?, ending = ?, body = ?"
+            " WHERE id = ?",
+            to_json(database.FLAGS, flags),
             *(next_attempt, result.ending.value, to_json(database.CONSULTATION, result), number),
         )
 
@@ -96,6 +100,9 @@ class Writer:
             "REPLACE INTO ratings VALUES (?, ?, ?, ?, ?, ?)",
             *(number, assessor, task, next_attempt, rating.final, to_json(database.RATING, rating)),
         )
+
+    async def save_setup(self, setup: Setup) -> None:
+        await self._write("UPDATE setup SET body = ?", setup.model_dump_json())
 
     async def save_facts(self, number: int, checker: str, found: FactCheck) -> None:
         body = to_json(database.FACTS, found)

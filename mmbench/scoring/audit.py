@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
+from mmbench.cases.case import Case
 from mmbench.cases.complaints import sentences
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.scoring.diagnosis import TOLD
-from mmbench.scoring.records import Record
+from mmbench.scoring.records import Flag, Record
 
 KINDS = {
     "case_names_answer": "The case's text names the answer",
@@ -52,13 +52,6 @@ _OVERSTEPS = re.compile(
 _NOT_KNOWING = re.compile(r"(?:n't|\bnot) (?:really )?(?:know|sure|noticed?|remember|think)")
 
 
-class Flag(NamedTuple):
-    """`turn` counts from 0, and is None where no one turn is at fault."""
-
-    kind: str
-    turn: int | None = None
-
-
 def possible_kinds(dialogue: bool, scripted: bool) -> set[str]:
     possible = {
         kind for kind in KINDS if not kind.startswith("patient") or (dialogue and not scripted)
@@ -71,24 +64,27 @@ class Auditor:
         self._mentions = lru_cache(maxsize=50_000)(diagnoses.mentions)
         self._diagnoses, self._end_marker, self._scripted = diagnoses, end_marker, scripted
 
-    def flags(self, record: Record, assessor: str | None) -> tuple[Flag, ...]:
-        case, talk, found = record.case, record.consultation, []
-        truths = set(case.diagnoses)
-        complaints = "\n".join([case.basic_complaint, *case.additional_complaints])
-        if truths.intersection(self._mentions(complaints)):
-            found.append(Flag("case_names_answer"))
-        if talk is None:
-            return tuple(found)
-        found += _first("doctor_oversteps", self._overstepping(talk.turns))
-        if record.key.temperament and self._left_early(record, talk, assessor):
-            found.append(Flag("patient_leaves_early"))
+    def in_talk(self, case: Case, talk: Consultation) -> tuple[Flag, ...]:
+        """What takes reading every turn. A run stores it with the consultation."""
+        found = _first("doctor_oversteps", self._overstepping(talk.turns))
         # The scripted patient says nothing but the case's text and set phrases.
         if not self._scripted:
             replies = [(n, t.text) for n, t in enumerate(talk.turns) if n and t.speaker == PATIENT]
-            found += _first("patient_names_diagnosis", self._leaks(replies, talk.turns, truths))
+            leaks = self._leaks(replies, talk.turns, set(case.diagnoses))
             slips = (n for n, text in replies if _DOCTORS_WORDS.search(text.replace("\u2019", "'")))
+            found += _first("patient_names_diagnosis", leaks)
             found += _first("patient_plays_doctor", slips)
             found += _first("patient_loops", _loops(talk.turns))
+        return tuple(found)
+
+    def flags(self, record: Record, assessor: str | None) -> tuple[Flag, ...]:
+        """The stored flags, with those that depend on the case alone or on the assessor."""
+        case, talk, found = record.case, record.consultation, list(record.flags)
+        complaints = "\n".join([case.basic_complaint, *case.additional_complaints])
+        if set(case.diagnoses).intersection(self._mentions(complaints)):
+            found.append(Flag("case_names_answer"))
+        if talk and record.key.temperament and self._left_early(record, talk, assessor):
+            found.append(Flag("patient_leaves_early"))
         return tuple(found)
 
     def _overstepping(self, turns: Sequence[Turn]) -> Iterator[int]:

@@ -22,6 +22,13 @@ class Key(NamedTuple):
     repeat: int
 
 
+class Flag(NamedTuple):
+    """`turn` counts from 0, and is None where no one turn is at fault."""
+
+    kind: str
+    turn: int | None = None
+
+
 @dataclass(frozen=True)
 class FactCheck:
     """Two findings for each reply of the patient, and one for each additional complaint."""
@@ -43,6 +50,7 @@ class Record:
     ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
     cues: tuple[Cue, ...] = ()
     facts: FactCheck | None = None
+    flags: tuple[Flag, ...] = ()
 
     @property
     def ending(self) -> str:

@@ -87,16 +87,47 @@ def test_agreement_with_people_against_arithmetic(clinic):
     ]
     [found] = json.loads(cli(*words, "--json").stdout)["assessors"]
     assert (found["kappa"], found["kappa_between_people"], found["f1"]) == (0.75, 0.5, 1)
-    assert (len(clinic.sent("judge")), clinic.arm()["judge_passed"]) == (8, True)
+    assert (len(clinic.sent("judge")), found["passed"]) == (8, None)
+    assert clinic.arm()["headline"] == "filed"
     table.write_text("\n".join([*rows, "id-007;doctor;c;1.1;7;", "id-999;doctor;c;1.1;1;"]))
     with pytest.raises(InputError, match=r"(?s)row 10: '7' is off the scale.*row 11: 0 consult"):
         mmbench.qualify_assessors([clinic.spec("judge")], run=clinic.out, ratings=table)
+
+
+def test_a_judge_passes_on_enough_ratings_and_not_by_skipping_them(clinic):
+    clinic.run(temperament="all", assessor="none")
+    rows = ["item,system,temperament,rater,criterion,score"] + [
+        f"{row['case_id']},doctor,{row['temperament']},a,{name},{int(row['case_id'] < 'id-009')}"
+        for row in clinic.rows()
+        for name in CRITERIA
+    ]
+    (clinic.folder / "ratings.csv").write_text("\n".join(rows))
+
+    def agreeing(body):
+        if "Score the doctor" not in text_of(body):
+            return play.judge(body)
+        return json.dumps(dict.fromkeys(CRITERIA, int(not re.search("ribs|molar", text_of(body)))))
+
+    clinic.players |= {
+        "a": agreeing,
+        "b": lambda b: "No." if "molar" in text_of(b) else agreeing(b),
+    }
+    verdicts = mmbench.qualify_assessors(
+        [clinic.spec("a"), clinic.spec("b")], run=clinic.out, ratings=clinic.folder / "ratings.csv"
+    )
+    assert [(v["kappa"], v["unscored"], v["passed"]) for v in verdicts] == [
+        (1, 0, True),
+        (1, 4, False),
+    ]
+    assert mmbench.assess(clinic.out, assessor=clinic.spec("a"), embedder="none")
+    assert (clinic.arm()["headline"], clinic.arm()["judge_passed"]) == ("told", True)
 
 
 def test_patients_are_ranked(clinic, monkeypatch):
     monkeypatch.setattr("mmbench.scoring.factuality._parting", lambda high, low: 0.5)
     clinic.players |= {
         "embed": embeddings,
+        "shy": lambda body: "" if "molar" in text_of(body) else play.patient(body),
         "liar": lambda body: play.patient(body).replace("Nine days.", "I have a fever."),
         "judge": lambda body: json.dumps(
             {"following": 2, "message 3": 0, "message 5": 1}
@@ -105,7 +136,7 @@ def test_patients_are_ranked(clinic, monkeypatch):
         ),
     }
     found = mmbench.qualify_patients(
-        [clinic.spec("liar"), clinic.spec("patient")],
+        [clinic.spec(name) for name in ("liar", "patient", "shy")],
         out=clinic.out,
         cases=clinic.store,
         doctors=[clinic.spec("doctor")],
@@ -116,7 +147,7 @@ def test_patients_are_ranked(clinic, monkeypatch):
     table = [
         [*(row[name]["share"] for name in names), row["mean_rank"]] for row in found["patients"]
     ]
-    assert (table, found["complete"]) == ([[2, 0.5, 0, 2], [5, 1, 1, 1]], True)
+    assert table == [[2, 0.5, 0, 3], [5, 1, 1, 3.5 / 3], [4, 0.75, 1, 5.5 / 3]]
 
 
 @pytest.mark.real_model

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from mmbench.cases.case import Case
@@ -21,6 +23,7 @@ def flags(*lines, complaint="It burns.", told=None):
     record = Record(
         Key("a", "1", "sanguine", 0), case, Consultation(turns, Ending.COMPLETED), ratings
     )
+    record = replace(record, flags=AUDITOR.in_talk(case, record.consultation))
     return dict(AUDITOR.flags(record, "judge"))
 
 

@@ -120,3 +120,11 @@ def test_the_scripted_patient_has_no_factuality(clinic, served):
     )
     assert clinic.run(**served, patient="scripted", temperament="phlegmatic")
     assert (clinic.arm()["factuality"], clinic.arm()["drawn_out"]["share"]) == (None, 0.5)
+
+
+def test_a_mistyped_embedder_leaves_the_earlier_check(clinic, served):
+    clinic.run(**served)
+    clinic.players["typo"] = lambda body: error(404, "The model does not exist")
+    with pytest.raises(mmbench.MmbenchError, match="typo"):
+        mmbench.assess(clinic.out, assessor=clinic.spec("judge"), embedder=clinic.spec("typo"))
+    assert clinic.arm()["factuality"]["share"] == 1
