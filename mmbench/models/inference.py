@@ -33,7 +33,7 @@ class InferenceModel:
                 trust_remote_code=settings.trust_remote_code,
                 model_kwargs={"use_safetensors": True},
             )
-        labels = {name.casefold() for name in self._classify.model.config.label2id}
+        labels = {name.casefold() for name in self._classify.model.config.label2id or ()}
         if labels != set(RELATIONS):
             raise InputError(f"{settings.model} is no NLI model: its labels are not {RELATIONS}")
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="mmbench-nli")

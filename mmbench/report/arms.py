@@ -14,10 +14,10 @@ from mmbench.benchmarks.setup import Arm
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.errors import InputError
 from mmbench.runs.reading import StoredRun
-from mmbench.scoring.audit import Auditor, Flag
+from mmbench.scoring.audit import Auditor
 from mmbench.scoring.facts import fact_measures
 from mmbench.scoring.measures import Mask, Measure
-from mmbench.scoring.records import Record
+from mmbench.scoring.records import Flag, Record
 
 CNN_ALONE = "CNN alone"
 

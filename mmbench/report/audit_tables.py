@@ -10,7 +10,7 @@ def audit_tables(summary: Summary) -> list[Table]:
     return [
         Table(
             "audit",
-            "Audit",
+            "Flags",
             ["Consultations in which", *(arm["name"] for arm in arms)],
             [
                 [title, *(MISSING if (n := a["flags"][kind]) is None else n for a in arms)]
@@ -54,7 +54,7 @@ def audit_tables(summary: Summary) -> list[Table]:
         Table(
             "basic-complaint",
             "The basic complaint alone",
-            ["Run", "Cases", "Accuracy", "Always the commonest"],
+            ["Run", "Cases", "Accuracy", "Always guessing the commonest"],
             [
                 [run, found["cases"], Figure(found["accuracy"]), Figure(found["commonest"])]
                 for run, found in audit["basic_complaint"].items()

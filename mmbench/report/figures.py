@@ -64,6 +64,8 @@ def _charts(arms: Sequence[Summary]) -> Iterator[Chart]:
             }
             if series:
                 title = f"{axis.partition(',')[0]} by {group}, with 95% intervals"
+                if measure == "mini_cex" and not all(a["judge_passed"] for a in arms if a[measure]):
+                    axis += " (the judge is not qualified)"
                 yield Chart(f"{key}-by-{group}", section, title, _dots(series, axis))
     for number, arm in enumerate(arms, 1):
         if arm["confusion"]:

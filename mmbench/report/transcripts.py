@@ -12,9 +12,9 @@ from mmbench.benchmarks.three_md import MINI_CEX
 from mmbench.cases.photos import Photo
 from mmbench.models.base import Picture
 from mmbench.report.arms import ScoredArm
-from mmbench.scoring.audit import KINDS, Flag
+from mmbench.scoring.audit import KINDS
 from mmbench.scoring.diagnosis import Answers
-from mmbench.scoring.records import Record
+from mmbench.scoring.records import Flag, Record
 
 CHUNK = 200
 THUMBNAIL_SIDE = 320
