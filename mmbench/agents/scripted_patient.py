@@ -17,7 +17,7 @@ NEAR_BEST = 0.05
 MOST_ANSWERS = 2
 
 _QUESTION = re.compile(
-    r"[?\uff1f]\W*$|^\W*(please,? )?(tell me|describe|let me know (if|whether|how|when|what) you)",
+    r"[?\uff1f]\W*$|^\W*(please,? )?(tell me|describe|let me know (whether|where|what))",
     re.IGNORECASE,
 )
 

@@ -23,12 +23,12 @@ def wrapped(text: str) -> str:
 
 def table_text(table: Table) -> str:
     """Numbers are never cut or folded. A table too wide for the screen is turned on its side."""
-    lines = [list(table.header), *([_cell(cell) for cell in row] for row in table.rows)]
+    lines = [[_cell(cell) for cell in row] for row in (table.header, *table.rows)]
     text, turned = _aligned(lines), _aligned([list(c) for c in zip(*lines, strict=True)])
     if len(text[0]) > shutil.get_terminal_size((120, 24)).columns and len(turned[0]) < len(text[0]):
         text = turned
     note = [wrapped(table.note)] if table.note else []
-    return "\n".join([table.title.upper(), *(line.rstrip() for line in text), *note])
+    return "\n".join([printable(table.title.upper()), *(line.rstrip() for line in text), *note])
 
 
 def _cell(cell: Cell) -> str:
