@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from mmbench.cases.tables import read_table
 from mmbench.errors import FaultyFileError
@@ -43,6 +44,8 @@ def read_marks(path: Path) -> list[Mark]:
     marks = [
         Mark(row.place, *map(row.text, COLUMNS)) for row in read_table(path, COLUMNS, REQUIRED)
     ]
+    # A name typed in two ways must not make two raters.
+    marks = [m._replace(rater=normalize("NFKC", m.rater).casefold().rstrip(".")) for m in marks]
     faults = [
         f"{mark.place}: the {name} is empty"
         for mark in marks

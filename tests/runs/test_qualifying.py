@@ -31,6 +31,12 @@ def test_the_dermatologists_kappas_come_out(test_data):
     assert kappas(scores["d1"], scores["d2"]) == pytest.approx(right, abs=1e-12)
 
 
+def test_a_rater_typed_in_several_ways_is_one(tmp_path):
+    rows = "".join(f"1,a,{name},1.1,1\n" for name in ["r1", "R1.", "\uff521"])
+    (tmp_path / "r.csv").write_text("item,system,rater,criterion,score\n" + rows, "utf-8")
+    assert {mark.rater for mark in read_marks(tmp_path / "r.csv")} == {"r1"}
+
+
 def discerning(body):
     signs = [
         "operations, and do|past surgery",
