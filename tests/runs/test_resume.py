@@ -168,7 +168,7 @@ def test_no_key_url_or_photo_is_stored(clinic, monkeypatch):
     clinic.run(doctors=["d"], models={"d": {"model": clinic.spec("doctor"), **secrets}})
     mmbench.write_report(clinic.out)
     for path in clinic.out.iterdir():
-        assert not any(word in path.read_bytes() for word in [b"SECRET", b"127.0.0.1", b"base64"])
+        assert not any(word in path.read_bytes() for word in [b"SECRET", b"127.0.0.1", b"/jpeg"])
 
 
 def test_the_run_keeps_a_rollback_journal_and_a_version(clinic):
