@@ -15,6 +15,7 @@ from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.errors import InputError
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.audit import Auditor
+from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.facts import fact_measures
 from mmbench.scoring.measures import Mask, Measure
 from mmbench.scoring.records import Flag, Record
@@ -35,6 +36,13 @@ class ScoredArm:
     @property
     def headline(self) -> str:
         return next(name for name, measure in self.measures.items() if measure)
+
+    @property
+    def answers(self) -> Answers:
+        """The headline diagnosis."""
+        measure = self.measures[self.headline]
+        assert isinstance(measure, Answers)
+        return measure
 
     @cached_property
     def flags(self) -> list[tuple[Flag, ...]]:

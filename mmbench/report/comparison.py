@@ -113,8 +113,7 @@ def _f1_tests(first: Answers, second: Answers) -> Iterator[tuple[str, Test]]:
 
 def _repeats(arm: ScoredArm) -> dict[str, Any] | None:
     """On the cases measured in every repeat, so that only sampling sets them apart."""
-    answers, repeats = arm.measures[arm.headline], np.array([r.key.repeat for r in arm.records])
-    assert answers is not None
+    answers, repeats = arm.answers, np.array([r.key.repeat for r in arm.records])
     masks = [answers.measured & (repeats == number) for number in np.unique(repeats)]
     masks = [mask for mask in masks if mask.any()]
     if len(masks) < 2:

@@ -32,8 +32,7 @@ def metadata_groups(arms: Sequence[ScoredArm], column: str) -> list[list[str]]:
 
 def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> list[dict[str, Any]]:
     """Each pair of groups with enough cases. They are paired where they hold the same cases."""
-    named, answers = np.asarray(groups), arm.measures[arm.headline]
-    assert answers is not None
+    named, answers = np.asarray(groups), arm.answers
     sides = {name: Side(arm.measures, named == name) for name in sorted(set(groups) - {"", UNSET})}
     cases = {name: set(answers.cases[side.chosen]) for name, side in sides.items()}
     contrasts: list[dict[str, Any]] = []

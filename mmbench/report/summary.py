@@ -15,7 +15,6 @@ from mmbench.report.cautions import cautions
 from mmbench.report.groups import MARGIN, group_contrasts, metadata_groups
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.audit import KINDS, possible_kinds
-from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.giveaway import basic_complaint_accuracy
 
 SCHEMA_VERSION = 1
@@ -70,19 +69,16 @@ def _audit(arm: ScoredArm, flagged: set[str]) -> dict[str, Any]:
     """A count is None where that fault cannot occur."""
     counted = Counter(flag.kind for flags in arm.flags for flag in flags)
     dialogue = any(record.key.temperament for record in arm.records)
-    headline = arm.measures[arm.headline]
-    assert headline is not None
     possible = possible_kinds(dialogue, arm.run.setup.scripted)
     return {
         "flags": {kind: counted[kind] if kind in possible else None for kind in KINDS},
-        "without_flagged": headline.summary(~np.isin(headline.cases, list(flagged))),
+        "without_flagged": arm.answers.summary(~np.isin(arm.answers.cases, list(flagged))),
     }
 
 
 def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
     """By truth, then answer. An empty answer stands for none, several, or one outside the list."""
-    given = arm.measures[arm.headline]
-    assert isinstance(given, Answers)
+    given = arm.answers
     counts: dict[str, Counter[str]] = {}
     for truth, answer in compress(zip(given.truths, given.answers, strict=True), given.measured):
         label = answer[0] if len(answer) == 1 and answer[0] in given.labels else ""

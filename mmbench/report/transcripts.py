@@ -13,7 +13,6 @@ from mmbench.cases.photos import Photo
 from mmbench.models.base import Picture
 from mmbench.report.arms import ScoredArm
 from mmbench.scoring.audit import KINDS
-from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.records import Flag, Record
 
 CHUNK = 200
@@ -47,8 +46,7 @@ def _packed(value: object) -> str:
 
 def _rows(number: int, arm: ScoredArm) -> Iterator[list[Any]]:
     """What the filters and the list need."""
-    answers = arm.measures[arm.headline]
-    assert isinstance(answers, Answers)
+    answers = arm.answers
     for record, truth, answer, measured, flags in zip(
         arm.records, answers.truths, answers.answers, answers.measured, arm.flags, strict=True
     ):
