@@ -4,17 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from mmbench.agents import matching
 from mmbench.agents.personas import Script
 from mmbench.cases.complaints import sentences
-from mmbench.consultation.roles import BrokenOffError, Complaints, Utterance
-from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending, Turn
-from mmbench.models.base import CallFailedError
-from mmbench.models.embedders import Embedder
+from mmbench.consultation.roles import Complaints, Utterance
+from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Turn
 
-# Set for all-MiniLM-L6-v2, on the model-labelled questions in the tests.
-DEFAULT_THRESHOLD = 0.3
-NEAR_BEST = 0.05
-MOST_ANSWERS = 2
+# For the modules that do not yet import these from `matching`.
+Matcher = matching.EmbeddingMatcher
+DEFAULT_THRESHOLD = matching.DEFAULT_THRESHOLD
 
 _QUESTION = re.compile(
     r"[?\uff1f]\W*$|^\W*(please,? )?(tell me|describe|let me know (whether|where|what))",
@@ -27,31 +25,10 @@ def questions_in(text: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Matcher:
-    embedder: Embedder
-    threshold: float = DEFAULT_THRESHOLD
-
-    async def answers(self, questions: Sequence[str], facts: Sequence[str]) -> list[str]:
-        """For each question, the complaints closest to it in meaning, if any is close."""
-        if not questions or not facts:
-            return []
-        try:
-            vectors = await self.embedder.embed([*questions, *facts])
-        except CallFailedError as error:
-            raise BrokenOffError(Ending.SERVER_FAILED, f"the embedder failed: {error}") from error
-        answers = []
-        for closeness in vectors[: len(questions)] @ vectors[len(questions) :].T:
-            floor = max(self.threshold, closeness.max() - NEAR_BEST)
-            ranked = (-closeness).argsort(kind="stable")[:MOST_ANSWERS]
-            answers += [facts[index] for index in ranked if closeness[index] >= floor]
-        return list(dict.fromkeys(answers))
-
-
-@dataclass(frozen=True)
 class ScriptedPatient:
     """`orders` finds the part of a doctor's message that it takes to the examiner."""
 
-    matcher: Matcher
+    matcher: matching.Matcher
     complaints: Complaints
     script: Script
     may_leave: bool = True
@@ -67,7 +44,7 @@ class ScriptedPatient:
             return Utterance(self.script.farewell, leaves=True)
 
         said = " ".join(turn.text for turn in turns[1:] if turn.speaker == PATIENT)
-        answers = await self.matcher.answers(asked[-1], self.complaints.additional)
+        answers = await self.matcher.answers(asked[-1], self.complaints)
         untold = [f for f in self.complaints.additional if f not in said and f not in answers]
         parts = []
         if answers:

@@ -3,8 +3,9 @@ import asyncio
 import numpy as np
 import pytest
 
+from mmbench.agents.matching import EmbeddingMatcher
 from mmbench.agents.personas import load_personas
-from mmbench.agents.scripted_patient import Matcher, ScriptedPatient, questions_in
+from mmbench.agents.scripted_patient import ScriptedPatient, questions_in
 from mmbench.consultation.roles import Complaints
 from mmbench.consultation.transcript import Turn
 from mmbench.models.embedders import load_embedder
@@ -22,7 +23,9 @@ class KeywordEmbedder:
 
 def replies(temperament, *doctor_lines):
     script = load_personas()[temperament].script
-    patient = ScriptedPatient(Matcher(KeywordEmbedder()), Complaints("A rash.", FACTS), script)
+    patient = ScriptedPatient(
+        EmbeddingMatcher(KeywordEmbedder()), Complaints("A rash.", FACTS), script
+    )
     turns, said = [Turn("patient", "doctor", "A rash.")], []
     for line in doctor_lines:
         turns.append(Turn("doctor", "patient", line))
@@ -124,13 +127,14 @@ HISTORIES = {
 @pytest.mark.real_model
 def test_the_default_embedder_finds_most_answers_and_admits_most_gaps():
     settings = ModelSettings(model="hf:sentence-transformers/all-MiniLM-L6-v2")
-    matcher = Matcher(load_embedder(settings, identify(settings)))
+    matcher = EmbeddingMatcher(load_embedder(settings, identify(settings)))
 
     async def outcomes():
         found, admitted = [], []
         for facts, questions in HISTORIES.items():
             for question, right in questions.items():
-                given = {facts.index(fact) for fact in await matcher.answers([question], facts)}
+                said = await matcher.answers([question], Complaints("", facts))
+                given = set(map(facts.index, said))
                 (found if right else admitted).append(bool(given & right) if right else not given)
         return found, admitted
 
