@@ -36,12 +36,14 @@ def write_report(
     assets: PathLike | None = None,
     photos: bool = False,
     cases: PathLike | None = None,
+    details: bool = False,
 ) -> Result:
     """Write the page, by default `report.html` in the first run, and return its figures.
 
     `by` names metadata columns to break the scores down by. Groups count as equivalent when their
     F1 is shown to differ by less than `margin`. The folder `assets` gets each table and figure
-    as files. `photos` puts them into the page, from `cases` if the store has moved.
+    as files. `photos` puts them into the page, from `cases` if the store has moved. With
+    `details`, the result prints all its tables before the short summary.
     """
     folders = paths(runs)
     stored = reading.read_runs(folders)
@@ -54,7 +56,8 @@ def write_report(
 
     page = Path(out or folders[0] / "report.html")
     write_page(summary, browser_data(arms, shown), page, optional_path(assets))
-    return Result(summary | {"report": str(page)}, texts.summary_text, frames.report_frames)
+    text = texts.details_text if details else texts.summary_text
+    return Result(summary | {"report": str(page)}, text, frames.report_frames)
 
 
 def compare(runs: Paths, *, assessor: str | None = None, baseline: str | None = None) -> Result:
@@ -80,10 +83,12 @@ def _rows(run: Path, calls: bool) -> Iterator[dict[str, Any]]:
     return reading.read_calls(run) if calls else consultation_rows(reading.read_run(run))
 
 
-def import_run(folder: PathLike, *, cases: PathLike, out: PathLike) -> Result:
+def import_run(
+    folder: PathLike, *, cases: PathLike, out: PathLike, details: bool = False
+) -> Result:
     """Make a run of the result folders that the code of 3MDBench's authors wrote, and report."""
     import_results(Path(folder), open_cases(cases), Path(out))
-    return write_report(out)
+    return write_report(out, details=details)
 
 
 def score(

@@ -9,7 +9,7 @@ from mmbench.api.settings import AssessSettings, PathLike, RunSettings, experime
 from mmbench.report.forecast_text import forecast_text
 from mmbench.report.frames import forecast_frames
 from mmbench.runs.assessing import assess_run
-from mmbench.runs.experiment import DEMO, load_experiment
+from mmbench.runs.experiment import load_experiment
 from mmbench.runs.fetching import fetch_all
 from mmbench.runs.forecast import forecast
 from mmbench.runs.runner import run_experiment
@@ -17,15 +17,21 @@ from mmbench.runs.shards import folder_for
 
 
 def run(
-    experiment: PathLike | None = None, *, out: PathLike, **settings: Unpack[RunSettings]
+    experiment: PathLike | None = None,
+    *,
+    out: PathLike,
+    details: bool = False,
+    **settings: Unpack[RunSettings],
 ) -> Result:
     """Start or resume a run, and report on it. `settings` win over the experiment file.
 
-    The result is `ok` if nothing is left that the same call could try again.
+    The result is `ok` if nothing is left that the same call could try again. With `details`, it
+    prints all its tables before the short summary.
     """
     chosen = experiment_of(experiment, settings, RunSettings)
     complete = run_experiment(chosen, Path(out))
-    return _report(folder_for(Path(out), chosen.shard_numbers), chosen.assessor_name, complete)
+    folder = folder_for(Path(out), chosen.shard_numbers)
+    return _report(folder, chosen.assessor_name, complete, details)
 
 
 def dry_run(
@@ -36,26 +42,25 @@ def dry_run(
     return Result(left, forecast_text, forecast_frames)
 
 
-def demo(out: PathLike = "runs/demo") -> Result:
-    """Run small real models on the synthetic starter store."""
-    return run(DEMO, out=out)
-
-
 def fetch(experiment: PathLike) -> list[str]:
     """Download the cases and local models of an experiment, and list them."""
     return fetch_all(load_experiment(Path(experiment)))
 
 
 def assess(
-    run: PathLike, experiment: PathLike | None = None, **settings: Unpack[AssessSettings]
+    run: PathLike,
+    experiment: PathLike | None = None,
+    *,
+    details: bool = False,
+    **settings: Unpack[AssessSettings],
 ) -> Result:
     """Rate a stored run with `assessor=...`, and report by it. `ok` if every rating was made."""
     chosen = experiment_of(experiment, settings, AssessSettings)
     complete = assess_run(Path(run), chosen)
-    return _report(Path(run), chosen.assessor_name, complete)
+    return _report(Path(run), chosen.assessor_name, complete, details)
 
 
-def _report(folder: Path, assessor: str | None, complete: bool) -> Result:
-    result = write_report(folder, assessor=assessor)
+def _report(folder: Path, assessor: str | None, complete: bool, details: bool) -> Result:
+    result = write_report(folder, assessor=assessor, details=details)
     result.ok = complete
     return result

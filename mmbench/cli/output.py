@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from mmbench import Result
 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object, with scores from 0 to 1.")]
+Details = Annotated[
+    bool, Option("--details", help="Print all tables and the differences from the paper too.")
+]
 Diagnoses = Annotated[Path | None, Option(help="Your own list of diagnoses.", metavar="FILE")]
 Personas = Annotated[Path | None, Option(help="Your own persona file, or a folder of them.")]
 PhotoRoot = Annotated[Path | None, Option(help="A folder outside the store that holds its photos.")]

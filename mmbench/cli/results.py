@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import mmbench
-from mmbench.cli.output import AsJson, Diagnoses, Format, keywords, show
+from mmbench.cli.output import AsJson, Details, Diagnoses, Format, keywords, show
 
 app = Typer()
 
@@ -20,7 +20,7 @@ def report(
     assessor: Assessor = None,
     by: Annotated[
         list[str] | None,
-        Option(help="A column of the cases to break scores down by. Repeats.", metavar="COLUMN"),
+        Option(help="Scores by this column, in the page and --details. Repeats.", metavar="COLUMN"),
     ] = None,
     margin: Annotated[
         float, Option(help="Groups within this F1, or other headline, count as equivalent.")
@@ -33,6 +33,7 @@ def report(
         bool, Option("--photos", help="Put the patients' photos in the page.")
     ] = False,
     cases: Annotated[str | None, Option(help="The store with the photos, if it has moved.")] = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the report's page and print a summary. Works while a run goes on."""
@@ -66,6 +67,7 @@ def import_run(
     folder: Annotated[Path, Argument(help="The `results` folder of the 3MDBench authors' code.")],
     cases: Annotated[str, Option(help="The store whose row numbers name the files.")],
     out: Annotated[Path, Option(help="A new run's folder.")],
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """Score results of the authors' code again, as a run."""

@@ -7,7 +7,16 @@ from typer import Argument, Option, Typer
 
 import mmbench
 from mmbench.cli.cases import Abbreviations
-from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot, keywords, resumable, show
+from mmbench.cli.output import (
+    AsJson,
+    Details,
+    Diagnoses,
+    Personas,
+    PhotoRoot,
+    keywords,
+    resumable,
+    show,
+)
 
 app = Typer()
 
@@ -41,7 +50,7 @@ def demo(
     out: Annotated[Path, Option(help="The run's folder.")] = Path("runs/demo"),
     as_json: AsJson = False,
 ) -> None:
-    """Run small real models on the synthetic starter store."""
+    """Show the whole path on synthetic cases: a CNN, four arms and a ranked table."""
     with resumable():
         show(mmbench.demo(**keywords(locals())), as_json)
 
@@ -51,7 +60,12 @@ def run(
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     experiment: Annotated[Path | None, Argument(help="A TOML file; flags win over it.")] = None,
     doctor: Annotated[
-        list[str] | None, Option(help="The model to test. Repeats.", metavar="[NAME=]MODEL")
+        list[str] | None,
+        Option(
+            help="The model to test. Repeats. 'reference' is a baseline with no language model, "
+            "fitted on the store's train split; 'reference:STORE' is fitted on another store.",
+            metavar="[NAME=]MODEL",
+        ),
     ] = None,
     patient: Annotated[str | None, Option(help="No default.", metavar="MODEL|scripted")] = None,
     assessor: Annotated[str | None, Option(help="No default.", metavar="MODEL|none")] = None,
@@ -133,11 +147,13 @@ def run(
     personas: Personas = None,
     diagnoses: Diagnoses = None,
     photo_root: PhotoRoot = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """Benchmark one or more doctors, then report."""
     settings = keywords(locals(), "doctor", "variant", "collaboration")
     if settings.pop("dry_run"):
+        del settings["details"]  # a forecast has no short form
         show(mmbench.dry_run(**settings), as_json)
     with resumable():
         show(mmbench.run(**settings), as_json)
@@ -158,6 +174,7 @@ def assess(
     max_cost: MaxCost = None,
     ray: Ray = None,
     workers: Workers = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """Rate a stored run, again or for the first time. Other assessors' ratings stay."""

@@ -17,6 +17,18 @@ SYNTHETIC = (
     "SYNTHETIC CASES: the texts are model-written and any pictures are drawn. "
     "These scores show that the harness works, and say nothing about medicine."
 )
+REFERENCE = "reference"
+# A phrase of each kind of warning, by which the printed summary merges and orders them.
+DIFFER = " differ in their "
+TWINS = " gave identical replies in "
+CHOICE = "--assessor chooses among"
+OWN_JUDGE = "the assessor is the doctor's own model"
+WAITING = "consultations have not been run yet."
+FAILED = "consultations, "
+UNFILED = "nothing was filed, which is a miss"
+UNEVEN = "cases were not all played with as many temperaments and repeats"
+UNSCORED = "ratings are unscored"
+CUT_OFF = "utterances were cut off at max_tokens"
 
 
 def cautions(arms: Sequence[ScoredArm]) -> list[str]:
@@ -25,8 +37,12 @@ def cautions(arms: Sequence[ScoredArm]) -> list[str]:
     first, *others = {arm.run.folder: arm for arm in arms}.values()
     for other in others:
         found += _between_runs(first, other)
+        # Runs of one benchmark are ranked together, whichever run was named first.
+        peer = next(arm for arm in arms if arm.run.setup.benchmark == other.run.setup.benchmark)
+        if peer.run.folder not in (first.run.folder, other.run.folder):
+            found += _between_runs(peer, other)
     found += [
-        f"{arm.run.folder} is shown as {arm.assessor} assessed it; --assessor chooses among "
+        f"{arm.run.folder} is shown as {arm.assessor} assessed it; {CHOICE} "
         f"{', '.join(arm.run.setup.assessors)}."
         for arm in arms
         if arm.assessor and len(arm.run.setup.assessors) > 1
@@ -47,11 +63,14 @@ def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
         for arm in arms
     ]
     for (one, ours), (other, theirs) in combinations(zip(arms, replies, strict=True), 2):
+        # The reference doctor never looks at the photo, so two variants may well agree.
+        if one.arm.doctor["model"] == REFERENCE and one.arm.doctor == other.arm.doctor:
+            continue
         both = ours.keys() & theirs.keys()
         same = sum(ours[key] == theirs[key] for key in both)
         if both and same >= TWIN_SHARE * len(both):
             yield (
-                f"{one.name} and {other.name} gave identical replies in {same} of {len(both)} "
+                f"{one.name} and {other.name}{TWINS}{same} of {len(both)} "
                 "consultations. Check that they really differ."
             )
 
@@ -88,24 +107,24 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
 def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
     pair = f"{first.run.folder} and {other.run.folder}"
     if (ours := first.run.setup.benchmark) != other.run.setup.benchmark:
-        yield f"{pair} differ in their benchmark ({ours} against {other.run.setup.benchmark})."
+        yield f"{pair}{DIFFER}benchmark ({ours} against {other.run.setup.benchmark})."
         return
     theirs = _conditions(other, first)
     for name, here in _conditions(first, other).items():
         if changed := list(differences(here, theirs[name], wording="{} against {}"))[:3]:
-            yield f"{pair} differ in their {name} ({'; '.join(changed)})."
+            yield f"{pair}{DIFFER}{name} ({'; '.join(changed)})."
     hashes, their_hashes = first.run.case_hashes, other.run.case_hashes
     if hashes != their_hashes:
         same = len(hashes.items() & their_hashes.items())
-        yield f"{pair} differ in their cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
+        yield f"{pair}{DIFFER}cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
 
 
 def _of_arm(arm: ScoredArm) -> Iterator[str]:
     if _judges_itself(arm):
-        yield "the assessor is the doctor's own model, and may favour it."
+        yield f"{OWN_JUDGE}, and may favour it."
     total = len(arm.records)
     if waiting := sum(record.ending == NOT_RUN for record in arm.records):
-        yield f"{waiting} of {total} consultations have not been run yet."
+        yield f"{waiting} of {total} {WAITING}"
     talks = [record.consultation for record in arm.records if record.consultation]
     failures = Counter(
         t.detail
@@ -113,15 +132,15 @@ def _of_arm(arm: ScoredArm) -> Iterator[str]:
         if not t.ending.final or OUT_OF_TOKENS in t.detail or DROPPED_OUT in t.detail
     )
     for detail, count in failures.most_common(3):
-        yield f"in {count} of {total} consultations, {detail}"
+        yield f"in {count} of {total} {FAILED}{detail}"
     unfiled = Counter(t.conclusion.failure for t in talks if t.conclusion and t.conclusion.failure)
     for detail, count in unfiled.most_common(3):
-        yield f"in {count} of {total} consultations nothing was filed, which is a miss: {detail}"
+        yield f"in {count} of {total} consultations {UNFILED}: {detail}"
     if len(set(Counter(record.key.case_id for record in arm.records).values())) > 1:
-        yield "its cases were not all played with as many temperaments and repeats."
+        yield f"its {UNEVEN}."
     ratings = [r for each in arm.records for r in each.ratings.get(arm.assessor or "", {}).values()]
     for detail, count in Counter(r.detail for r in ratings if r.failure).most_common(3):
-        yield f"{count} of {len(ratings)} ratings are unscored: {detail}"
+        yield f"{count} of {len(ratings)} {UNSCORED}: {detail}"
     if cut := sum(talk.doctor_cut_off for talk in talks):
         said = sum(talk.doctor_utterances for talk in talks)
-        yield f"{cut} of the doctor's {said} utterances were cut off at max_tokens."
+        yield f"{cut} of the doctor's {said} {CUT_OFF}."

@@ -157,13 +157,19 @@ def _cue_use(arms: Sequence[Summary]) -> Table:
     )
 
 
+def measure_titles(arm: Summary) -> dict[str, str]:
+    """The measures of an arm in which every consultation ought to be counted."""
+    titles = {TOLD: TOLD, FILED: FILED, "mini_cex": "Mini-CEX"}
+    titles |= {name: about["title"] for name, about in arm["measures"].items()}
+    return {name: title for name, title in titles.items() if arm.get(name)}
+
+
 def _not_measured(arms: Sequence[Summary]) -> Table:
     guesses = ["Accuracy if all wrong", "Accuracy if all right"] * any(map(from_list, arms))
     rows: list[list[Cell]] = []
     for arm in arms:
-        titles = {name: about["title"] for name, about in arm["measures"].items()}
-        for kind, title in ({TOLD: TOLD, FILED: FILED, "mini_cex": "Mini-CEX"} | titles).items():
-            if (measure := arm.get(kind)) and measure["not_measured"]:
+        for kind, title in measure_titles(arm).items():
+            if (measure := arm[kind])["not_measured"]:
                 bounds = measure.get("accuracy_bounds") or [None] * len(guesses)
                 reasons = counts(measure["not_measured_reasons"])
                 rows.append([arm["name"], title, reasons, *map(Figure, bounds)])

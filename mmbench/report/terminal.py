@@ -4,7 +4,14 @@ import shutil
 import textwrap
 from collections.abc import Iterable
 
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
 from mmbench.report.tables import Cell, Figure, Table
+
+WIDTH = 100  # of what is laid out alike on every screen
+CUT = "..."
 
 
 def printable(text: object) -> str:
@@ -15,6 +22,23 @@ def printable(text: object) -> str:
 def wrapped(text: str) -> str:
     width = min(shutil.get_terminal_size().columns, 120)
     return textwrap.fill(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
+def folded(text: str, most: int | None = None) -> list[str]:
+    """At `most` so many lines of WIDTH columns, of which a Chinese character takes two."""
+    lines = [line.plain.rstrip() for line in Text(printable(text)).wrap(Console(), WIDTH)]
+    if most and len(lines) > most:
+        last = set_cell_size(" ".join(lines[most - 1 :]), WIDTH - len(CUT))
+        lines[most - 1 :] = [last.rstrip() + CUT]
+    return lines
+
+
+def shortened(name: str, width: int) -> str:
+    """A name without its middle, if it is wider than that."""
+    if cell_len(name) <= width:
+        return name
+    half = (width - len(CUT)) // 2
+    return chop_cells(name, half)[0] + CUT + chop_cells(name[::-1], half)[0][::-1]
 
 
 def table_text(table: Table) -> str:

@@ -6,22 +6,41 @@ from mmbench.report.contrast_tables import comparison_tables
 from mmbench.report.described import trend_table
 from mmbench.report.prediction_tables import predictions_tables
 from mmbench.report.qualifying_tables import assessors_table, patients_table
+from mmbench.report.ranking import ranking_lines, rankings
 from mmbench.report.results import main_tables
 from mmbench.report.sections import metadata_tables
+from mmbench.report.short_warnings import warning_lines
 from mmbench.report.tables import Summary, Table
-from mmbench.report.terminal import table_text, text_of, wrapped
+from mmbench.report.terminal import printable, table_text, text_of, wrapped
+
+SUMMARY_LINES = 25  # for up to SUMMARY_ARMS arms; each further one may add two
+SUMMARY_ARMS = 4
+WARNING_LINES = 8
 
 
 def summary_text(summary: Summary) -> str:
+    """One ranked table, the warnings that matter, and where the rest is."""
+    found = rankings(summary["arms"])
+    lines = [*ranking_lines(found), ""]
+    most = SUMMARY_LINES + 2 * max(0, len(summary["arms"]) - SUMMARY_ARMS)
+    warnings, left = warning_lines(summary, found, min(WARNING_LINES, most - len(lines) - 2))
+    more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
+    pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
+    return "\n".join([*lines, *warnings, pointer, printable(f"Report: {summary['report']}")])
+
+
+def details_text(summary: Summary) -> str:
+    """All the warnings, the main tables and the differences from the paper, then the summary."""
     tables = main_tables(summary["arms"]) + list(map(trend_table, summary["trends"]))
     tables += audit_tables(summary)
     for column in summary["arms"][0]["by_metadata"]:
         tables += metadata_tables(summary, column)
     blocks = [text_of(summary["warnings"], tables)]
     for run in summary["runs"]:
+        title = printable(f"HOW {run['folder']} DIFFERS FROM THE PAPER")
         lines = [wrapped(f"- {line}") for line in run["differences"]]
-        blocks.append("\n".join([f"HOW {run['folder']} DIFFERS FROM THE PAPER", *lines]))
-    return "\n\n".join([*blocks, f"Report: {summary['report']}"])
+        blocks.append("\n".join([title, *lines]))
+    return "\n\n".join([*blocks, summary_text(summary)])
 
 
 def comparison_text(result: Summary) -> str:

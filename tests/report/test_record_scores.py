@@ -20,7 +20,7 @@ from mmbench.report.contrast_tables import comparison_tables
 from mmbench.report.page import write_page
 from mmbench.report.summary import summarise
 from mmbench.report.terminal import text_of
-from mmbench.report.texts import summary_text
+from mmbench.report.texts import details_text
 from mmbench.report.transcripts import browser_data
 from mmbench.runs.database import CONSULTATION, to_json
 from mmbench.runs.exporting import consultation_rows
@@ -120,7 +120,7 @@ def test_open_ended_answers_by_category_and_closeness():
     summary = summarise(arms)
     assert summary["arms"][0]["flags"]["patient_leaves_early"] is None
     assert not any(arms[0].flags)
-    text = summary_text(summary | {"report": "report.html"})
+    text = details_text(summary | {"report": "report.html"})
     assert "25.0" in text.partition("OPEN-ENDED DIAGNOSIS, FILED")[2]
     with pytest.raises(InputError, match="open-ended"):
         compare_arms(arms)

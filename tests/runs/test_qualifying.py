@@ -54,7 +54,7 @@ def discerning(body):
 
 def test_the_pairs_pass_a_discerning_judge_and_the_report_marks_the_rest(clinic):
     clinic.run(limit=1)
-    assert "UNTRIED" in cli("report", clinic.out).stdout
+    assert "UNTRIED" in cli("report", clinic.out, "--details").stdout
     clinic.players["keen"] = discerning
     candidates = [clinic.spec("judge"), clinic.spec("keen")]
     for _ in range(2):

@@ -121,7 +121,7 @@ def test_local_weights_may_move_but_not_change(clinic, monkeypatch):
         (edit_persona, "personas (sanguine"),
     ],
 )
-def test_such_a_change_in_another_run_is_named_above_the_table(clinic, change, named):
+def test_such_a_change_in_another_run_is_named_in_the_summary(clinic, change, named):
     clinic.players |= {"other": play.patient, "second": play.judge}
     clinic.run()
     clinic.run(out=clinic.folder / "changed", **change(clinic) or {})
@@ -129,7 +129,7 @@ def test_such_a_change_in_another_run_is_named_above_the_table(clinic, change, n
         summary_text(mmbench.write_report([clinic.out, clinic.folder / "changed"])).split()
     )
     assert shown.count("differ in their") == 1
-    assert shown.index(f"differ in their {named}") < shown.index("F1")
+    assert f"NOT COMPARABLE: the runs differ in their {named}" in shown
 
 
 @pytest.mark.parametrize("other", ["acne,0.9", "warts,0.5"])
