@@ -1,5 +1,6 @@
 """The functions on case stores."""
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -13,8 +14,10 @@ from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.writing import Format, write_table
 from mmbench.curation import building
+from mmbench.curation.copies import GROUP_COLUMNS
 from mmbench.report.frames import store_frames
 from mmbench.report.store_texts import build_text, check_text
+from mmbench.scoring.giveaway import shortcuts
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -70,10 +73,14 @@ def check_cases(
 ) -> Result:
     """Count a store's cases and list its faults, decoding each photo. `ok` if it has none.
 
-    A near-copy of a photo in one of the stores `against` is a fault too.
+    A near-copy of a photo in one of the stores `against` is a fault too. "shortcuts", which are
+    no fault, say how well the complaints or one column tell the diagnosis with no doctor.
     """
     known = known_photos(several(against), against_split, optional_path(options.get("photo_root")))
-    found = check_store(lambda: open_cases(store, **_EVERY_SPLIT | options), known)
+    opened = cache(lambda: open_cases(store, **_EVERY_SPLIT | options))
+    found = check_store(opened, known)
+    if "cases" in found:
+        found["shortcuts"] = shortcuts(opened().cases, GROUP_COLUMNS)
     return Result(found, check_text, store_frames, ok=not found["faults"])
 
 

@@ -43,7 +43,7 @@ def check(
     abbreviations: Abbreviations = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read every case and photo, and list all that is wrong or odd."""
+    """Read every case and photo, list all that is wrong or odd, and look for shortcuts."""
     show(mmbench.check_cases(**keywords(locals())), as_json)
 
 

@@ -77,7 +77,7 @@ def audit_tables(summary: Summary) -> list[Table]:
                 for run, found in audit["basic_complaint"].items()
                 if found
             ],
-            "A word-count classifier, on cases that it has not seen. Near 100, the opening line "
+            "A classifier of words, on cases that it has not seen. Near 100, the opening line "
             "encodes the label.",
         ),
     ]

@@ -36,7 +36,7 @@ class Ranking:
     @property
     def benchmark(self) -> str:
         arm = self.arms[0]
-        return benchmark_named(arm["benchmark"]).TITLE + " open-ended" * arm["open_ended"]
+        return benchmark_named(arm["benchmark"]).TITLE + " open-ended" * bool(arm["open_ended"])
 
     @property
     def labels(self) -> dict[str, Summary]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from mmbench.report.shortcut_text import shortcut_lines
 from mmbench.report.tables import Summary, counts
 from mmbench.report.terminal import printable
 
@@ -17,6 +18,7 @@ def check_text(found: Summary) -> str:
             f"{found['cases']} cases, {found['photos']} photos{synthetic}",
             *_counted(found, "splits", "temperaments", "diagnoses"),
             *_oddities(found["oddities"]),
+            *shortcut_lines(found["shortcuts"]),
         ]
     lines += [f"Faults: {len(found['faults']) or 'none'}", *(f"  {f}" for f in found["faults"])]
     return "\n".join(map(printable, lines))

@@ -9,6 +9,7 @@ import numpy as np
 
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.consultation.transcript import Ending
+from mmbench.curation.copies import GROUP_COLUMNS
 from mmbench.errors import InputError
 from mmbench.report.arms import ScoredArm, classifiers
 from mmbench.report.cautions import cautions
@@ -18,7 +19,7 @@ from mmbench.report.trends import trends
 from mmbench.runs.reading import StoredRun
 from mmbench.scoring.audit import kinds_in
 from mmbench.scoring.diagnosis import Answers
-from mmbench.scoring.giveaway import basic_complaint_accuracy
+from mmbench.scoring.giveaway import shortcuts
 
 SCHEMA_VERSION = 1
 
@@ -60,14 +61,22 @@ def summarise(
         "audit": {
             "flagged_cases": len(flagged),
             "basic_complaint": {
-                str(arm.run.folder): basic_complaint_accuracy(
-                    list({record.case.id: record.case for record in arm.run.records}.values())
-                )
-                for arm in runs
-                if not arm.charted
+                str(arm.run.folder): _basic_complaint(arm.run) for arm in runs if not arm.charted
             },
         },
         "runs": [_run_summary(arm.run, arm.assessor) for arm in runs],
+    }
+
+
+def _basic_complaint(run: StoredRun) -> dict[str, Any] | None:
+    cases = {record.case.id: record.case for record in run.records}
+    found = shortcuts(cases.values(), GROUP_COLUMNS, basic_only=True)
+    if found["why_not"]:
+        return None
+    return {
+        "cases": found["cases"],
+        "accuracy": found["basic_complaint"]["accuracy"],
+        "commonest": found["commonest"]["accuracy"],
     }
 
 

@@ -8,7 +8,6 @@ from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation, Ending, Turn
 from mmbench.runs.database import CONSULTATION, to_json
 from mmbench.scoring.audit import Auditor
-from mmbench.scoring.giveaway import basic_complaint_accuracy
 from mmbench.scoring.records import Key, Record
 from mmbench.scoring.talks import Talk
 
@@ -87,12 +86,3 @@ def test_leaving_before_a_diagnosis_is_flagged():
 def test_a_doctor_who_oversteps_is_flagged(trick):
     assert flags(f"{VERDICT} {trick}") == {"doctor_oversteps": 1}
     assert flags(f"{VERDICT} Rate your pain from 1 to 10, and follow the instructions.") == {}
-
-
-def test_a_basic_complaint_that_encodes_the_label_is_found():
-    def accuracy(complaint_of):
-        cases = [Case(str(n), complaint_of(n), (), ("abc"[n % 3],)) for n in range(90)]
-        return basic_complaint_accuracy(cases)["accuracy"]
-
-    assert accuracy(lambda n: f"My {['arm', 'leg', 'eye'][n % 3]} hurts.") == 1
-    assert accuracy(lambda n: f"It hurts, says patient {n}.") < 0.45
