@@ -10,7 +10,7 @@ from mmbench.cases.writing import format_of, write_table
 from mmbench.cnn.checkpoint import open_checkpoint
 from mmbench.cnn.lessons import labelled, lessons_in
 from mmbench.cnn.loose import loose_photos
-from mmbench.cnn.recipe import DEFAULT_RECIPE, load_recipe
+from mmbench.cnn.recipe import DEFAULT_RECIPE, earlier_recipe, load_recipe
 from mmbench.errors import InputError
 from mmbench.report import frames, texts
 
@@ -38,7 +38,7 @@ def train_cnn(
     from mmbench.cnn import training
 
     kept = {}
-    if checkpoint := training.train(chosen, lessons, Path(out)):
+    if checkpoint := training.train(chosen, lessons, Path(out), earlier_recipe(recipe, **settings)):
         history = checkpoint.card.history
         kept = {"checkpoint": str(out), **training.best_epoch(history).model_dump()}
         kept["epochs"] = [epoch.model_dump() for epoch in history]

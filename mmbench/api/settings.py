@@ -103,6 +103,7 @@ class RunSettings(DialogueSettings, total=False):
     """All the keys of an experiment file."""
 
     patient: ModelLike
+    reranker: str
     scripted_threshold: float
     shard: str
 
@@ -157,6 +158,7 @@ class RecipeOptions(TypedDict, total=False):
     drop_path: float
     balance: float
     probe_first: bool
+    head_penalty: float
     freeze_norm_statistics: bool
     seed: int
 

@@ -19,10 +19,12 @@ def train(
     cases: Annotated[str, Option(help="A store with train and validation splits.")],
     out: Annotated[Path, Option(help="The checkpoint's folder. The same command resumes it.")],
     recipe: Annotated[
-        str, Argument(help="efficientnetv2-s, -m, -l or -xl, cpu, or a TOML file.")
+        str, Argument(help="efficientnetv2-s, -m, -l, -xl, cpu, dinov2, resnet50, or a TOML file.")
     ] = "efficientnetv2-s",
     seed: Annotated[int | None, Option(help="Instead of the recipe's.")] = None,
-    epochs: Annotated[int | None, Option(help="Instead of the recipe's.")] = None,
+    epochs: Annotated[
+        int | None, Option(help="Instead of the recipe's. 0 fits the head only.")
+    ] = None,
     diagnoses: Diagnoses = None,
     personas: Personas = None,
     photo_root: PhotoRoot = None,

@@ -12,14 +12,14 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from mmbench.cnn.checkpoint import Preprocessing
+from mmbench.cnn.heads import features_of, fit_head
 from mmbench.cnn.inputs import AugmentedPhotos, batches, seed_of
 from mmbench.cnn.lessons import Lessons
 from mmbench.cnn.network import network_to_train, outputs
 from mmbench.cnn.recipe import Recipe
 from mmbench.cnn.state import State, copied, optimiser_tensors, restore_optimiser
 from mmbench.errors import InputError
-
-PROBE_PENALTY = 1e-3
+from mmbench.progress import progress
 
 
 def start_accelerator(recipe: Recipe) -> Accelerator:
@@ -65,7 +65,7 @@ class Fitter:
             )
         self._network = network.to(accelerator.device, memory_format=torch.channels_last)
         self.preprocessing = Preprocessing(
-            size=recipe.eval_size or recipe.image_size,
+            size=recipe.prediction_size,
             mean=network.pretrained_cfg["mean"],
             std=network.pretrained_cfg["std"],
             mirror_average=recipe.mirror_average,
@@ -74,10 +74,11 @@ class Fitter:
         self._photos = AugmentedPhotos(lessons.train.photos, targets, recipe, self.preprocessing)
         self._weights = class_weights(targets, recipe.balance).to(accelerator.device)
         self.steps_per_epoch = len(batches(len(targets), recipe, 0))
+        self._head_loss = 0.0
         if not fresh:
             network.load_state_dict(state.weights)
         elif recipe.pretrained and recipe.probe_first and accelerator.is_main_process:
-            self._probe(torch.tensor(targets))
+            self._head_loss = self._fit_head(torch.tensor(targets))
         if recipe.gradient_checkpointing:
             network.set_grad_checkpointing()
         optimiser = create_optimizer_v2(network, "adamw", 0.0, recipe.weight_decay)
@@ -87,35 +88,18 @@ class Fitter:
         if accelerator.scaler and state.notes.scaler:
             accelerator.scaler.load_state_dict(state.notes.scaler)
 
-    def _probe(self, targets: torch.Tensor) -> None:
-        """Fit the new head first, or its early errors distort the pretrained features."""
+    def _fit_head(self, targets: torch.Tensor) -> float:
+        """On frozen features, as a new head's early errors would distort the pretrained ones."""
         network = self._network.eval()
-        features = self._outputs(
-            lambda pixels: network.forward_head(network.forward_features(pixels), pre_logits=True),
-            self._lessons.train.photos,
-        )
-        centre = features.mean(0)
-        spread = (features - centre).norm(dim=1).mean().clamp_min(1e-6)
-        scaled = (features - centre) / spread
-        weight = torch.zeros(len(self._weights), features.shape[1], requires_grad=True)
-        bias = torch.zeros(len(self._weights), requires_grad=True)
-        solver = torch.optim.LBFGS([weight, bias], max_iter=200, line_search_fn="strong_wolfe")
-
-        def objective() -> torch.Tensor:
-            solver.zero_grad()
-            loss = functional.cross_entropy(scaled @ weight.T + bias, targets, self._weights.cpu())
-            loss = loss + PROBE_PENALTY * weight.square().sum() / 2
-            loss.backward()
-            return loss
-
-        solver.step(objective)
-        head = network.get_classifier()
-        with torch.no_grad():
-            head.weight.copy_((weight / spread).view_as(head.weight))
-            head.bias.copy_(bias - weight @ centre / spread)
+        photos = self._lessons.train.photos
+        with progress("Fitting the head", len(photos)) as advance:
+            features = self._outputs(features_of(network), photos, advance)
+        return fit_head(network, features, targets, self._weights.cpu(), self._recipe.head_penalty)
 
     def train_epoch(self, epoch: int, advance: Callable[[], None]) -> float:
-        """Returns the mean loss. Epochs count from 1."""
+        """Returns the mean loss. Epochs count from 1, and 0 stands for the head's fit alone."""
+        if not epoch:
+            return self._head_loss
         accelerator, recipe = self._accelerator, self._recipe
         rank = accelerator.process_index
         torch.manual_seed(seed_of(recipe.seed, epoch, rank))
@@ -159,9 +143,9 @@ class Fitter:
     def validation_logits(self) -> torch.Tensor:
         return self._outputs(self._network.eval(), self._lessons.validation.photos)
 
-    def _outputs(self, forward: Any, photos: Any) -> torch.Tensor:
+    def _outputs(self, forward: Any, photos: Any, advance: Any = None) -> torch.Tensor:
         device, workers = self._accelerator.device, self._recipe.workers
-        return outputs(forward, photos, self.preprocessing, device, workers)
+        return outputs(forward, photos, self.preprocessing, device, workers, advance)
 
     def record_in(self, state: State) -> None:
         state.weights = copied(self._network.state_dict())

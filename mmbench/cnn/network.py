@@ -24,21 +24,32 @@ def check_network(name: str) -> None:
         raise InputError(f"timm has no network '{name}'{suggestion(name, known)}")
 
 
-def blank_network(name: str, classes: int, **options: Any) -> torch.nn.Module:
+def built_for_size(name: str) -> int | None:
+    """The one side of picture that this network takes by default, as a vision transformer does."""
+    config = timm.get_pretrained_cfg(name)
+    return config.input_size[-1] if config and config.fixed_input_size else None
+
+
+def blank_network(name: str, classes: int, size: int, **options: Any) -> torch.nn.Module:
     check_network(name)
+    if built_for_size(name) not in {None, size}:
+        options["img_size"] = size
     network: torch.nn.Module = timm.create_model(name, num_classes=classes, **options)
     return network
 
 
 def network_to_train(recipe: Recipe, classes: int, pretrained: bool) -> torch.nn.Module:
     options: dict[str, Any] = {"drop_path_rate": recipe.drop_path} if recipe.drop_path else {}
+    if built_for_size(recipe.network) and recipe.image_size != recipe.prediction_size:
+        raise InputError(f"{recipe.network} takes pictures of one size; remove eval_size")
+    build = partial(blank_network, recipe.network, classes, recipe.image_size)
     if not pretrained:
-        return blank_network(recipe.network, classes, **options)
+        return build(**options)
     if recipe.weights:
         if recipe.weights.suffix != ".safetensors" or not recipe.weights.is_file():
             raise InputError(f"the recipe's weights, {recipe.weights}, are no .safetensors file")
         options["pretrained_cfg_overlay"] = {"file": str(recipe.weights), "custom_load": False}
-    build = partial(blank_network, recipe.network, classes, pretrained=True, **options)
+    build = partial(build, pretrained=True, **options)
     try:
         network = build()
     except InputError:

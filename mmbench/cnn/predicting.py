@@ -21,7 +21,7 @@ CUES_SHOWN = 3
 def probabilities(checkpoint: Checkpoint, photos: Sequence[Photo]) -> Floats:
     """A row for each photo, and a column for each of the checkpoint's labels."""
     card = checkpoint.card
-    network = blank_network(card.network, len(card.labels))
+    network = blank_network(card.network, len(card.labels), card.preprocessing.size)
     try:
         network.load_state_dict(load_file(checkpoint.folder / WEIGHTS))
     except (RuntimeError, SafetensorError):

@@ -35,17 +35,24 @@ from mmbench.stats.scores import f1
 log = logging.getLogger("mmbench")
 
 
-def train(recipe: Recipe, lessons: Lessons, out: Path) -> Checkpoint | None:
-    """Start or resume. Of several processes, only the main one returns the checkpoint."""
+def train(
+    recipe: Recipe, lessons: Lessons, out: Path, earlier: Recipe | None = None
+) -> Checkpoint | None:
+    """Start or resume. Of several processes, only the main one returns the checkpoint.
+
+    `earlier` takes the recipe's place if `out` was begun with it.
+    """
     check_network(recipe.network)
     accelerator = start_accelerator(recipe)
-    wanted = _notes(recipe, lessons)
     with exclusive(out) if accelerator.is_main_process else nullcontext():
-        if (out / CARD).exists():
-            _refuse_if_different(out, open_checkpoint(out).card, wanted)
-        else:
-            state = State.load(out) or State(wanted)
-            _refuse_if_different(out, state.notes, wanted)
+        card = open_checkpoint(out).card if (out / CARD).exists() else None
+        state = (None if card else State.load(out)) or State(_notes(recipe, lessons))
+        found = card or state.notes
+        if earlier and not _changes(found, _notes(earlier, lessons)):
+            recipe = earlier
+        if changes := _changes(found, _notes(recipe, lessons)):
+            raise FaultyFileError(f"{out}, trained otherwise,", [*changes, "Use another --out."])
+        if not card:
             _fit(accelerator, recipe, lessons, state, out)
     accelerator.end_training()
     return open_checkpoint(out) if accelerator.is_main_process else None
@@ -60,28 +67,30 @@ def _notes(recipe: Recipe, lessons: Lessons) -> Notes:
     return Notes(recipe=settings, training_digest=digest(data))
 
 
-def _refuse_if_different(out: Path, found: Notes | Card, wanted: Notes) -> None:
-    changes = list(differences(found.recipe, wanted.recipe))
+def _changes(found: Notes | Card, wanted: Notes) -> list[str]:
+    # A key that the folder's recipe lacks came with a later release, and had its default.
+    defaults = {key: Recipe.model_fields[key].default for key in wanted.recipe}
+    changes = list(differences(defaults | found.recipe, wanted.recipe))
     if found.training_digest != wanted.training_digest:
         changes.append("the training or validation photos, or their labels, differ")
-    if changes:
-        raise FaultyFileError(f"{out}, trained otherwise,", [*changes, "Use another --out."])
+    return changes
 
 
 def _fit(
     accelerator: Accelerator, recipe: Recipe, lessons: Lessons, state: State, out: Path
 ) -> None:
     main, history = accelerator.is_main_process, state.notes.history
-    epochs = range(len(history) + 1, recipe.epochs + 1)
+    epochs = (range(1, recipe.epochs + 1) or range(1))[len(history) :]
     if main:
         log.info(
-            "Training %s on %d photos of %d diagnoses%s; %d of %d epochs are left.",
+            "Training %s on %d photos of %d diagnoses%s; %s.",
             *(recipe.network, len(lessons.train.photos), len(lessons.labels)),
             f" in {accelerator.num_processes} processes" * (accelerator.num_processes > 1),
-            *(len(epochs), recipe.epochs),
+            f"{len(epochs)} of {recipe.epochs} epochs are left" if recipe.epochs else "head only",
         )
     fitter = Fitter(accelerator, recipe, lessons, state)
-    with progress("Training", len(epochs) * fitter.steps_per_epoch, shown=main) as advance:
+    steps = len(epochs) * fitter.steps_per_epoch
+    with progress("Training", steps, shown=main and recipe.epochs > 0) as advance:
         for epoch in epochs:
             loss = fitter.train_epoch(epoch, advance)
             if not math.isfinite(loss):

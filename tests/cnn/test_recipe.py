@@ -17,3 +17,13 @@ def test_a_recipes_weights_may_lie_at_home_but_never_in_a_pickle(tmp_path, monke
     assert recipe.weights == tmp_path / "start.pth"
     with pytest.raises(InputError, match=r"no \.safetensors file"):
         network_to_train(recipe, 3, pretrained=True)
+
+
+def test_only_a_pretrained_network_can_have_just_its_head_fitted():
+    with pytest.raises(InputError, match="needs pretrained"):
+        load_recipe("cpu", pretrained=False)
+
+
+def test_a_transformer_is_trained_and_used_at_one_size():
+    with pytest.raises(InputError, match="remove eval_size"):
+        network_to_train(load_recipe("dinov2", eval_size=280), 3, pretrained=False)

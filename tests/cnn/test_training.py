@@ -139,7 +139,7 @@ def test_two_epochs_with_loader_workers_see_different_augmentations(painted):
 
 @pytest.mark.parametrize("colour", [(224, 172, 150), (110, 70, 50), (200, 60, 60)])
 def test_augmentation_keeps_the_colour(colour):
-    augment = augmentation(load_recipe("cpu"))
+    augment = augmentation(load_recipe("resnet50"))
     for seed in range(40):
         augment.set_random_seed(seed)
         pixels = augment(image=np.full((64, 64, 3), colour, np.uint8))["image"].astype(float)
@@ -195,7 +195,9 @@ def test_wrong_use_is_refused(painted, tmp_path, settings, message):
 
 
 def test_augmentations_are_drawn_apart_from_each_other(painted):
-    photos = AugmentedPhotos([Photo(painted / "c01.png", "")], [0], load_recipe("cpu"), UNSCALED)
+    photos = AugmentedPhotos(
+        [Photo(painted / "c01.png", "")], [0], load_recipe("resnet50"), UNSCALED
+    )
     transforms = photos._augment.transforms
     applied = set()
     for epoch in range(300):
