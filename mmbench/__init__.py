@@ -51,15 +51,16 @@ __all__ = [
 # The lightest first, as each is imported in the search for a name.
 _HOMES = (
     *("errors", "consultation.roles", "models.base", "api.stores", "api.cnn", "api.running"),
-    *("api.reporting", "api.qualifying", "api.studies"),
+    *("api.reporting", "api.qualifying", "api.studies", "api.demo"),
 )
 
 if TYPE_CHECKING:
     from mmbench.api.cnn import evaluate_cnn, predict_cues, train_cnn
+    from mmbench.api.demo import demo
     from mmbench.api.qualifying import qualify_assessors, qualify_patients
     from mmbench.api.reporting import compare, export, import_run, read_run, score, write_report
     from mmbench.api.result import Result
-    from mmbench.api.running import assess, demo, dry_run, fetch, run
+    from mmbench.api.running import assess, dry_run, fetch, run
     from mmbench.api.stores import build_cases, check_cases, export_cases, read_cases
     from mmbench.api.studies import (
         analyze_study,

@@ -53,9 +53,16 @@ def typed(lines, folder, **variables):
 def test_the_demo(clone):
     demo, this_test = SET_UP.splitlines()
     assert this_test.startswith("make test")
-    assert "SYNTHETIC" in typed(demo, clone)
-    [arm] = mmbench.write_report(clone / "runs" / "demo")["arms"]
-    assert (arm["consultations"], arm["not_measured"]) == (8, 0)
+    printed = typed(demo, clone)
+    assert "SYNTHETIC" in printed and "Mini-CEX" in printed and "n/a" not in printed
+    arms = mmbench.write_report(clone / "runs" / "demo")["arms"]
+    assert [(a["consultations"], a["not_measured"]) for a in arms] == [
+        *[(40, 0), (160, 0), (160, 0), (40, 0)]
+    ]
+    opening, dialogue, cues, small = (arm["filed"]["f1_weighted"] for arm in arms)
+    assert small < opening < dialogue < cues < 1
+    [second] = mmbench.write_report(clone / "runs/demo/model-patient", assessor="smolvlm")["arms"]
+    assert second["headline"] == "filed" and second["mini_cex"]["cases"] == 3
 
 
 def openai(body):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from mmbench.agents.assessor import Assessor
+from mmbench.agents.matching import Matcher
 from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
 from mmbench.agents.personas import CHINESE_PHRASES, Persona
 from mmbench.agents.prompting import Prompts
-from mmbench.agents.scripted_patient import Matcher, ScriptedPatient
+from mmbench.agents.scripted_patient import ScriptedPatient
 from mmbench.benchmarks.setup import Arm, Setup
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue

@@ -10,6 +10,7 @@ from mmbench.models.settings import Prices
 
 SCRIPTED = "scripted"
 IMPORTED = "imported"
+REFERENCE = "reference"
 Collaboration = Literal["solo", "team", "panel", "panel-no-disputes"]
 PANELS = ("panel", "panel-no-disputes")
 Identity = dict[str, Any]

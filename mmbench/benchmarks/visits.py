@@ -30,7 +30,8 @@ class Visit:
 
 
 async def attend(visit: Visit, doctor: Doctor) -> Consultation:
-    seat, duty = doctor_seat(doctor, visit.intake), visit.duty
+    intake = replace(visit.intake, max_replies=visit.cap // 2)
+    seat, duty = doctor_seat(doctor, intake), visit.duty
     if duty.end_marker:
         seat = _leaving_on(duty.end_marker, seat)
     talk = await visit.talk_with(seat, {DOCTOR if duty.end_marker else PATIENT})
@@ -39,7 +40,7 @@ async def attend(visit: Visit, doctor: Doctor) -> Consultation:
     elif duty.dialogue and not duty.end_marker and _left_at_first_question(talk, visit):
         detail = "the patient left before the doctor could answer"
         talk = replace(talk, ending=Ending.PATIENT_FAILED, detail=detail)
-    return await concluded(talk, doctor, visit.intake)
+    return await concluded(talk, doctor, intake)
 
 
 def _leaving_on(marker: str, seat: Participant) -> Participant:

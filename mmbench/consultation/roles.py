@@ -20,6 +20,7 @@ class Intake:
     cues: tuple[Cue, ...] = ()
     question: str = ""  # of multiple choice, whose options are the allowed answers
     language: str = "en"
+    max_replies: int | None = None  # the most that the doctor gets to say, where that is known
 
 
 @dataclass(frozen=True)

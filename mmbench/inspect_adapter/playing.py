@@ -26,7 +26,7 @@ from mmbench.errors import FaultyFileError, InputError
 from mmbench.inspect_adapter.model import RoleModel, chat_message
 from mmbench.inspect_adapter.sheet import Sheet
 from mmbench.models.base import Message, Picture
-from mmbench.runs.cast import EMBEDDER, Part
+from mmbench.runs.cast import matching_part
 from mmbench.runs.cueing import Cues, vet
 from mmbench.runs.experiment import NONE, load_experiment
 from mmbench.runs.identity import describe
@@ -168,7 +168,7 @@ class Practice:
                 }
                 worker, parts = Worker(Briefing(setup, plan.prompts, plan.personas), guests), {}
                 if plan.scripted and plan.patient and setup.patient:
-                    parts[PATIENT] = Part(plan.patient, setup.patient[EMBEDDER], EMBEDDER)
+                    parts[PATIENT] = matching_part(plan.patient, setup.patient)
                 await worker.prepare(parts, judge)
                 self._workers[models] = worker
                 lines = plan.benchmark.differences(setup, judge)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ TEXTS_PER_CALL = 32  # the lowest limit among common servers
 REMEMBERED_TEXTS = 4096  # a scripted patient asks for all its complaints at every turn
 
 
+@runtime_checkable
 class Embedder(Protocol):
     async def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One row of length 1 for each text. No texts give the shape (0, 0)."""

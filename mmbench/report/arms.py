@@ -35,14 +35,19 @@ class ScoredArm:
     records: Sequence[Record]
     measures: Mapping[str, Measure | None]
 
-    @property
+    @cached_property
     def headline(self) -> str:
-        return next(name for name, measure in self.measures.items() if measure)
+        """The name of the first measure, or "filed" where only that could be measured."""
+        first, measure = next((name, each) for name, each in self.measures.items() if each)
+        filed = self.measures.get(FILED)
+        return FILED if filed and filed.measured.any() and not measure.measured.any() else first
 
     @property
     def main(self) -> Measure:
         """The headline's measure."""
-        return next(measure for measure in self.measures.values() if measure)
+        measure = self.measures[self.headline]
+        assert measure is not None
+        return measure
 
     @property
     def charted(self) -> bool:

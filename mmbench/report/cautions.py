@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from mmbench.benchmarks.setup import Identity
+from mmbench.benchmarks.setup import REFERENCE, Identity
 from mmbench.benchmarks.staffing import DROPPED_OUT
 from mmbench.consultation.dialogue import OUT_OF_TOKENS
 from mmbench.files import differences
@@ -17,7 +17,6 @@ SYNTHETIC = (
     "SYNTHETIC CASES: the texts are model-written and any pictures are drawn. "
     "These scores show that the harness works, and say nothing about medicine."
 )
-REFERENCE = "reference"
 # A phrase of each kind of warning, by which the printed summary merges and orders them.
 DIFFER = " differ in their "
 TWINS = " gave identical replies in "

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.setup import PANELS, Collaboration
+from mmbench.benchmarks.setup import PANELS, REFERENCE, Collaboration
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.cases.references import References, open_references
 from mmbench.consultation.transcript import DOCTOR, member_role
@@ -91,6 +91,8 @@ def _arm(
     if way != "solo" and not benchmark.VARIANTS[variant].colleagues:
         raise InputError(f"{benchmark.TITLE} rates one chatbot's response, so it has no {way}")
     doctor, members = _doctors(settings, experiment)
+    if doctor.settings.backend == REFERENCE and benchmark.RECORDS:
+        raise InputError(f"the reference doctor is for 3MDBench, not for {benchmark.TITLE}")
     # A name must not depend on the other arms, which a resumed run may add.
     name = "+".join(member.name for member in members) or doctor.name
     name += f"/{way}" * (way != "solo") + f"/{variant}" * (variant != benchmark.DEFAULT_VARIANT)
@@ -125,7 +127,8 @@ def _doctors(
             raise InputError(
                 'an arm has one `doctor`, or else `doctors` and collaboration = "panel"'
             )
-        return experiment.model(settings.doctor), ()
+        alone = settings.collaboration == "solo"
+        return experiment.model(settings.doctor, may_be_reference=alone), ()
     if settings.doctor or len(settings.doctors) < 2:
         raise InputError("a panel needs two or more doctors: repeat --doctor, or list `doctors`")
     members = tuple(map(experiment.model, settings.doctors))

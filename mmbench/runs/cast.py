@@ -3,33 +3,46 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mmbench.agents.findings import History
+from mmbench.agents.reference_doctor import ReferenceDoctor
 from mmbench.benchmarks.setup import Identity
 from mmbench.consultation.roles import Doctor
 from mmbench.files import digest
 from mmbench.models.base import Model, Sampling
 from mmbench.models.embedders import Embedder, load_embedder
 from mmbench.models.loading import load_model
+from mmbench.models.rerankers import Reranker, load_reranker
 from mmbench.runs.experiment import NamedModel
 from mmbench.runs.own_code import checked
 
-EMBEDDER = "embedder"
+EMBEDDER, RERANKER = "embedder", "reranker"
 log = logging.getLogger("mmbench")
 
 
 class Part(NamedTuple):
-    """All that it takes to load a model, here or on another machine."""
+    """All that it takes to load a model, here or on another machine.
+
+    `histories` are those that a reference doctor is fitted on.
+    """
 
     model: NamedModel
     identity: Identity
     role: str
+    histories: tuple[History, ...] = ()
 
     @property
     def key(self) -> str:
         return digest([self.model.settings.model_dump(mode="json"), self.identity, self.role])
+
+
+def matching_part(model: NamedModel, patient: Identity) -> Part:
+    """The model with which a scripted patient of this identity matches questions."""
+    kind = EMBEDDER if EMBEDDER in patient else RERANKER
+    return Part(model, patient[kind], kind)
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,19 @@ async def embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embed
         await loaded.aclose()
 
 
+async def _load(part: Part, stack: AsyncExitStack) -> Actor | Embedder | Reranker:
+    model, identity, role, histories = part
+    if histories:
+        doctor = await asyncio.to_thread(ReferenceDoctor, histories, identity["seed"])
+        return Actor(model.name, doctor, Sampling(0))
+    if role == RERANKER:
+        reranker = await asyncio.to_thread(load_reranker, model.settings, identity)
+        return await stack.enter_async_context(aclosing(reranker))
+    if role == EMBEDDER:
+        return await stack.enter_async_context(embedder(model, identity))
+    return await stack.enter_async_context(actor(model, identity, role))
+
+
 class Cast:
     """The parts that are loaded now. Parts with equal settings are loaded once.
 
@@ -74,10 +100,10 @@ class Cast:
 
     def __init__(self, guests: Mapping[str, Actor]) -> None:
         self._guests = guests
-        self._loaded: dict[str, tuple[Part, Actor | Embedder, AsyncExitStack]] = {}
+        self._loaded: dict[str, tuple[Part, Actor | Embedder | Reranker, AsyncExitStack]] = {}
         self._keys: dict[str, str] = {}
 
-    def __getitem__(self, name: str) -> Actor | Embedder:
+    def __getitem__(self, name: str) -> Actor | Embedder | Reranker:
         return self._guests.get(name) or self._loaded[self._keys[name]][1]
 
     def actor(self, name: str) -> Actor:
@@ -93,9 +119,8 @@ class Cast:
         await self._keep(lambda part: part.model.settings.weights in weights)
         for key, part in wanted.items():
             if key not in self._loaded:
-                stack, (model, identity, role) = AsyncExitStack(), part
-                loading = embedder(model, identity) if role == EMBEDDER else actor(*part)
-                self._loaded[key] = part, await stack.enter_async_context(loading), stack
+                stack = AsyncExitStack()
+                self._loaded[key] = part, await _load(part, stack), stack
         await self._keep(lambda part: part.key in wanted)
 
     async def aclose(self) -> None:

@@ -1,5 +1,6 @@
 """An experiment: all the settings of a run, from a file and from flags."""
 
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,15 +8,14 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from mmbench.agents.scripted_patient import DEFAULT_THRESHOLD
-from mmbench.benchmarks.setup import Collaboration
+from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
+from mmbench.benchmarks.setup import REFERENCE, Collaboration
 from mmbench.cases.sources import STARTERS
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validated
 from mmbench.models.settings import SPEC_FORMS, ModelSettings
 from mmbench.runs.shards import parse_shard
 
-DEMO = Path(__file__).with_name("demo.toml")
 NONE = "none"
 BY_ASSESSOR = "assessor"
 PATH_KEYS = (
@@ -33,6 +33,15 @@ PATH_KEYS = (
 class NamedModel(NamedTuple):
     name: str
     settings: ModelSettings
+
+
+class ReferenceSettings(ModelSettings):
+    """The reference doctor, as `reference` or `reference:STORE`. No other role can name it."""
+
+    @field_validator("model")
+    @classmethod
+    def _check_form(cls, spec: str) -> str:
+        return spec
 
 
 class ArmSettings(Settings):
@@ -79,6 +88,7 @@ class Experiment(Settings):
     embedder: str = "hf:sentence-transformers/all-MiniLM-L6-v2"
     embedder_prefix: str = ""
     contradictions: str = NONE
+    reranker: str = DEFAULT_RERANKER
     scripted_threshold: float = Field(default=DEFAULT_THRESHOLD, ge=-1, le=1)
     assessor: str | None = None
 
@@ -128,7 +138,13 @@ class Experiment(Settings):
             return None
         return self.model(self.assessor).name
 
-    def model(self, reference: str) -> NamedModel:
+    @property
+    def matches_by_embedding(self) -> bool:
+        """Whether the scripted patient uses the embedder, as it does if only that was set up."""
+        named = self.model_fields_set - ({"embedder"} if self.embedder == NONE else set())
+        return "reranker" not in named and bool(named & {"embedder", "scripted_threshold"})
+
+    def model(self, reference: str, *, may_be_reference: bool = False) -> NamedModel:
         """Resolve `[NAME=]MODEL`, where MODEL is a key of `models` or a spec."""
         name, equals, rest = reference.partition("=")
         if not equals or ":" in name:
@@ -136,6 +152,10 @@ class Experiment(Settings):
         name, rest = name.strip(), rest.strip()
         if rest in self.models:
             return NamedModel(name or rest, self.models[rest])
+        if rest.partition(":")[0] == REFERENCE:
+            if not may_be_reference:
+                raise InputError("the reference doctor can only be the doctor, and works alone")
+            return NamedModel(name or REFERENCE, ReferenceSettings(model=rest))
         if ":" not in rest:
             hint = suggestion(rest, self.models)
             raise InputError(f"'{rest}' names no model{hint or f'; write {SPEC_FORMS}'}")
@@ -198,6 +218,10 @@ def _anchored(given: Any, folder: Path, key: str = "") -> Any:
         key == "cases" and given not in STARTERS and not given.startswith("hf:")
     ):
         return str(folder / Path(given).expanduser())
+    if key in {"doctor", "doctors"} and (
+        found := re.fullmatch(rf"((?:[^:=]*=\s*)?{REFERENCE}:)(.+)", given)
+    ):
+        return found[1] + _anchored(found[2], folder, "cases")
     if key == "adapter" and (folder / given).is_dir():
         return str((folder / given).absolute())
     head, prefix, target = given.partition("hf:")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 
+from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.setup import SCRIPTED, Arm, Cueing, Identity, Setup, Source
@@ -11,6 +12,7 @@ from mmbench.models.custom import source_digest
 from mmbench.models.loading import identify
 from mmbench.models.settings import ModelSettings
 from mmbench.runs.budget import prices_of
+from mmbench.runs.cast import EMBEDDER, RERANKER
 from mmbench.runs.experiment import NamedModel
 from mmbench.runs.plan import Plan
 
@@ -27,6 +29,8 @@ def describe(plan: Plan, earlier: Setup | None) -> Setup:
     arms = {}
 
     def doctor(model: NamedModel, pinned: Identity | None) -> Identity:
+        if training := plan.training.get(model.settings.model):
+            return training.identity(experiment.seed)
         if (spec := model.settings.model_dump_json()) not in doctors:
             doctors[spec] = _model(model.settings, plan.benchmark, "doctor", pinned)
         return doctors[spec]
@@ -103,11 +107,12 @@ def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
         return None
     if not plan.scripted:
         return _model(plan.patient.settings, plan.benchmark, "patient", pinned)
-    return {
-        "model": SCRIPTED,
-        "embedder": identify(plan.patient.settings, (pinned or {}).get("embedder")),
-        "threshold": plan.experiment.scripted_threshold,
-    }
+    rule: Identity
+    kind, rule = RERANKER, {"rule": RERANKING_RULE}
+    if plan.experiment.matches_by_embedding:
+        kind, rule = EMBEDDER, {"threshold": plan.experiment.scripted_threshold}
+    matching = identify(plan.patient.settings, (pinned or {}).get(kind))
+    return {"model": SCRIPTED, kind: matching, **rule}
 
 
 def _examiner(plan: Plan, pinned: Identity | None) -> Identity | None:

@@ -66,6 +66,7 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
         setup = merged(earlier, setup, used)
     _check_new_photos(db, plan)
     notes += _complete_cues(plan, cues)
+    notes += [note for training in plan.training.values() for note in training.notes]
     for note in notes:
         log.warning(note)
 

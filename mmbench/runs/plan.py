@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, load_personas
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.registry import benchmark_named
-from mmbench.benchmarks.setup import SCRIPTED, Shard
+from mmbench.benchmarks.setup import REFERENCE, SCRIPTED, Shard
 from mmbench.cases.abbreviations import expanded, load_abbreviations
 from mmbench.cases.case import Case
 from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
@@ -18,6 +19,7 @@ from mmbench.errors import FaultyFileError, InputError, suggestion
 from mmbench.runs.arms import PlannedArm, plan_arms
 from mmbench.runs.experiment import NONE, Experiment, NamedModel
 from mmbench.runs.parts import assessor_part, part_of
+from mmbench.runs.reference import Training, choose_training
 from mmbench.runs.shards import shard_of
 from mmbench.scoring.records import Key
 
@@ -26,9 +28,10 @@ MOST_CONSULTATIONS = 2_000_000
 
 @dataclass(frozen=True)
 class Plan:
-    """`patient` is the embedder where the patient is scripted, and None without a dialogue.
+    """`patient` is the matching model where the patient is scripted, and None without a dialogue.
 
-    `examiner` is None where there is none, or it is scripted.
+    `examiner` is None where there is none, or it is scripted. `training` is that of each
+    reference doctor, by its spec.
     """
 
     experiment: Experiment
@@ -45,6 +48,7 @@ class Plan:
     assessor: NamedModel | None
     keys: Sequence[Key]
     shard: Shard | None
+    training: Mapping[str, Training]
 
     @property
     def scripted(self) -> bool:
@@ -85,19 +89,21 @@ def make_plan(experiment: Experiment) -> Plan:
         source = benchmark.STARTER
     fixed_temperaments = _fixed_temperaments(experiment.temperament, personas)
 
-    store = open_store(
-        source,
-        diagnoses=diagnoses,
-        temperaments=personas,
-        split=experiment.split,
-        photo_root=experiment.photo_root,
-        revision=experiment.cases_revision,
+    open_cases = partial(
+        open_store, diagnoses=diagnoses, temperaments=personas, photo_root=experiment.photo_root
     )
+    store = open_cases(source, split=experiment.split, revision=experiment.cases_revision)
     abbreviations = load_abbreviations(experiment.abbreviations)
     store = expanded(store, abbreviations)
     cases = pick(store.cases, experiment.limit, experiment.seed)
     needs_own_temperament = bool(talking) and not fixed_temperaments and not benchmark.RECORDS
     _check_cases(store, cases, benchmark, arms, needs_own_temperament)
+    training = {}
+    for doctor in (arm.doctor.settings for arm in arms.values()):
+        if doctor.backend == REFERENCE and doctor.model not in training:
+            revision = None if doctor.target else store.revision
+            offered = open_cases(doctor.target or source, split="all", revision=revision)
+            training[doctor.model] = choose_training(offered, store)
     size = len(cases) * len(arms) * experiment.repeats * max(len(fixed_temperaments), 1)
     if size > MOST_CONSULTATIONS:
         raise InputError(f"{size:,} consultations are past the limit of {MOST_CONSULTATIONS:,}")
@@ -131,6 +137,7 @@ def make_plan(experiment: Experiment) -> Plan:
         assessor,
         keys,
         shard,
+        training,
     )
 
 
@@ -149,10 +156,13 @@ def _patient(experiment: Experiment) -> NamedModel:
             "choose a patient, since it decides what the scores mean: --patient MODEL, "
             "or --patient scripted"
         )
-    scripted = experiment.patient == SCRIPTED
-    if scripted and experiment.embedder == NONE:
-        raise InputError("the scripted patient needs an embedder")
-    return experiment.model(experiment.embedder if scripted else experiment.patient)
+    if experiment.patient != SCRIPTED:
+        return experiment.model(experiment.patient)
+    if not experiment.matches_by_embedding:
+        return experiment.model(experiment.reranker)
+    if experiment.embedder == NONE:
+        raise InputError("this scripted patient matches by embedding, so it needs an embedder")
+    return experiment.model(experiment.embedder)
 
 
 def _examiner(

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.access import OPENAI_KEY, default_url
-from mmbench.runs.cast import EMBEDDER, Part
+from mmbench.runs.cast import EMBEDDER, RERANKER, Part
 from mmbench.runs.experiment import NamedModel
 
 CONNECT_SECONDS = 5
@@ -99,7 +99,9 @@ def place(
     }
     undeclared = any(
         settings.weights and settings.weights not in asked and settings.device != "cpu"
-        for settings in (part.model.settings for part in local if part.role != EMBEDDER)
+        for settings in (
+            part.model.settings for part in local if part.role not in {EMBEDDER, RERANKER}
+        )
     )
     # Those that do not say share one GPU, as they would on a workstation.
     gpus = sum(asked.values()) + (undeclared and any(node.get("GPU") for node in nodes))

@@ -54,8 +54,8 @@ class RayWorker:
     ) -> None:
         if version("mmbench") != driver_version:
             raise InputError(f"a Ray worker has mmbench {version('mmbench')}, not {driver_version}")
-        for model, identity, _ in parts.values():
-            here = identify(model.settings, identity)
+        for model, identity, _, histories in parts.values():
+            here = {} if histories else identify(model.settings, identity)
             recorded = {key: identity.get(key) for key in here}
             for change in differences(recorded, here, model.name, "{} here, {} there"):
                 raise InputError(f"a Ray worker's model is not the driver's: {change}")

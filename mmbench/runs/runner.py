@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from mmbench.models.loading import preflight
 from mmbench.models.scheduling import run_to_end
 from mmbench.runs import ledger
 from mmbench.runs.budget import Budget
-from mmbench.runs.cast import EMBEDDER, Part
+from mmbench.runs.cast import EMBEDDER, Part, matching_part
 from mmbench.runs.driver import Stage, driving
 from mmbench.runs.experiment import Experiment
 from mmbench.runs.fact_checking import check_all, checker_to_run, to_check
@@ -66,6 +67,10 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
         )
     if earlier and earlier.source.store == experiment.cases and not experiment.cases_revision:
         experiment = experiment.model_copy(update={"cases_revision": earlier.source.revision})
+    if earlier and EMBEDDER in (earlier.patient or {}):
+        # Naming the threshold chooses the embedder, with which this run's patient began.
+        threshold = {"scripted_threshold": experiment.scripted_threshold}
+        experiment = experiment.model_copy(update=threshold)
     plan = make_plan(experiment)
     setup = describe(plan, earlier)
     linker_for(setup, experiment.icd_table)  # a faulty table is refused before anything is written
@@ -96,15 +101,16 @@ def jobs_left(db: sqlite3.Connection, plan: Plan, setup: Setup) -> tuple[list[Jo
 
 
 def _announce(plan: Plan, setup: Setup, plays: Sequence[Job]) -> None:
-    needed = [part.model for part in _players(plan, setup, plays).values()]
+    needed = [part.model for part in _players(plan, setup, plays).values() if not part.histories]
     for model in filter(None, [*needed, plan.assessor]):
         preflight(model.settings)
     assessor = plan.assessor.name if plan.assessor else None
     lines = [
         "This run differs from the paper's protocol:",
-        *plan.benchmark.differences(setup, assessor),
+        *(f"  - {line}" for line in plan.benchmark.differences(setup, assessor)),
     ]
-    log.info("\n  ".join(lines))
+    if not all(case.synthetic for case in plan.cases.values()):  # those are no replication
+        log.info("\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines))
     log.info("%d of %d consultations are left to play.", len(plays), len(plan.keys))
 
 
@@ -136,7 +142,7 @@ def _players(plan: Plan, setup: Setup, jobs: Sequence[Job]) -> dict[str, Part]:
     if any(job.key.temperament for job in jobs):
         assert plan.patient and setup.patient
         parts[PATIENT] = (
-            Part(plan.patient, setup.patient[EMBEDDER], EMBEDDER)
+            matching_part(plan.patient, setup.patient)
             if plan.scripted
             else Part(plan.patient, setup.patient, PATIENT)
         )
@@ -148,5 +154,7 @@ def _players(plan: Plan, setup: Setup, jobs: Sequence[Job]) -> dict[str, Part]:
         kind = DOCTOR if arm.collaboration == "solo" else MEMBER
         models = plan.arms[name].models.items()
         for (role, model), identity in zip(models, (arm.doctor, *arm.members), strict=True):
-            parts[part_of(name, role)] = Part(model, identity, kind)
+            training = plan.training.get(model.settings.model)
+            histories = training.histories if training else ()
+            parts[part_of(name, role)] = Part(model, identity, kind, histories)
     return parts

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mmbench.agents.assessor import Assessor
+from mmbench.agents.matching import EmbeddingMatcher, Matcher, RerankingMatcher
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompting import Prompts
-from mmbench.agents.scripted_patient import Matcher
 from mmbench.benchmarks.base import Scene
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.benchmarks.setup import SCRIPTED, Setup
@@ -25,6 +25,7 @@ from mmbench.consultation.transcript import (
 from mmbench.errors import StoppedError
 from mmbench.models.asking import Ask
 from mmbench.models.base import Model
+from mmbench.models.embedders import Embedder
 from mmbench.runs.calls import Journal, JournalledDoctor
 from mmbench.runs.cast import Actor, Cast, Part
 from mmbench.runs.jobs import Job
@@ -111,8 +112,10 @@ class Worker:
         patient = self._cast[PATIENT]
         if isinstance(patient, Actor):
             return tab.ask(journal, PATIENT, patient)
+        if not isinstance(patient, Embedder):
+            return RerankingMatcher(patient)
         assert self._setup.patient
-        return Matcher(patient, self._setup.patient["threshold"])
+        return EmbeddingMatcher(patient, self._setup.patient["threshold"])
 
     async def _rate(self, tab: Tab, job: Job, talk: Consultation) -> None:
         assert job.task and self._judge

@@ -214,3 +214,13 @@ def test_every_fault_of_a_list_is_given_with_its_row(tmp_path):
         "row 4: the synonym 'Verrucae' of 'corn' also belongs to 'wart' in row 2",
         "row 4: 'corn' both accepts and excludes 'corns'",
     ]
+
+
+@pytest.mark.parametrize("word", ["Yes.", "yes", "No", "OK", "True", "Thank you.", "Yes, thanks!"])
+def test_a_word_of_conversation_is_no_diagnosis(word):
+    assert LIST.read([word]) == ()
+    assert LIST.read([word, "eczema"]) == ("eczema",)
+
+
+def test_a_diagnosis_after_a_yes_counts():
+    assert LIST.read(["Yes, eczema."]) == LIST.read(["Yes. It is eczema"]) == ("eczema",)

@@ -1,0 +1,55 @@
+"""The demo: the whole path, from a case store through a CNN to a ranked table."""
+
+import logging
+from pathlib import Path
+
+from mmbench import synthetic
+from mmbench.agents.personas import load_personas
+from mmbench.api.cnn import train_cnn
+from mmbench.api.reporting import write_report
+from mmbench.api.result import Result
+from mmbench.api.settings import PathLike
+from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.report import frames
+from mmbench.report.demo_text import demo_text
+from mmbench.runs.assessing import assess_run
+from mmbench.runs.experiment import NONE, load_experiment
+from mmbench.runs.reading import earlier_setup
+from mmbench.runs.runner import run_experiment
+from mmbench.synthetic.store import write_store
+
+FIRST_PART, SECOND_PART = (
+    Path(synthetic.__file__).with_name(name) for name in ("demo.toml", "demo-patient.toml")
+)
+log = logging.getLogger("mmbench")
+
+
+def demo(out: PathLike = "runs/demo") -> Result:
+    """Draw synthetic cases, fit a CNN, and rank the reference doctor and a small vision model.
+
+    `out` becomes that run, and also holds the `cases`, the `cnn`, and in `model-patient` a short
+    run with a model as the patient, whose figures are under "model_patient".
+    """
+    folder = Path(out)
+    if (earlier := earlier_setup(folder)) and earlier.source.store == "starter":
+        folder = folder.with_name(f"{folder.name}-2")
+        log.warning("%s holds a run on the starter cases, so the demo goes into %s.", out, folder)
+    cases, cnn, second = folder / "cases", folder / "cnn", folder / "model-patient"
+
+    log.info("Step 1 of 4: drawing synthetic cases into %s", cases)
+    if not (cases / "cases.csv").exists():
+        write_store(cases, list(load_personas()))
+    log.info("Step 2 of 4: fitting EfficientNetV2 on their train split")
+    train_cnn("cpu", cases=cases, out=cnn)
+    log.info("Step 3 of 4: consulting on their test split")
+    complete = run_experiment(load_experiment(FIRST_PART, cases=cases, cues=cnn), folder)
+    first_part = write_report(folder)
+
+    log.info("Step 4 of 4: a language model as the patient, and a small assessor")
+    rating = load_experiment(SECOND_PART, cases=cases)
+    complete &= run_experiment(rating.model_copy(update={"assessor": NONE}), second)
+    # Mini-CEX alone: so small an assessor cannot read off the told diagnosis.
+    complete &= assess_run(second, rating, tasks=[MINI_CEX.name])
+    second_part = write_report(second, assessor=rating.assessor_name)
+    figures = first_part | {"model_patient": dict(second_part)}
+    return Result(figures, demo_text, frames.report_frames, complete)
