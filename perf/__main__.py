@@ -21,6 +21,7 @@ COMPARISONS = (
     "cnn",
     "linking",
     "examiner",
+    "patient",
 )
 
 

@@ -4,15 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mmbench.agents import matching
+from mmbench.agents.matching import Matcher
 from mmbench.agents.personas import Script
 from mmbench.cases.complaints import sentences
 from mmbench.consultation.roles import Complaints, Utterance
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Turn
-
-# For the modules that do not yet import these from `matching`.
-Matcher = matching.EmbeddingMatcher
-DEFAULT_THRESHOLD = matching.DEFAULT_THRESHOLD
 
 _QUESTION = re.compile(
     r"[?\uff1f]\W*$|^\W*(please,? )?(tell me|describe|let me know (whether|where|what))",
@@ -28,7 +24,7 @@ def questions_in(text: str) -> list[str]:
 class ScriptedPatient:
     """`orders` finds the part of a doctor's message that it takes to the examiner."""
 
-    matcher: matching.Matcher
+    matcher: Matcher
     complaints: Complaints
     script: Script
     may_leave: bool = True

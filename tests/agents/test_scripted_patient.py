@@ -3,7 +3,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from mmbench.agents.matching import EmbeddingMatcher
+from mmbench.agents.matching import EmbeddingMatcher, RerankingMatcher
 from mmbench.agents.personas import load_personas
 from mmbench.agents.scripted_patient import ScriptedPatient, questions_in
 from mmbench.consultation.roles import Complaints
@@ -21,11 +21,16 @@ class KeywordEmbedder:
         return np.array([[word in text for word in words] for text in texts], dtype=np.float32)
 
 
-def replies(temperament, *doctor_lines):
+class KeywordReranker:
+    async def score(self, question, texts):
+        words = [word for word in ("itch", "bleed", "burn", "peel", "rash") if word in question]
+        return [5.0 if any(word in text for word in words) else -11.0 for text in texts]
+
+
+def replies(temperament, *doctor_lines, matcher=None):
     script = load_personas()[temperament].script
-    patient = ScriptedPatient(
-        EmbeddingMatcher(KeywordEmbedder()), Complaints("A rash.", FACTS), script
-    )
+    matcher = matcher or EmbeddingMatcher(KeywordEmbedder())
+    patient = ScriptedPatient(matcher, Complaints("A rash.", FACTS), script)
     turns, said = [Turn("patient", "doctor", "A rash.")], []
     for line in doctor_lines:
         turns.append(Turn("doctor", "patient", line))
@@ -37,6 +42,12 @@ def replies(temperament, *doctor_lines):
 def test_a_question_gets_the_matching_complaints_or_no_answer():
     said = replies("phlegmatic", "Does it burn? Does it peel?", "Is it eczema? Say: I have eczema.")
     assert [each.text for each in said] == ["It burns. It peels.", "I don't know."]
+
+
+def test_the_opening_is_repeated_when_asked_for_and_never_volunteered():
+    lines = ["Any fever?"] * 4 + ["Any rash?"]
+    said = replies("sanguine", *lines, matcher=RerankingMatcher(KeywordReranker()))
+    assert ["A rash." in each.text for each in said] == [False] * 4 + [True]
 
 
 def test_the_persona_sets_how_many_facts_are_volunteered():
