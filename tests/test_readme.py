@@ -57,7 +57,7 @@ def test_the_demo(clone):
     assert "SYNTHETIC" in printed and "Mini-CEX" in printed and "n/a" not in printed
     arms = mmbench.write_report(clone / "runs" / "demo")["arms"]
     assert [(a["consultations"], a["not_measured"]) for a in arms] == [
-        *[(40, 0), (160, 0), (160, 0), (40, 0)]
+        *[(30, 0), (120, 0), (120, 0), (30, 0)]
     ]
     opening, dialogue, cues, small = (arm["filed"]["f1_weighted"] for arm in arms)
     assert small < opening < dialogue < cues < 1

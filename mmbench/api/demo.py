@@ -1,6 +1,7 @@
 """The demo: the whole path, from a case store through a CNN to a ranked table."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 from mmbench import synthetic
@@ -42,11 +43,12 @@ def demo(out: PathLike = "runs/demo") -> Result:
     log.info("Step 2 of 4: fitting EfficientNetV2 on their train split")
     train_cnn("cpu", cases=cases, out=cnn)
     log.info("Step 3 of 4: consulting on their test split")
-    complete = run_experiment(load_experiment(FIRST_PART, cases=cases, cues=cnn), folder)
+    experiment = partial(load_experiment, cases=cases, diagnoses=cases / "diagnoses.csv")
+    complete = run_experiment(experiment(FIRST_PART, cues=cnn), folder)
     first_part = write_report(folder)
 
     log.info("Step 4 of 4: a language model as the patient, and a small assessor")
-    rating = load_experiment(SECOND_PART, cases=cases)
+    rating = experiment(SECOND_PART)
     complete &= run_experiment(rating.model_copy(update={"assessor": NONE}), second)
     # Mini-CEX alone: so small an assessor cannot read off the told diagnosis.
     complete &= assess_run(second, rating, tasks=[MINI_CEX.name])

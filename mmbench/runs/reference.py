@@ -59,7 +59,7 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
     if left_out := len(offered) - len(cases):
         notes.append(
             f"The reference doctor was not fitted on {left_out} of its {len(offered)} training "
-            "cases, as they repeat cases that it is tested on."
+            "cases, which have the same photo or complaints as a case of the tested split."
         )
     if lacking := sorted({name for case in tested.cases for name in case.diagnoses} - known):
         notes.append(f"The reference doctor has no training case of {', '.join(lacking)}.")

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mmbench.agents.matching import DEFAULT_RERANKER
 from mmbench.benchmarks.setup import Setup
 from mmbench.cases.oddities import scenario_oddities
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, MEMBER, PATIENT
@@ -75,6 +76,7 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
     setup = describe(plan, earlier)
     linker_for(setup, experiment.icd_table)  # a faulty table is refused before anything is written
     _warn_of_scenarios(plan)
+    _warn_of_language(plan)
     return plan, setup, earlier
 
 
@@ -88,6 +90,15 @@ def _warn_of_scenarios(plan: Plan) -> None:
         lines[ODDITIES_SHOWN:] = [f"and {len(lines) - ODDITIES_SHOWN} more; see `cases check`"]
     if lines:
         log.warning("\n  ".join(["These scenarios go to the models as they stand:", *lines]))
+
+
+def _warn_of_language(plan: Plan) -> None:
+    by_default = plan.patient and plan.patient.settings.model == DEFAULT_RERANKER
+    if by_default and any(c.chart and c.chart.language != "en" for c in plan.cases.values()):
+        log.warning(
+            "The scripted patient's cross-encoder reads only English, and will answer these cases "
+            "at random. Name a multilingual model with --embedder, or use a model as the patient."
+        )
 
 
 def jobs_left(db: sqlite3.Connection, plan: Plan, setup: Setup) -> tuple[list[Job], list[Job]]:

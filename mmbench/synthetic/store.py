@@ -1,28 +1,28 @@
 """The demo's case store: drawn pictures and set phrases, both made misleading at times."""
 
 import random
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from PIL import Image, ImageEnhance, ImageFilter
 
+from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.writing import write_table
 from mmbench.files import read_toml, replacing
 from mmbench.synthetic.pictures import SIZE, draw
 
-CASES_PER_DIAGNOSIS = {"train": 24, "validation": 6, "test": 8}
+CASES_PER_DIAGNOSIS = {"train": 24, "validation": 6, "test": 6}
 TYPICAL_FACT = 0.7  # the chance that a fact is that of the true diagnosis, and not a rival's
-TYPICAL_OPENING = 0.4
-MAX_RIVAL_SHARE = 0.7  # of a picture that shows another diagnosis
+TYPICAL_OPENING = 0.5
+MAX_RIVAL_SHARE = 0.6  # of a picture that shows another diagnosis
 
 
 def write_store(folder: Path, temperaments: Sequence[str], seed: int = 0) -> None:
-    """Write `cases.csv` and its pictures. The table comes last, and marks the store as whole."""
+    """Write the pictures and `diagnoses.csv`, then `cases.csv`, which marks the store as whole."""
     texts = read_toml(Path(__file__).with_name("histories.toml"))
-    facts, openings = texts["facts"], texts["openings"]
-    rng, names = random.Random(seed), list(facts)
-    usual_opening = dict(zip(names, cycle(openings), strict=False))
+    rng, names = random.Random(seed), list(texts["facts"])
+    told: set[tuple[str, ...]] = set()
     wanted = [(s, name) for s, size in CASES_PER_DIAGNOSIS.items() for name in names * size]
     rng.shuffle(wanted)
     rows = []
@@ -30,21 +30,38 @@ def write_store(folder: Path, temperaments: Sequence[str], seed: int = 0) -> Non
         case_id, rivals = f"d{number:03}", [other for other in names if other != name]
         with replacing(folder / f"{case_id}.jpg") as draft:
             _picture(f"{seed}/{case_id}", name, rng.choice(rivals), rng).save(draft, "JPEG")
-        sources = [name if rng.random() < TYPICAL_FACT else rng.choice(rivals) for _ in facts[name]]
-        typical = rng.random() < TYPICAL_OPENING
+        while (history := _history(texts, name, rng)) in told:
+            pass
+        told.add(history)
         rows.append(
             {
                 "id": case_id,
                 "image": f"{case_id}.jpg",
-                "basic_complaint": usual_opening[name] if typical else rng.choice(openings),
-                "additional_complaints": " ".join(facts[s][n] for n, s in enumerate(sources)),
+                "basic_complaint": history[0],
+                "additional_complaints": " ".join(history[1:]),
                 "diagnosis": name,
                 "temperament": temperaments[number % len(temperaments)],
                 "split": split,
                 "synthetic": "yes",
             }
         )
+    listed = [
+        {"name": each.name, "category": each.category, "synonyms": "; ".join(each.synonyms)}
+        for each in load_diagnoses().entries
+        if each.name in names
+    ]
+    write_table(listed, folder / "diagnoses.csv", "csv")
     write_table(rows, folder / "cases.csv", "csv")
+
+
+def _history(texts: Mapping[str, Any], name: str, rng: random.Random) -> tuple[str, ...]:
+    """An opening, then one fact of each kind."""
+    facts, openings = texts["facts"], texts["openings"]
+    usual = openings[list(facts).index(name) % len(openings)]
+    rivals = [other for other in facts if other != name]
+    sources = [name if rng.random() < TYPICAL_FACT else rng.choice(rivals) for _ in facts[name]]
+    opening = usual if rng.random() < TYPICAL_OPENING else rng.choice(openings)
+    return opening, *(facts[source][kind] for kind, source in enumerate(sources))
 
 
 def _picture(key: str, name: str, rival: str, rng: random.Random) -> Image.Image:

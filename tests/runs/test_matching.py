@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import mmbench
 from mmbench.runs.reading import read_run
 from tests.clinic import QUESTION
 
@@ -50,3 +51,13 @@ def test_setting_up_the_embedder_chooses_it(answers, settings):
 def test_a_run_begun_with_the_embedder_goes_on_with_it(answers):
     answers(scripted_threshold=0.3, limit=1)  # as a run of version 0.1.0 recorded its default
     assert answers() == ["It is worse at night."] * 4
+
+
+@pytest.mark.real_model
+def test_chinese_cases_get_a_warning_under_the_english_reranker(test_data, tmp_path, caplog):
+    records = {"benchmark": "ai-hospital", "cases": test_data / "ai-hospital/patients_sample.json"}
+    models = {"doctors": "openai:doctor", "patient": "scripted", "assessor": "none"}
+    mmbench.dry_run(out=tmp_path, **records, **models, embedder="openai:embed")
+    assert "only English" not in caplog.text
+    mmbench.dry_run(out=tmp_path, **records, **models)
+    assert "only English" in caplog.text

@@ -45,7 +45,7 @@ def test_the_synthetic_store_is_seeded_and_has_no_fault(store, tmp_path):
     write_store(tmp_path, ["choleric"])
     assert all(path.read_bytes() == (tmp_path / path.name).read_bytes() for path in store.iterdir())
     found = mmbench.check_cases(store)
-    assert found["splits"] == {"train": 120, "validation": 30, "test": 40}
+    assert found["splits"] == {"train": 120, "validation": 30, "test": 30}
     assert found["synthetic"] and not found["faults"]
 
 
@@ -57,7 +57,7 @@ def test_it_plays_every_variant_with_a_model_patient(store, clinic, tmp_path):
     assert clinic.run(**settings, variants="all")
     summary = mmbench.write_report(clinic.out)
     scores = {arm["variant"]: arm["filed"]["accuracy"] for arm in summary["arms"]}
-    assert len(scores) == 6 and all(a["endings"] == {"completed": 40} for a in summary["arms"])
+    assert len(scores) == 6 and all(a["endings"] == {"completed": 30} for a in summary["arms"])
     assert 0.2 < scores["image-basic"] < scores["image-all"] < 1
     assert scores["dialogue"] == scores["dialogue-image"] < scores["rationale-cues"]
     assert not [line for line in summary["warnings"] if "identical" in line]
@@ -92,7 +92,7 @@ def test_a_tested_case_in_another_store_is_left_out_whatever_its_id(store, tmp_p
     other = copy_with(store, tmp_path / "other", train + by_text + by_photo)
     found = training(cases=store, doctors=f"reference:{other}", limit=1)
     assert found.histories == training(cases=store).histories
-    assert f"not fitted on {200 - len(found.histories)} of its 200" in found.notes[0]
+    assert "not fitted on 60 of its 180" in found.notes[0]
 
 
 def test_a_store_named_in_an_experiment_file_starts_from_its_folder(store, tmp_path):
