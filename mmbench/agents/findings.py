@@ -37,10 +37,14 @@ class History(NamedTuple):
     diagnosis: str
 
 
+def clauses(text: str) -> list[str]:
+    return [clause.strip() for clause in _CLAUSE_END.split(text.casefold())]
+
+
 def terms(text: str) -> list[str]:
     """The stems of a text's words. Those that follow a negation in their clause are marked."""
     found = []
-    for clause in _CLAUSE_END.split(text.casefold()):
+    for clause in clauses(text):
         for number, part in enumerate(_NEGATION.split(clause)):
             words = (word for word in _WORD.findall(part) if not _FILLER.fullmatch(word))
             found += ["not " * bool(number) + _ENDING.sub("", word)[:7] for word in words]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmbench.agents.findings import Findings, Floats, History, denies
+from mmbench.agents.findings import Findings, Floats, History, clauses, denies
 from mmbench.cases.complaints import sentences
 from mmbench.cases.cues import Cue
 from mmbench.consultation.roles import Intake, Utterance
@@ -22,7 +22,10 @@ CONFIRMS = 0.8  # the chance that a patient who has a finding says so when asked
 CUE_ODDS = (20.0, 4.0, 2.0)  # by rank, against a diagnosis that is no cue
 MIN_CUE_PROBABILITY = 0.01  # so that the history can overrule a classifier that is sure
 
-_YES = re.compile(r"\b(?:yes|yeah|yep|indeed|exactly|absolutely|definitely)\b", re.IGNORECASE)
+_YES = re.compile(
+    r".*\b(?:yes|yeah|yep)\b.*|(?:that.s |that is )?(?:right|correct|true)"
+    r"|indeed|exactly|absolutely|definitely|(?:i|it|they) (?:do|does|did|have|has|am|is|are|would)"
+)
 _SECOND_PERSON = {
     **{"i am": "you are", "i'm": "you're", "i was": "you were", "i": "you"},
     **{"me": "you", "my": "your", "mine": "yours", "myself": "yourself"},
@@ -76,7 +79,7 @@ class ReferenceDoctor:
             if turn.speaker != DOCTOR:
                 said = [each for each in sentences(turn.text) if not each.endswith("?")]
                 heard += filter(findings.is_familiar, said)
-                heard += [findings.statements[n] for n in asked[-1:] if said and _agrees(said[0])]
+                heard += [findings.statements[n] for n in asked[-1:] if _agrees(said)]
             elif told := turn.text not in self._numbers:
                 break
             else:
@@ -112,8 +115,12 @@ def as_question(statement: str) -> str:
     return f"Would you say that {text}?" if whole_sentence else f"Do you have this: {text}?"
 
 
-def _agrees(sentence: str) -> bool:
-    return bool(_YES.search(sentence)) and not denies(sentence)
+def _agrees(said: Sequence[str]) -> bool:
+    """Whether the reply has a yes before any no."""
+    for clause in clauses(" ".join(said)):
+        if denies(clause) or _YES.fullmatch(clause):
+            return not denies(clause)
+    return False
 
 
 def _cue_odds(cues: Sequence[Cue], diagnoses: Sequence[str]) -> Floats:

@@ -41,6 +41,11 @@ class Arm(BaseModel):
         return self.collaboration in PANELS
 
     @property
+    def reference(self) -> bool:
+        """Whether its doctor is the reference doctor, which calls no model."""
+        return bool(self.doctor["model"] == REFERENCE)
+
+    @property
     def imported(self) -> bool:
         """Played elsewhere, so it has no model here and filed nothing."""
         return str(self.doctor["model"]).startswith(IMPORTED)

@@ -15,7 +15,7 @@ from mmbench.benchmarks.departures import (
     staffing_differences,
 )
 from mmbench.benchmarks.records import SCENARIO
-from mmbench.benchmarks.setup import REFERENCE, Arm, Identity, Setup
+from mmbench.benchmarks.setup import Arm, Identity, Setup
 from mmbench.benchmarks.staffing import Calls, calls_of, staffed, staffing_measures
 from mmbench.benchmarks.visits import Visit
 from mmbench.cases.case import Case
@@ -193,8 +193,7 @@ def _agent_differences(setup: Setup, assessor: str | None) -> Iterator[str]:
         for doctor in (arm.doctor, *arm.members)
         for line in _model_differences("doctor", doctor)
     )
-    models = [arm for arm in setup.arms.values() if arm.doctor["model"] != REFERENCE]
-    if any(VARIANTS[arm.variant].rationale for arm in models):
+    if any(VARIANTS[arm.variant].rationale and not arm.reference for arm in setup.arms.values()):
         yield "The doctor's rationale is written in a call of its own before each utterance."
     if any(arm.cues for arm in setup.arms.values()):
         yield "The cues come from your classifier, not the authors' EfficientNetV2-XL."

@@ -23,7 +23,12 @@ app = Typer()
 MODEL_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
 Prompts = Annotated[Path | None, Option(help="A folder of templates that override ours.")]
 Embedder = Annotated[
-    str | None, Option(help="For the fact check. [default: all-MiniLM-L6-v2]", metavar="MODEL|none")
+    str | None,
+    Option(
+        help="For the fact check. If named, the scripted patient matches with it too, in place of "
+        "its cross-encoder. [default: all-MiniLM-L6-v2]",
+        metavar="MODEL|none",
+    ),
 ]
 Contradictions = Annotated[
     str | None, Option(help="What finds a patient's contradictions.", metavar="NLI_MODEL|assessor")

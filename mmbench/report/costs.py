@@ -10,10 +10,12 @@ from mmbench.runs.parts import part_of
 from mmbench.scoring.usage import Tokens, by_role
 
 SCORED = {e.value for e in Ending if e.outcome is not Outcome.NOT_MEASURED}
+FREE = Prices(input=0, output=0)
 
 
 def spending(arm: ScoredArm) -> dict[str, Any]:
-    name, prices = arm.arm.name, arm.run.setup.prices
+    name, priced = arm.arm.name, arm.run.setup.prices
+    prices = priced | ({part_of(name, DOCTOR): FREE} if arm.arm.reference else {})
     usage = [each for each in arm.run.usage if each.arm == name]
     tokens = by_role(usage)
     costs = {role: _cost(used, prices.get(part_of(name, role))) for role, used in tokens.items()}
@@ -30,7 +32,7 @@ def spending(arm: ScoredArm) -> dict[str, Any]:
         "cached_tokens": {role: used.cached for role, used in tokens.items()},
         "doctor_cost": _total(cost for role, cost in costs.items() if role in doctors),
         "cost": {
-            "doctor_priced": any(part_of(name, role) in prices for role in doctors),
+            "doctor_priced": any(part_of(name, role) in priced for role in doctors),
             "by_role": costs,
             "doctor_per_consultation": None if of_scored is None else of_scored / scored,
             # An imported arm's doctor was paid for elsewhere.
@@ -45,6 +47,8 @@ def _total(costs: Iterable[float | None]) -> float | None:
 
 
 def _cost(tokens: Tokens | None, price: Prices | None) -> float | None:
+    if price == FREE:
+        return 0.0
     if price is None or tokens is None or tokens.read is None or tokens.written is None:
         return None
     return price.of(tokens.read, tokens.cached, tokens.written)

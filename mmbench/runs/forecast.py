@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.benchmarks.setup import Identity, Setup
-from mmbench.consultation.transcript import EXAMINER, PATIENT, Ending
+from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
 from mmbench.files import digest
 from mmbench.models.settings import Prices
 from mmbench.runs import database, ledger
@@ -86,6 +86,8 @@ def _roles(plan: Plan, setup: Setup, arm: str) -> dict[str, tuple[int, int | Non
     )
     if plan.scripted:
         roles.pop(PATIENT, None)
+    if setup.arms[arm].reference:
+        del roles[DOCTOR]
     if not plan.examiner:
         roles.pop(EXAMINER, None)
     if plan.assessor:

@@ -102,7 +102,11 @@ def make_plan(experiment: Experiment) -> Plan:
     for doctor in (arm.doctor.settings for arm in arms.values()):
         if doctor.backend == REFERENCE and doctor.model not in training:
             revision = None if doctor.target else store.revision
-            offered = open_cases(doctor.target or source, split="all", revision=revision)
+            try:
+                offered = open_cases(doctor.target or source, split="all", revision=revision)
+            except FaultyFileError as error:
+                whose = f"{error.source}, which the reference doctor learns from,"
+                raise FaultyFileError(whose, error.faults) from None
             training[doctor.model] = choose_training(offered, store)
     size = len(cases) * len(arms) * experiment.repeats * max(len(fixed_temperaments), 1)
     if size > MOST_CONSULTATIONS:

@@ -1,13 +1,15 @@
 """Choosing the cases that the reference doctor is fitted on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mmbench.agents.findings import History, terms
 from mmbench.agents.reference_doctor import RULE
 from mmbench.benchmarks.setup import REFERENCE, Identity
 from mmbench.cases.case import Case
+from mmbench.cases.names import fold
 from mmbench.cases.store import CaseStore
+from mmbench.curation.copies import GROUP_COLUMNS
 from mmbench.errors import InputError
 from mmbench.files import digest
 
@@ -37,12 +39,14 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
             f"the reference doctor learns from photo cases with one diagnosis each, and "
             f"{store.source} holds others"
         )
-    seen = {mark for case in tested.cases for mark in _marks(case)}
-    cases = [case for case in offered if seen.isdisjoint(_marks(case))]
+    # Two stores may give one id to different patients.
+    patients = GROUP_COLUMNS if store.source == tested.source else ()
+    seen = {mark for case in tested.cases for mark in _marks(case, patients)}
+    cases = [case for case in offered if seen.isdisjoint(_marks(case, patients))]
     if not cases:
         raise InputError(
             f"the reference doctor would be tested on all the cases of {store.source} that it "
-            f"could learn from. {ADVICE}"
+            f"could learn from, or on their patients. {ADVICE}"
         )
     # Sorted, so that neither the rows' order nor their ids change the doctor.
     histories = sorted(
@@ -59,15 +63,19 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
     if left_out := len(offered) - len(cases):
         notes.append(
             f"The reference doctor was not fitted on {left_out} of its {len(offered)} training "
-            "cases, which have the same photo or complaints as a case of the tested split."
+            "cases, which share a photo, a patient or all complaints with a tested case."
         )
     if lacking := sorted({name for case in tested.cases for name in case.diagnoses} - known):
-        notes.append(f"The reference doctor has no training case of {', '.join(lacking)}.")
+        notes.append(
+            f"The reference doctor has no training case of {len(lacking)} of the tested "
+            f"diagnoses: {', '.join(lacking)}."
+        )
     return Training(tuple(histories), tuple(notes))
 
 
-def _marks(case: Case) -> Iterator[object]:
-    """What shows two rows to be one case. An opening alone does not: many cases share one."""
+def _marks(case: Case, patient_columns: Sequence[str]) -> Iterator[object]:
+    """What shows two rows to be one patient's. An opening alone does not: many cases share one."""
     if case.photo:
         yield case.photo.sha256
-    yield case.basic_complaint, frozenset(case.additional_complaints) or case.id
+    yield fold(case.basic_complaint), frozenset(map(fold, case.additional_complaints)) or case.id
+    yield from ((key, case.metadata[key]) for key in patient_columns if case.metadata.get(key))

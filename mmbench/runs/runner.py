@@ -26,7 +26,7 @@ from mmbench.runs.linking import Linking, linker_for
 from mmbench.runs.parts import ASSESSOR, assessor_part, part_of
 from mmbench.runs.plan import Plan, make_plan
 from mmbench.runs.reading import earlier_setup
-from mmbench.runs.shards import folder_for
+from mmbench.runs.shards import folder_for, shards_in
 from mmbench.runs.worker import Briefing
 from mmbench.runs.writing import locked
 
@@ -68,7 +68,9 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
         )
     if earlier and earlier.source.store == experiment.cases and not experiment.cases_revision:
         experiment = experiment.model_copy(update={"cases_revision": earlier.source.revision})
-    if earlier and EMBEDDER in (earlier.patient or {}):
+    siblings = shards_in(folder.parent).values() if experiment.shard else ()
+    begun = earlier or next(filter(None, map(earlier_setup, siblings)), None)
+    if begun and EMBEDDER in (begun.patient or {}):
         # Naming the threshold chooses the embedder, with which this run's patient began.
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
@@ -76,7 +78,7 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
     setup = describe(plan, earlier)
     linker_for(setup, experiment.icd_table)  # a faulty table is refused before anything is written
     _warn_of_scenarios(plan)
-    _warn_of_language(plan)
+    _warn_of_matching(plan)
     return plan, setup, earlier
 
 
@@ -92,7 +94,12 @@ def _warn_of_scenarios(plan: Plan) -> None:
         log.warning("\n  ".join(["These scenarios go to the models as they stand:", *lines]))
 
 
-def _warn_of_language(plan: Plan) -> None:
+def _warn_of_matching(plan: Plan) -> None:
+    if plan.patient and plan.scripted and plan.experiment.matches_by_embedding:
+        log.info(
+            "The scripted patient matches questions by embedding, as the run began so or names an "
+            "embedder or scripted_threshold. In English, its default cross-encoder errs far less."
+        )
     by_default = plan.patient and plan.patient.settings.model == DEFAULT_RERANKER
     if by_default and any(c.chart and c.chart.language != "en" for c in plan.cases.values()):
         log.warning(

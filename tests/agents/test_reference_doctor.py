@@ -38,6 +38,9 @@ def talk(doctor, answer, opening=OPENING, **intake):
     [
         ("{sign}", "I don't know."),
         ("Yes.", "No."),
+        ("Yes, and it won't go away.", "No, yes, well, no."),
+        ("Oh, doctor. It does.", "It does not."),
+        ("That's right.", "Definitely not."),
         ("Oh yes, doctor, all the time! Is that bad?", "No, I wouldn't say that {asked}."),
     ],
 )

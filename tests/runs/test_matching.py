@@ -53,6 +53,11 @@ def test_a_run_begun_with_the_embedder_goes_on_with_it(answers):
     assert answers() == ["It is worse at night."] * 4
 
 
+def test_a_later_shard_gets_the_matcher_of_those_begun(answers):
+    answers(scripted_threshold=0.3, shard="1/2")
+    assert answers(shard="2/2") == ["It is worse at night."] * 4
+
+
 @pytest.mark.real_model
 def test_chinese_cases_get_a_warning_under_the_english_reranker(test_data, tmp_path, caplog):
     records = {"benchmark": "ai-hospital", "cases": test_data / "ai-hospital/patients_sample.json"}

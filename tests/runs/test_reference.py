@@ -95,12 +95,31 @@ def test_a_tested_case_in_another_store_is_left_out_whatever_its_id(store, tmp_p
     assert "not fitted on 60 of its 180" in found.notes[0]
 
 
+def test_a_tested_patient_is_left_out_of_its_own_store(store, tmp_path):
+    rows = [row | {"patient_id": row["id"]} for row in rows_of(store)]
+    train, test = ([row for row in rows if row["split"] == split] for split in ("train", "test"))
+    train[0]["patient_id"] = test[0]["patient_id"]
+    train[1] |= {key: test[1][key].upper() for key in ("basic_complaint", "additional_complaints")}
+    assert len(training(cases=copy_with(store, tmp_path / "same", rows)).histories) == 118
+
+
+def test_it_costs_nothing_and_spoils_no_forecast(store, clinic):
+    paid = {"model": clinic.spec("doctor"), "prices": {"input": 1, "output": 1}}
+    clinic.players["doctor"] = lambda _: '{"diagnoses": ["hives"]}'
+    settings = ALONE | {"cases": store, "out": clinic.out, "doctors": ["reference", "paid"]}
+    free, priced = mmbench.run(**settings, models={"paid": paid}, limit=2)["arms"]
+    assert free["doctor_cost"] == 0 < priced["doctor_cost"]
+    assert mmbench.dry_run(**settings, models={"paid": paid})["total"]["cost"] > 0
+    assert mmbench.dry_run(**ALONE, cases=store, out=clinic.folder / "new")["left"] == 30
+    assert "30" in str(mmbench.dry_run(**ALONE, cases=store, out=clinic.folder / "new"))
+
+
 def test_a_store_named_in_an_experiment_file_starts_from_its_folder(store, tmp_path):
     shutil.copytree(store, tmp_path / "past")
     (tmp_path / "e.toml").write_text('cases = "starter"\ndoctors = ["floor=reference:past"]')
     found = mmbench.run(tmp_path / "e.toml", out=tmp_path / "run", **ALONE | {"doctors": None})
     assert found["arms"][0]["name"] == "floor/image-all"
-    assert "no training case of abscess, acne" in " ".join(found["warnings"])
+    assert "no training case of 29 of the tested diagnoses: abscess" in " ".join(found["warnings"])
 
 
 def test_a_changed_train_split_refuses_a_resume(store, tmp_path):
