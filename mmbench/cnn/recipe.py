@@ -13,7 +13,13 @@ DEFAULT_RECIPE = "efficientnetv2-s"
 # Changes how fast training goes, and not what it gives.
 OPERATING = {"workers"}
 # What a name meant in an earlier release, so that training begun then goes on as it began.
-EARLIER: dict[str, tuple[str, dict[str, Any]]] = {"cpu": ("resnet50", {})}
+EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
+    "cpu": ("resnet50", {}),
+    **{
+        name: (name, {"learning_rate": 1e-4, "freeze_norm_statistics": False})
+        for name in (f"efficientnetv2-{size}" for size in ("s", "m", "l", "xl"))
+    },
+}
 
 
 class Recipe(Settings):
