@@ -1,5 +1,6 @@
 """How to reach, load and sample one model."""
 
+import re
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -16,6 +17,11 @@ from mmbench.files import Settings
 from mmbench.models.base import Sampling
 
 SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
+_BEFORE_URL = re.compile(r"@(?=https?://)", re.IGNORECASE)
+# Cloudflare's and OpenRouter's prefixes, and Vertex's versions: names that no address looks like.
+_NAME_WITH_AT = re.compile(
+    r"(?:[\w-]+/)?@(?:cf|hf|preset)/[^@]+|[^@]+@(?:20\d{6}|00\d|latest|default|preset/[^@]+)"
+)
 
 
 class Prices(Settings):
@@ -45,6 +51,7 @@ class ModelSettings(Settings):
     system_messages: bool = True
     prices: Prices | None = None
     revision: str | None = None
+    reasoning_tags: tuple[str, str] | None = None
     concurrency: int | None = Field(default=None, ge=1, le=1024)
 
     # openai:
@@ -58,6 +65,7 @@ class ModelSettings(Settings):
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
     timeout: PositiveFloat = 300
     retries: int = Field(default=4, ge=0, le=20)
+    outage_wait: NonNegativeFloat | None = None
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveFloat | None = None
 
@@ -81,9 +89,16 @@ class ModelSettings(Settings):
             raise ValueError(f"'{spec.partition('@')[0]}' names no model; write {SPEC_FORMS}")
         if backend == "py" and ":" not in target:
             raise ValueError(f"'{spec}' lacks the name inside the module; write py:module:name")
-        if backend == "openai" and "@" in target and "@http" not in target and ":" in target:
-            raise ValueError("the base URL after '@' must start with http:// or https://")
+        if backend == "openai":
+            _check_address(*_name_and_url(target))
         return spec.strip()
+
+    @field_validator("reasoning_tags")
+    @classmethod
+    def _check_tags(cls, tags: tuple[str, str] | None) -> tuple[str, str] | None:
+        if tags and len({tag.strip().lower() for tag in tags} - {""}) < 2:
+            raise ValueError('give two different texts, such as ["<plan>", "</plan>"]')
+        return tags
 
     @property
     def backend(self) -> str:
@@ -92,12 +107,11 @@ class ModelSettings(Settings):
     @property
     def target(self) -> str:
         """The hub id, folder, served name or `module:name`, without any URL."""
-        return self.model.partition(":")[2].partition("@http")[0]
+        return _name_and_url(self.model.partition(":")[2])[0]
 
     @property
     def base_url(self) -> str | None:
-        rest = self.model.partition("@http")[2]
-        return f"http{rest}" if rest else None
+        return _name_and_url(self.model)[1]
 
     @property
     def weights(self) -> str:
@@ -110,3 +124,21 @@ class ModelSettings(Settings):
         chosen = self.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
         omitted: dict[str, Any] = {name: None for name in self.omit if name != "seed"}
         return replace(default, **(chosen | omitted))
+
+
+def _name_and_url(target: str) -> tuple[str, str | None]:
+    name, *url = _BEFORE_URL.split(target, maxsplit=1)
+    return name, url[0] if url else None
+
+
+def _check_address(name: str, url: str | None) -> None:
+    """An address that is taken for part of the name would send the photos to OpenAI."""
+    if url:
+        sound = url.startswith(("http://", "https://"))
+    else:
+        sound = not re.search(r"[@\uff20]", name) or bool(_NAME_WITH_AT.fullmatch(name))
+    if not sound or ":/" in name:
+        raise ValueError(
+            "the base URL after '@' must start with http:// or https://, as in "
+            "openai:NAME@http://HOST:8000/v1. A name that itself holds '@' needs such a URL too"
+        )
