@@ -11,6 +11,7 @@ from tests.ray_head import ENVIRONMENT
 from tests.ward import Ward
 
 os.environ.update(ENVIRONMENT)  # Ray reads its variables once, when it is imported
+os.environ["MMBENCH_OUTAGE_WAIT"] = "2"  # seconds, here and in the processes that tests start
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,10 @@
 """Asking a model, and asking again until its JSON can be used."""
 
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from mmbench.models.base import JsonSchema, Message, Reply
+from mmbench.models.json_text import json_objects
 from mmbench.models.templates import Templates
 
 TRIES = 3
@@ -82,9 +82,9 @@ def _parse_reply(reply: Reply, parse: Callable[[dict[str, Any]], Parsed]) -> Par
     if reply.stop == "length":
         fault = "the tokens ran out before the JSON object was whole (raise max_tokens)"
     answers = []
-    for found in _json_objects(reply.text):
+    for found in json_objects(reply.text):
         try:
-            answers.append(parse(found))
+            answers.append(parse(found.value))
         except UnusableReplyError as error:
             fault = str(error)
     if not answers:
@@ -92,15 +92,3 @@ def _parse_reply(reply: Reply, parse: Callable[[dict[str, Any]], Parsed]) -> Par
     if any(answer != answers[0] for answer in answers):
         raise UnusableReplyError("there were several JSON objects that disagree")
     return answers[0]
-
-
-def _json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects in a text, which may fence them or talk around them."""
-    decoder = json.JSONDecoder(strict=False)
-    position = 0
-    while (start := text.find("{", position)) >= 0:
-        try:
-            found, position = decoder.raw_decode(text, start)
-            yield found
-        except (ValueError, RecursionError):
-            position = start + 1

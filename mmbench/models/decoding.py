@@ -10,32 +10,30 @@ import torch
 from torch.nn import functional
 
 from mmbench.models.base import CallFailedError, JsonSchema
-from mmbench.models.reasoning import closes_reasoning
 
-MARKER_TOKENS = 16  # enough to spell any marker that closes reasoning
 FIRST_CANDIDATES = 128  # top-p seldom reaches further, and sorting a whole vocabulary is slow
 
 
 class Constraint:
-    """Holds a reply to a JSON schema. Given `decode`, it first lets open reasoning end."""
+    """Holds a reply to a JSON schema. Given `end_reasoning`, it first lets open reasoning end."""
 
     def __init__(
         self,
         vocabulary: llguidance.LLTokenizer,
         schema: JsonSchema,
-        decode: Callable[[Sequence[int]], str] | None = None,
+        end_reasoning: Callable[[Sequence[int]], bool] | None = None,
     ) -> None:
         # Free whitespace lets a small model spend all its tokens on line breaks.
         grammar = llguidance.LLMatcher.grammar_from_json_schema(
             json.dumps(dict(schema)), overrides={"whitespace_flexible": False}
         )
         self._matcher = llguidance.LLMatcher(vocabulary, grammar, log_level=0)
-        self._decode = decode
+        self._end_reasoning = end_reasoning
         self._thoughts: list[int] = []
         self._check()
 
     def mask(self, scores: torch.Tensor) -> torch.Tensor:
-        if self._decode:
+        if self._end_reasoning:
             return scores
         # llguidance's torch helper would need a C++ compiler.
         packed = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
@@ -43,13 +41,13 @@ class Constraint:
         return scores.masked_fill(torch.from_numpy(allowed == 0).to(scores.device), -torch.inf)
 
     def accept(self, token: int) -> None:
-        if not self._decode:
+        if not self._end_reasoning:
             self._matcher.consume_token(token)
             self._check()
             return
         self._thoughts.append(token)
-        if closes_reasoning(self._decode(self._thoughts[-MARKER_TOKENS:])):
-            self._decode = None
+        if self._end_reasoning(self._thoughts):
+            self._end_reasoning = None
 
     def _check(self) -> None:
         if self._matcher.is_error():

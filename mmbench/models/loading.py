@@ -7,14 +7,15 @@ from typing import Any
 from mmbench.errors import InputError
 from mmbench.models import checkpoints, custom
 from mmbench.models.access import Access
+from mmbench.models.outages import outage_wait
 from mmbench.models.settings import ModelSettings
 
 _PICTURES = ("image_size", "image_width")
 # The settings that change what a model says.
 _IDENTIFYING = {
-    "hf": (*_PICTURES, "dtype", "quantisation", "processor", "chat_template"),
-    "openai": (*_PICTURES, "image_detail", "extra_body"),
-    "py": (),
+    "hf": (*_PICTURES, "dtype", "quantisation", "processor", "chat_template", "reasoning_tags"),
+    "openai": (*_PICTURES, "image_detail", "extra_body", "reasoning_tags"),
+    "py": ("reasoning_tags",),
 }
 # The other settings that only some back ends read.
 _OPERATING = {
@@ -24,7 +25,7 @@ _OPERATING = {
     ),
     "openai": (
         *("system_messages", "api_key_env", "api_key_header", "headers", "query"),
-        *("max_tokens_field", "response_format", "timeout", "retries"),
+        *("max_tokens_field", "response_format", "timeout", "retries", "outage_wait"),
         *("concurrency", "requests_per_minute", "tokens_per_minute"),
     ),
     "py": ("gpus",),
@@ -45,6 +46,7 @@ def preflight(settings: ModelSettings) -> None:
                 raise InputError(f"{name}: '{key}' has no effect on {backend}: models; remove it")
     if backend == "openai":
         Access.of(settings)
+        outage_wait(settings)
         if taken := sorted(_OWN_BODY_KEYS & settings.extra_body.keys()):
             raise InputError(
                 f"{name}: extra_body must not hold {', '.join(taken)}, "

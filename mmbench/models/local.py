@@ -19,6 +19,7 @@ from mmbench.models.weights import Weights, loading
 class LocalModel:
     def __init__(self, settings: ModelSettings, checkpoint: Checkpoint) -> None:
         self._name = settings.model
+        self._tags = settings.reasoning_tags
         self._closed = False
         self._in_flight: set[Row] = set()
         with loading(settings):
@@ -54,7 +55,7 @@ class LocalModel:
         finally:
             row.result.cancel()  # if the caller was cancelled, the row leaves at the next token
             self._in_flight.discard(row)
-        speech, thought = split_reasoning("<think>" * self.prompter.opens_reasoning + written.text)
+        speech, thought = split_reasoning(self.prompter.opening + written.text, self._tags)
         sent: dict[str, object] = {"max_tokens": limit, "temperature": temperature, "top_p": top_p}
         sent |= {"seed": request.seed, "dtype": self._dtype}
         if request.schema is not None:
@@ -82,8 +83,8 @@ class LocalModel:
     def _constraint(self, request: Request) -> Constraint | None:
         if request.schema is None:
             return None
-        decode = self.prompter.decode if self.prompter.opens_reasoning else None
-        return Constraint(self._vocabulary, request.schema, decode)
+        ended = self.prompter.end_reasoning if self.prompter.opening else None
+        return Constraint(self._vocabulary, request.schema, ended)
 
     @cached_property
     def _vocabulary(self) -> llguidance.LLTokenizer:

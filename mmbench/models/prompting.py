@@ -20,10 +20,11 @@ from mmbench.models.base import (
     Picture,
     without_system_message,
 )
-from mmbench.models.reasoning import is_marker, opens_reasoning
+from mmbench.models.reasoning import closes_reasoning, ends_in_reasoning, is_marker, opening_of
 from mmbench.models.settings import ModelSettings
 
 REMEMBERED_PICTURES = 4096
+MARKER_TOKENS = 64  # enough to spell any marker that closes reasoning
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,11 @@ class Prompter:
         self._hidden = {
             number
             for number, token in self.tokenizer.added_tokens_decoder.items()
-            if token.special and not is_marker(token.content)
+            if token.special and not is_marker(token.content, settings.reasoning_tags)
         }
         self._control = self._control_pattern()
         self.system_messages = settings.system_messages and self._keeps_system_message()
-        self.opens_reasoning = opens_reasoning(self._render([Message("user", "Hello")]))
+        self.opening = opening_of(self._render([Message("user", "Hello")]), settings.reasoning_tags)
         # A wrong option should fail the load, not every call.
         self.encode([Message("user", "Hi", Picture(Image.new("RGB", (64, 64))) if sees else None)])
 
@@ -112,6 +113,13 @@ class Prompter:
         """Without special tokens, except those that mark reasoning."""
         kept = [token for token in tokens if token not in self._hidden]
         return str(self.tokenizer.decode(kept, clean_up_tokenization_spaces=False))
+
+    def end_reasoning(self, tokens: Sequence[int]) -> bool:
+        """Whether these tokens close the reasoning that the chat template opened."""
+        tags = self._settings.reasoning_tags
+        if not closes_reasoning(self.decode(tokens[-MARKER_TOKENS:]), tags):
+            return False  # without decoding all of them at every step
+        return not ends_in_reasoning(self.opening + self.decode(tokens), tags)
 
     def _encode(self, processor: Any, chats: Sequence[Sequence[Message]]) -> Any:
         if not self._sees and any(message.picture for chat in chats for message in chat):

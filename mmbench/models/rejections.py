@@ -21,7 +21,26 @@ _FILTER = (
 _QUOTA = (
     r"insufficient_quota|billing_hard_limit|billing_not_active|credit balance is too low"
     r"|(?:budget|spend_limit|usage_limit)_exceeded|balance_exhausted|budget has been exceeded"
+    r"|exceeded_current_quota|ExceededBudget|arrearage|key limit exceeded|余额不足|欠费"
+    r"|insufficient[ _](?:account |user_)?(?:balance|credit|funds|quota)|out of credits"
+    r"|(?:credits?|balance)[ _](?:is |are )?(?:depleted|exhausted)|used all available credits"
+    r"|(?:reach|exceed|hit)(?:ed|ing)? (?:\w+ ){1,5}(?:usage|spend(?:ing)?) (?:limit|cap)"
+    r"|(?:usage|spend(?:ing)?)[ _]limit[ _](?:reached|exceeded)|monthly included credits"
+    r"|(?:requests?|tokens?|models?)[ _-]?per[ _-]?day|daily (?:quota|limit)"
 )
+_SHORT_LIMIT = r"per[ _-]?(?:min|sec)"
+_LOADING = (
+    r"(?<![a-z])(?<!error )loading (?:the )?model|is (?:currently |still )?loading"
+    r"|(?:model|server) is (?:starting|warming) up"
+)
+# From a proxy whose server is gone. 520 to 530 are Cloudflare's, and 529 Anthropic's.
+_AWAY_STATUSES = {502, 503, 504, *range(520, 525), 529, 530}
+_ERROR_KEYS = (
+    *("error", "detail", "loc", "message", "msg", "param", "code", "type", "innererror"),
+    *("metadata", "raw", "provider_name", "reasons"),  # OpenRouter's
+    *("details", "error_code", "violations", "quotaId"),  # Anthropic's and Google's
+)
+CHARACTERS_READ = 50_000
 _KEY = r"invalid_api_key|API key not valid|incorrect API key|pass a valid API key"
 _MODEL = r"model_not_found|DeploymentNotFound|invalid model|not a valid model|unknown model"
 _CONTEXT = r"context[ _](?:length|window|size)|maximum model length|prompt is too long"
@@ -42,18 +61,24 @@ class TransientError(Exception):
     """The same call may succeed later."""
 
 
+class AwayError(TransientError):
+    """The whole server may be down, or still starting."""
+
+
 def error_text(body: str) -> str:
     """The message, code and parameter of an error body, without any echo of the request."""
     try:
-        return _flattened(json.loads(body))
-    except ValueError:
-        return body
+        text = _flattened(json.loads(body))
+    except (ValueError, RecursionError):
+        text = body
+    return text[:CHARACTERS_READ]
 
 
 def _flattened(error: Any) -> str:
     if isinstance(error, dict):
-        keys = ("error", "detail", "loc", "message", "msg", "param", "code", "type", "innererror")
-        error = [error.get(key) for key in keys]
+        if isinstance(raw := error.get("raw"), str):  # the provider's own body, behind a gateway
+            error = error | {"raw": error_text(raw)}
+        error = [error.get(key) for key in _ERROR_KEYS]
     if isinstance(error, list):
         return " | ".join(dict.fromkeys(filter(None, map(_flattened, error))))
     return "" if error is None else str(error)
@@ -67,7 +92,7 @@ def interpret(
     def says(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.IGNORECASE))
 
-    if status == 402 or says(_QUOTA):
+    if status == 402 or (says(_QUOTA) and not says(_SHORT_LIMIT)):
         return ModelUnavailableError, "the quota or credit is spent"
     if status in {400, 403, 422} and says(_FILTER):
         return FilteredError, "the provider's content filter refused the call"
@@ -77,6 +102,8 @@ def interpret(
         return ModelUnavailableError, "the server wants a key; name its variable in api_key_env"
     if status == 429 and says(r"request too large"):  # waiting would stall every other call
         return CallFailedError, "this call alone is above the provider's limit on tokens"
+    if status != 429 and says(_LOADING):
+        return AwayError, "the model is loading"
     if status in {408, 409, 425, 429}:
         return TransientError, "the server is busy"
     if status < 500 and says(_CONTEXT):  # llama.cpp's 500: other calls have filled the cache
@@ -89,7 +116,7 @@ def interpret(
     if status == 501 or says(r"must provide a chat template"):
         return ModelUnavailableError, "the server is not set up for such calls"
     if status >= 500:
-        return TransientError, "the server failed"
+        return AwayError if status in _AWAY_STATUSES else TransientError, "the server failed"
     if status < 400:
         return ModelUnavailableError, "the server redirects; give the final base URL"
     if status in {404, 405} or says(_MODEL):

@@ -3,24 +3,23 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from mmbench.errors import MmbenchError
 from mmbench.models.base import (
     NO_PICTURES_ADVICE,
     CallFailedError,
-    FilteredError,
     Message,
     ModelUnavailableError,
     Reply,
     Request,
-    Stop,
     without_system_message,
 )
+from mmbench.models.completions import read_completion
 from mmbench.models.endpoint import Endpoint
-from mmbench.models.reasoning import split_reasoning
 from mmbench.models.settings import ModelSettings
-from mmbench.models.usage import Usage
+from mmbench.models.sizes import within_size
 
 _OPENAI_HOSTS = (
     *(".api.openai.com", ".openai.azure.com", ".openai.azure.us", ".openai.azure.cn"),
@@ -63,7 +62,14 @@ class ServedModel:
         if not settings.system_messages:
             messages, sent["system_messages"] = without_system_message(messages), False
         body["messages"] = [await self._wire(message) for message in messages]
-        reply = await self._endpoint.post("/chat/completions", body, lambda r: self._read(r, sent))
+        name, tags, wants_json = (
+            self._endpoint.name,
+            settings.reasoning_tags,
+            request.schema is not None,
+        )
+        read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
+        reply = await self._endpoint.post("/chat/completions", body, read)
+        reply = within_size(reply, sampling.max_tokens, name)
         if reply.sent.get("system_fingerprint") == "fp_ollama" and any(m.picture for m in messages):
             await self._check_ollama_sees()
         self._check_room(reply, sampling.max_tokens)
@@ -79,7 +85,9 @@ class ServedModel:
         able = None
         with suppress(MmbenchError):  # a gateway may pass on only the OpenAI paths
             asked = {"model": self._settings.target}
-            able = await self._endpoint.post("/../api/show", asked, lambda r: r.get("capabilities"))
+            able = await self._endpoint.post(
+                "/../api/show", asked, lambda r: list(r.get("capabilities") or ()), waits=False
+            )
         if able and "vision" not in able:
             raise ModelUnavailableError(f"{self._endpoint.name} {NO_PICTURES_ADVICE}")
         self._sight_checked = True
@@ -108,33 +116,6 @@ class ServedModel:
         if message.text:
             content.append({"type": "text", "text": message.text})
         return {"role": message.role, "content": content}
-
-    def _read(self, completion: Any, sent: Mapping[str, Any]) -> Reply:
-        choice = completion["choices"][0]
-        finish = str(choice.get("finish_reason"))
-        if finish.startswith("content_filter"):
-            raise FilteredError(f"{self._endpoint.name}: the content filter withheld the reply")
-        message = choice["message"]
-        broken_off = finish in {"error", "abort", "insufficient_system_resource"}
-        if broken_off or (finish == "None" and not message.get("content")):
-            raise ValueError("the server did not finish the reply")
-        content, refusal = message.get("content"), _text(message.get("refusal"))
-        speech, inline = split_reasoning(_text(content) or refusal)
-        thoughts = [_text(message.get("reasoning") or message.get("reasoning_content")), inline]
-        if isinstance(content, list):  # Mistral's form
-            thoughts += [_text(part.get("thinking")) for part in content]
-        stop: Stop = "length" if finish in {"length", "model_length"} else "end"
-        reported = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
-        usage = Usage.of(completion.get("usage"))
-        return Reply(
-            speech,
-            "\n\n".join(filter(None, map(str.strip, thoughts))),
-            "refusal" if refusal or finish == "refusal" else stop,
-            usage.input,
-            usage.output,
-            cached_tokens=usage.cached,
-            sent={**sent, **{k: completion[v] for k, v in reported.items() if completion.get(v)}},
-        )
 
 
 def limit_field(host: str) -> str:
@@ -165,10 +146,3 @@ def _fits_strict_mode(choices: Sequence[object]) -> bool:
     text = "".join(choice for choice in choices if isinstance(choice, str))
     too_many = len(choices) > 1000 or (len(choices) > 250 and len(text) > 15_000)
     return not too_many and not re.search(r'["\\\x00-\x1f]', text)
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text: str = "" if content is None else content
-    return text.encode(errors="replace").decode()  # half an emoji could not be stored

@@ -36,6 +36,7 @@ class Response:
     status: int
     headers: Mapping[str, str]  # names are case-insensitive
     content: bytes
+    whole: bool  # if not, `content` is the start of a body that is too large
 
     @property
     def text(self) -> str:
@@ -50,7 +51,7 @@ class Transport:
         self._proxy = _proxy_for(access.origin)
         self._tls = _trusted_certificates() if access.origin.startswith("https:") else True
 
-    async def post(self, path: str, body: bytes) -> Response:
+    async def post(self, path: str, body: bytes, most_bytes: int) -> Response:
         try:
             async with self._session.post(
                 self._url(path),
@@ -58,7 +59,11 @@ class Transport:
                 proxy=self._proxy,
                 allow_redirects=False,  # a key header would follow to any host
             ) as response:
-                return Response(response.status, response.headers, await response.read())
+                content = bytearray()
+                while len(content) <= most_bytes and (part := await response.content.readany()):
+                    content += part
+                whole = len(content) <= most_bytes
+                return Response(response.status, response.headers, bytes(content), whole)
         except aiohttp.ClientHttpProxyError as error:  # its text can hold the proxy's password
             raise UnreachableError(f"the proxy answered HTTP {error.status}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:

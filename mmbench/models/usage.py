@@ -48,4 +48,4 @@ def estimated_tokens(body: Mapping[str, Any]) -> int:
 
 def _count(counts: Any, name: str) -> int | None:
     count = counts.get(name) if isinstance(counts, dict) else None
-    return count if isinstance(count, int) and count >= 0 else None
+    return count if isinstance(count, int) and 0 <= count < 2**31 else None

@@ -88,6 +88,13 @@ def test_a_schema_binds_the_reply_but_not_the_reasoning(tiny, thinks):
     assert reply.reasoning == "hmm" * thinks
 
 
+def test_own_tags_survive_decoding_and_free_the_reasoning_from_a_schema(tiny):
+    with opened(tiny(TURNS + "(plan)"), reasoning_tags=("(plan)", "<pad>")) as model:
+        dictate(model, 'hmm<pad>{"colour":"red","sure":t is not JSON')
+        reply = ask(model, schema=SCHEMA, max_tokens=60, temperature=1)
+    assert (reply.text, reply.reasoning) == ('{"colour":"red","sure":true}', "hmm")
+
+
 def test_a_reply_depends_on_its_seed_alone(tiny):
     async def together(model):
         asked = [request(seed=seed, temperature=1) for seed in (2, 1, 3, 1)]

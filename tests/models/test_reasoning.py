@@ -2,7 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmbench.models.loading import identify
 from mmbench.models.reasoning import split_reasoning
+from mmbench.models.settings import ModelSettings
+from tests.mock_server import MockServer
+from tests.models.support import call
 
 
 @pytest.mark.parametrize(
@@ -38,3 +42,72 @@ PIECES = "<think>|</think>|<th|ink>|<unused94>|<unused95>|a| |final".split("|") 
 def test_splitting_speech_again_changes_nothing(pieces):
     speech, _ = split_reasoning("".join(pieces))
     assert split_reasoning(speech) == (speech, "")
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        *(
+            (f"<{w}>", f"</{w}>")
+            for w in ("thought", "reasoning", "scratchpad", "思考", "analysis")
+        ),
+        *((f"<{w}>", f"</{w}>") for w in ("seed:think", "longcat_think", "inner_monologue")),
+        ('<thinking mode="deep">', "</thinking >"),
+        ("◁think▷", "◁/think▷"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
+        ("<|thought_start|>", "<|thought_end|>"),
+        ("<|think|>", "<|/think|>"),
+        ("<|think|>", "<|end|><|begin|>assistant<|content|>"),
+        ("<|inner_prefix|>", "<|inner_suffix|>"),
+        ("[THOUGHT]", "[/THOUGHT]"),
+        ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    ],
+)
+def test_each_familys_tags_closed_unclosed_or_only_closed(start, end):
+    assert split_reasoning(f"{start}acne? [END]{end}Hi") == ("Hi", "acne? [END]")
+    assert split_reasoning(f"{start}acne?") == ("", "acne?")
+    assert split_reasoning(f"acne?{end}Hi") == ("Hi", "acne?")
+
+
+@pytest.mark.parametrize(
+    ("text", "speech"),
+    [
+        ("## Thinking\nacne?\n## Final Response\nHi", "Hi"),
+        ("Here is my thought process: acne? Here is my response: Hi", "Hi"),
+        ("[analysis]acne?[/analysis]Hi", "Hi"),
+        ("<thinking>a<reflection>b</reflection>acne?", ""),
+        ("<think>acne?</thinking>Hi", "Hi"),
+        ("<think>acne?</think><answer>Hi</answer>", "Hi"),
+        ("<thought>acne?</thought><|begin_of_solution|>Hi<|end_of_solution|>", "Hi"),
+        ("acne?[BEGIN FINAL RESPONSE]Hi[END FINAL RESPONSE]", "Hi"),
+    ],
+)
+def test_headings_nested_blocks_and_wrapped_answers(text, speech):
+    assert split_reasoning(text)[0] == speech
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hmm [thinking] two weeks.",
+        "[Analysis] It is eczema. [END]",
+        "Here is my thought process: it itches, so it is eczema.",
+        "If it is <5 mm I think it is fine, for a reason > any other.",
+        "If it is <reasonable or not, x > 3. <b>Rest</b>, <urinalysis>",
+        "## Thinking about treatment\nRest.",
+    ],
+)
+def test_speech_that_only_resembles_a_tag_is_kept(text):
+    assert split_reasoning(text) == (text, "")
+
+
+def test_a_model_names_its_own_tags_which_are_part_of_its_identity():
+    tags = ["(plan", "(plan over)"]
+    with MockServer(lambda body: "(plan acne? (plan over)<think>b</think>Hi") as server:
+        reply = call(server.url, reasoning_tags=tags)
+    assert (reply.text, reply.reasoning) == ("Hi", "acne?\n\nb")
+    assert identify(ModelSettings(model="py:a:B", reasoning_tags=tags))["reasoning_tags"] == tags
+    for useless in (["", "x"], ["--", "--"]):
+        with pytest.raises(ValueError, match="two different texts"):
+            ModelSettings(model="py:a:B", reasoning_tags=useless)
