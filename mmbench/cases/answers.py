@@ -9,16 +9,15 @@ from mmbench.cases.names import (
     HEDGES,
     NAMED,
     VAGUE,
-    Part,
     PhraseIndex,
     fold,
     is_disease,
     is_plain,
     is_qualifier,
     key_of,
-    split,
     words_of,
 )
+from mmbench.cases.parts import Part, split
 
 _NUMBERING = re.compile(r"(?:^|\s)\(?\d\d?[.)]\s")
 
@@ -27,7 +26,7 @@ def answers_in(written: str, index: PhraseIndex) -> tuple[str, ...]:
     """Labels, and cleaned names outside the list."""
     if label := index.label(written):
         return (label,)
-    text = fold(written)
+    text = fold(written).strip("; ")
     if _NUMBERING.match(text):
         text = _NUMBERING.sub("; ", text)
     names: list[Part] = []

@@ -1,20 +1,22 @@
-"""Normalising names, finding known phrases in them, and cutting an answer into its parts."""
+"""Normalising names, and finding known phrases in them."""
 
 import re
 import tomllib
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+from mmbench.cases.markup import unmarked
 
 Words = tuple[str, ...]
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # Chinese and Japanese: each character is a word
 _MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0dff\u0e00-\u0eff"  # parts of words that \w misses
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])"
-_TOKEN = re.compile(
+TOKEN = re.compile(
     rf"[a-z]/[a-z]\b|{_LETTER}+(?:'{_LETTER}+)*|[{_UNSPACED}]"
     r"|[,;:?!|+&/=()\[\]{}、。]|\.(?!\w)|(?<!\S)-(?!\S)"
 )
@@ -44,9 +46,9 @@ _SPELLING = [
 
 
 def fold(text: str) -> str:
-    """Lower case, without markdown or typographic variants. Still fit to be shown."""
+    """Lower case, without markup or typographic variants. Still fit to be shown."""
     # Twice, as normalising spoils some of these characters, and gives others: full-width ones.
-    normal = unicodedata.normalize("NFKC", text.translate(_TYPOGRAPHY))
+    normal = unicodedata.normalize("NFKC", unmarked(text).translate(_TYPOGRAPHY))
     return " ".join(normal.lower().translate(_TYPOGRAPHY).split())
 
 
@@ -61,7 +63,7 @@ def stem(token: str) -> str:
 
 def words_of(text: str) -> Words:
     """Punctuation is kept, since "acne, rosacea" is not "acne rosacea"."""
-    return tuple(map(stem, _TOKEN.findall(fold(text))))
+    return tuple(map(stem, TOKEN.findall(fold(text))))
 
 
 def key_of(words: Iterable[str]) -> str:
@@ -70,16 +72,17 @@ def key_of(words: Iterable[str]) -> str:
 
 
 _WORDING = tomllib.loads(Path(__file__).with_name("wording.toml").read_text(encoding="utf-8"))
-_CUES = {words_of(cue): role for role, cues in _WORDING["cues"].items() for cue in cues.split()}
+CUES = {words_of(cue): role for role, cues in _WORDING["cues"].items() for cue in cues.split()}
 _BROAD, _EVERYDAY, HEDGES, VAGUE, NAMED, BLANK, _DISEASES, _QUALIFIERS = (
     frozenset(key_of(words_of(entry)) for entry in _WORDING[name].split())
     for name in ("broad", "everyday", "hedges", "vague", "named", "blank", "diseases", "qualifiers")
 )
+ASSERTING = HEDGES.union(words_of(_WORDING["asserting"]))
+REFERRING = frozenset(words_of(_WORDING["referring"]))
 _ADJECTIVE_ENDINGS = tuple(_WORDING["adjective_endings"].split())
 _DISEASE_ENDINGS = tuple(_WORDING["disease_endings"].split())
 _UNORDERED = frozenset(["of", "the", "on", "in", "and", "or", *",;:./-()[]"])
 _CODE = re.compile(r"[a-z]|[a-z]?\d\w*")
-_LINKS = ["open", "aside", "and", "list", "cause", "or"]  # of two in a row, the later here holds
 
 
 def is_qualifier(word: str) -> bool:
@@ -177,65 +180,3 @@ class PhraseIndex:
             best = strong
         labels = tuple(dict.fromkeys(hit.label for hit in best))
         return Found(labels, bool(labels) and not strong, bool(bars), explained)
-
-
-@dataclass
-class Part:
-    """A stretch of an answer between two cues, less the words that it denies."""
-
-    link: str
-    start: int
-    end: int
-    bracketed: bool = False
-    causal: bool = False
-    denying: bool = False
-    queried: bool = False
-    words: list[str] = field(default_factory=list)
-
-
-def split(text: str, index: PhraseIndex) -> list[Part]:
-    """Cut folded text at its cues, except inside a known name: "migraine without aura"."""
-    tokens = list(_TOKEN.finditer(text))
-    words = tuple(stem(token[0]) for token in tokens)
-    fixed = {at + n for at, phrase in index.scan(words) for n in range(len(phrase.words))}
-    part = Part("list", 0, 0)
-    parts, outer, skip = [part], list[Part](), -1
-    for at, token in enumerate(tokens):
-        pair = _CUES.get(words[at : at + 2]) if at + 1 < len(words) else None
-        role = None if at in fixed else pair or _CUES.get(words[at : at + 1])
-        if at == skip:
-            if part.end > part.start:
-                part.end = token.end()
-            continue
-        if role and (pair or role == "deny_word"):
-            skip = at + 1
-        if role == "close":
-            part.end = token.end()
-            part = outer.pop() if outer else part
-        elif role in _LINKS:
-            part.queried |= token[0] == "?"
-            queried = part.queried and part.start == part.end  # "eczema (?scabies)"
-            if role == "open":
-                outer.append(part)
-            bracketed = bool(outer)
-            if part.start == part.end:
-                bracketed &= (part.link, role) != ("open", "or")  # "eczema (or scabies)"
-                bracketed &= part.bracketed or role == "open"
-                role = max(role, part.link, key=_LINKS.index)
-            causal = role == "cause" or (part.causal and role in ("and", "or", "open"))
-            # "Not eczema or psoriasis" and "not consistent with eczema" deny to the end.
-            denying = part.denying and role != "list" and all(map(is_plain, part.words))
-            part = Part(role, token.end(), token.end(), bracketed, causal, denying, queried)
-            parts.append(part)
-        else:
-            if role == "deny_all" and not part.words and len(parts) > 1:
-                after = words[at + 1 + bool(pair) :][:1]
-                if not after or after in _CUES:  # "eczema (ruled out)"
-                    next((p for p in reversed(parts) if p.words), part).words.clear()
-            if role in ("deny_before", "deny_all"):
-                part.words.clear()
-            part.denying |= role in ("deny_rest", "deny_all")
-            if not role and not part.denying:
-                part.words.append(words[at])
-            part.end = token.end()
-    return [part for part in parts if part.end > part.start]

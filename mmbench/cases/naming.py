@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from mmbench.cases.markup import unmarked
+
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _BRACKETED = re.compile(r"[(（\[【][^()（）\[\]【】\n]*[)）\]】]")
 _NUMBER = re.compile(
@@ -41,6 +43,13 @@ _QUALIFIER = re.compile(
     r"|(?:un)?controlled|resolved|nos|nec|(?:with|without|not|due to|secondary to|in) .*)"
 )
 _COMMA = re.compile(r"(?i)(?<!\bhand)(?<!\bfoot),\s")  # hand, foot, and mouth disease
+# The commas of a denied list separate no answers.
+DENIED_LIST = re.compile(
+    r"(?i)\b(?:not|neither|rather than|rule out|r/o) (?:[\w' -]{1,60}, ){1,9}"
+    r"(?:[\w' -]{1,60} )?(?:n?or|and) [\w' -]+"
+    r"|^(?:[\w' -]{1,60}, ){1,9}[\w' -]{0,60}\b(?:or|and) [\w' -]{1,60} "
+    r"(?:ruled out|excluded|unlikely)\b"
+)
 _JOINED = re.compile(r"(?:、|以及|或者|(?<![饱柔缓温中])和|(?<![累涉触波])及|或)")
 _DISEASE_END = re.compile(
     r"(?:[炎癌瘤病症征疝痔肿疡塞死折伤染石血液竭全压生窄张痛核化裂常失成阻孔挛痫喘冒颤搏变风燥良多少剥"
@@ -54,7 +63,7 @@ def split_names(text: str) -> tuple[str, ...]:
     What stands in brackets stays with its name. English is cut at commas only where nothing else
     separates the names, since "Diabetes mellitus, type 2" is one.
     """
-    plain = _unnumbered(text.replace("*", ""))
+    plain = _unnumbered(unmarked(text).replace("*", ""))
     items = [item for line in plain.splitlines() for item in _cut(line, r"[;；。①-⑳]")]
     items = [item for item in (_BULLET.sub("", item).strip() for item in items) if item]
     is_list = len(items) > 1 or plain.startswith("\n")
@@ -90,8 +99,8 @@ def _unnumbered(text: str) -> str:
 
 
 def _cut(text: str, separator: str | re.Pattern[str]) -> list[str]:
-    """`text` cut outside brackets."""
-    masked = text
+    """`text` cut outside brackets and denied lists."""
+    masked = DENIED_LIST.sub(lambda found: "\0" * len(found[0]), text)
     for _ in range(2):  # brackets nest once at most in a name
         masked = _BRACKETED.sub(lambda found: "\0" * len(found[0]), masked)
     edges = [0, *(edge for found in re.finditer(separator, masked) for edge in found.span())]

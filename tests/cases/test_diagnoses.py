@@ -10,6 +10,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from mmbench.cases.diagnoses import Diagnosis, DiagnosisList, load_diagnoses
+from mmbench.cases.naming import split_names
 from mmbench.errors import FaultyFileError
 
 LIST = load_diagnoses()
@@ -224,3 +225,119 @@ def test_a_word_of_conversation_is_no_diagnosis(word):
 
 def test_a_diagnosis_after_a_yes_counts():
     assert LIST.read(["Yes, eczema."]) == LIST.read(["Yes. It is eczema"]) == ("eczema",)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "psoriasis, not scabies, hives or eczema",
+        "psoriasis, not scabies, hives, or eczema",
+        "psoriasis, not scabies, hives, eczema",
+        "psoriasis, not an allergy, hives and eczema",
+        "psoriasis (not scabies, hives (urticaria) or eczema)",
+        "psoriasis rather than eczema or hives",
+        "psoriasis not due to eczema",
+        "psoriasis; no scabies, hives or eczema",
+        "psoriasis, neither scabies, hives nor eczema",
+        "psoriasis; ruled out: scabies, hives and eczema",
+        "psoriasis, r/o eczema, tinea",
+        "not scabies, hives or eczema, but psoriasis",
+        "not scabies, hives, but rather psoriasis",
+        "Not scabies, hives or eczema. Psoriasis.",
+        "not scabies, hives or eczema, probably psoriasis",
+        "not eczema, psoriasis",
+        "not eczema - psoriasis",
+        "not eczema, psoriasis on elbows and knees",
+        "psoriasis; eczema and hives ruled out",
+        "psoriasis (scabies, hives, and eczema were excluded)",
+        "psoriasis, eczema ruled out",
+        "psoriasis, and eczema is ruled out",
+        "psoriasis, with eczema and hives ruled out",
+        "psoriasis is likely and eczema unlikely",
+        "likely psoriasis, eczema and hives ruled out",
+        "psoriasis or eczema (unlikely)",
+        "psoriasis (itch absent)",
+        "eczema and hives ruled out, psoriasis",
+        "eczema ruled out and psoriasis confirmed",
+    ],
+)
+def test_a_denial_takes_its_whole_list_and_no_more(written):
+    assert LIST.read([written]) == ("psoriasis",)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "eczema and psoriasis ruled out",
+        "eczema or psoriasis is unlikely",
+        "eczema/psoriasis excluded",
+        "eczema, hives and psoriasis have been ruled out",
+        "eczema, hives, and psoriasis are not likely",
+        "eczema, hives, psoriasis all ruled out",
+        "eczema and psoriasis (ruled out)",
+        "eczema or psoriasis, both unlikely",
+        "eczema (atopic dermatitis) and hives (urticaria) ruled out",
+        "eczema on hands and feet ruled out",
+        "neither eczema nor psoriasis is likely",
+        "not scabies, hives or eczema",
+    ],
+)
+def test_denied_names_give_no_label(written):
+    assert set(LIST.read([written])).isdisjoint(LIST.names)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "eczema, not infected, or psoriasis",
+        "eczema, no fever, psoriasis",
+        "eczema without complications or psoriasis",
+        "eczema, not hives, possibly psoriasis",
+        "eczema, not hives; psoriasis",
+        "eczema (not hives), psoriasis",
+        "hives ruled out, eczema or psoriasis",
+        "<answer>eczema</answer><answer>psoriasis</answer>",
+        r"\boxed{eczema} or \boxed{psoriasis}",
+    ],
+)
+def test_a_denial_or_a_box_hides_no_hedge(written):
+    assert LIST.read([written]) == ("eczema", "psoriasis")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "<|begin_of_box|>%s<|end_of_box|>",
+        "<answer>%s</answer>",
+        "<ANSWER> %s",
+        '<dx id="1">%s</dx>',
+        "[ANSWER]%s[/ANSWER]",
+        r"\boxed{%s}",
+        r"$\boxed{\text{%s}}$",
+        r"\[ \boxed{\textbf{%s}} \]",
+        "\boxed{\text{%s}}",  # as JSON reads the unescaped form
+        "%s<|im_end|>",
+        "%s<end_of_turn><eos>",
+        "%s</s>",
+        "%s[|endofturn|]",
+        "%s<\uff5cend\u2581of\u2581sentence\uff5c>",
+        "<|start_header_id|>assistant<|end_header_id|>\n\n%s<|eot_id|>",
+    ],
+)
+def test_a_models_markup_is_no_part_of_a_name(form):
+    for name in ("eczema", "mycosis", "bed bugs"):
+        assert LIST.read([form % name]) == (name,)
+    assert LIST.match(form % "boil") == "abscess"
+    assert LIST.read([form % "none"]) == ()
+    assert split_names(form % "Gout") == ("Gout",)
+
+
+def test_a_name_in_angle_brackets_is_no_tag():
+    assert LIST.read(["Diagnosis: <eczema>", "<lichen_planus>"]) == ("eczema", "lichen planus")
+
+
+@pytest.mark.parametrize(
+    "text", ["Gout, not lupus, sepsis or cellulitis", "Gout, lupus and sepsis ruled out"]
+)
+def test_a_denied_list_is_not_cut_into_free_text_names(text):
+    assert split_names(text) == (text,)
