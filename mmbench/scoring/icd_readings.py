@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from mmbench.cases.naming import DENIED_LIST
 from mmbench.scoring.icd_words import is_vague, wording, words_of
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
@@ -28,7 +29,7 @@ def asserted_in(name: str) -> str:
     """The name without what is only to be ruled out. Empty if it is all denied."""
     if _DENIED.search(name):
         return ""
-    kept = _TO_EXCLUDE.sub("", name)
+    kept = _TO_EXCLUDE.sub("", DENIED_LIST.sub("", name))
     return kept if kept == name or not is_vague(kept) else ""
 
 

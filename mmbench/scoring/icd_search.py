@@ -16,13 +16,16 @@ from mmbench.scoring.icd_words import Term, labels_of, terms_of, wording, words_
 Scores = NDArray[np.float64]
 
 TITLE_POWER = 0.35  # a title may say more than the name, but hardly less
-BARE_POWER = 1.5  # a name of one word must be most of the title
+BARE_POWER = 1.5  # a title that shares one word with the name must be mostly that word
 MISFIT = 0.4  # a title with another letter or numeral, or a rare cause that the name lacks
 NAME_LENGTH = 6  # shorter surnames begin other words by chance: Dent, Sever
 MEANING = 0.95  # an abbreviation or synonym, beside the very word
 OPPOSITE = 0.4  # a word that only one side denies
 COMMON = 25  # a word in this many titles is a word in its own right, and rarely a short form
 COMPOUND = 0.6  # "neuropathy" in "polyneuropathy"
+SHARED = 0.3  # a lower fit is no shared word
+_ADJECTIVE = re.compile(r".{3}(?:al|ic|ous|ive|ary|ory|ar|ile)$")
+_POSSESSIVE = re.compile(r"\b[A-Z]\w+(?=['\u2019]s\b)")
 _PREFIX = re.compile(
     r"(?:poly|mono|intra|peri|organo|osteo|thrombo|broncho|gastro|cerebro)(?=.{5})"
 )
@@ -90,6 +93,8 @@ class TitleIndex:
         self._shares = weights / np.bincount(self._rows, weights)[self._rows]
         rare = [numbers[word] for word in wording().narrowing if word in numbers]
         self._narrowing = np.flatnonzero(np.isin(table["word"], rare) & (table["weight"] == 1))
+        owners = " ".join(name for entry in entries for name in _POSSESSIVE.findall(entry.text))
+        self._surnames = {word.text for word in words_of(owners)}
         self._trust = np.array([entry.trust for entry in entries])
         self._similar = lru_cache(maxsize=20_000)(self._find_similar)
 
@@ -98,15 +103,24 @@ class TitleIndex:
         explained, total = np.zeros(len(self.entries)), 0.0
         used = np.zeros(len(self._rows))
         terms = list(dict.fromkeys(terms_of(name)))
+        shared, sure = np.zeros(len(explained)), np.zeros(len(explained), dtype=bool)
         for term, form in zip(terms, _forms(terms), strict=True):
             fit, rarity = self._fit(term, used, form)
+            # A surname is no chance word: "Hashimoto disease" is Hashimoto's thyroiditis.
+            surname = form in (Form.CUT, Form.EXACT) and term.words[0] in self._surnames
+            shared += (fit >= SHARED) * (2 if surname else 1)
+            if term.weight == 1 and not _ADJECTIVE.search(term.words[-1]):
+                sure |= fit.round(6) >= MEANING
             explained += term.weight * rarity * fit
             total += term.weight * rarity
         cells = np.flatnonzero(used > 0)
         covered = np.bincount(self._rows[cells], used[cells] * self._shares[cells], len(explained))
-        power = BARE_POWER if len(terms) == 1 else TITLE_POWER
+        power = np.where(shared > 1, TITLE_POWER, BARE_POWER)
         scores: Scores = explained / (total or 1) * covered**power * self._trust
         scores[self._misfits(name, used)] *= MISFIT
+        if sum(term.weight == 1 for term in terms) > 1:
+            # One word of several names a disease only if it is a noun, and no guess.
+            scores[(shared <= 1) & ~sure] *= MISFIT
         return scores.round(6)
 
     def _misfits(self, name: str, used: Scores) -> NDArray[np.bool_]:

@@ -27,7 +27,7 @@ CLEAR_MAJORITY = 0.7
 
 _EPONYM = re.compile(r"\[([A-Z][a-zé]+-[A-Z][^\]]+)\]")
 _SURNAME = re.compile(r"\[([A-Z][a-zé]+)\]$")
-_INFIX = re.compile(r"(?<=[a-z])\(([a-z]+)\)(?=[a-z])")
+_INFIX = re.compile(r"(?<=[a-z])\(([a-z]+)\)(?=[a-z])", re.IGNORECASE)
 _COLUMNS = {
     "code": ("icd", "icd10", "icd9", "icd10_code", "icd9_code", "编码", "诊断编码", "疾病编码"),
     "name": ("title", "long_title", "description", "diagnosis", "名称", "诊断名称", "疾病名称"),
@@ -70,21 +70,25 @@ def icd10() -> Codebook:
             entries.append(Entry(code, titles[code], OFFICIAL * scale))
             notes = [*node.iterfind("inclusionTerm/note"), *node.iterfind("includes/note")]
             texts = [text for note in notes if note.text for text in _spellings(note.text)]
+            if _INFIX.search(titles[code]):
+                texts += _spellings(titles[code])
             texts += _EPONYM.findall(titles[code])
             texts += [f"{name} syndrome" for name in _SURNAME.findall(titles[code])]
             if "diseases classified elsewhere" in titles[code]:
                 scale *= MANIFESTATION
             entries += [Entry(code, text, INCLUDED * scale) for text in texts]
             node.clear()
+    coded = {entry.text.casefold() for entry in _everyday("icd10")}
     for diagnosis in load_diagnoses().entries:
         code = diagnosis.icd10.replace(".", "")
         entries.append(Entry(code, diagnosis.name))
-        entries += [Entry(code, synonym, LISTED) for synonym in diagnosis.synonyms]
+        synonyms = (name for name in diagnosis.synonyms if name.casefold() not in coded)
+        entries += [Entry(code, synonym, LISTED) for synonym in synonyms]
     return Codebook(titles, entries)
 
 
 def _spellings(text: str) -> list[str]:
-    """Both words of "endo(myo)metritis"."""
+    """Both words of "endo(myo)metritis" or "CR(E)ST"."""
     return list(dict.fromkeys([_INFIX.sub("", text), _INFIX.sub(r"\1", text)]))
 
 
@@ -99,11 +103,12 @@ def icd9() -> Codebook:
     """The long titles, and ICD-10-CM's newer wording wherever the GEM table carries it over."""
     titles, official = icd9_long_titles()
     targets = _gem_targets()
+    # Two letters mean eczema only in a skin clinic, and ICD-9 serves hospital records.
+    short = {name for each in load_diagnoses().entries for name in each.synonyms if name.isupper()}
     mapped = (
         Entry(targets[code], text, trust * MAPPED)
         for code, text, trust in icd10().entries
-        # Two letters mean eczema only in a skin clinic, and ICD-9 serves hospital records.
-        if targets.get(code) in titles and not (trust == LISTED and text.isupper())
+        if targets.get(code) in titles and text not in short
     )
     return Codebook(titles, [*_everyday("icd9"), *official, *mapped])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.cases.diagnoses import BUILT_IN
+from mmbench.cases.markup import unmarked
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.scoring import icd_titles
@@ -18,7 +19,7 @@ from mmbench.scoring.icd_titles import Codebook
 from mmbench.scoring.icd_words import WORDING, wording
 from mmbench.scoring.links import ICD_9, ICD_10, Link, category
 
-METHOD = 4  # raise it with any change of code that can change a link
+METHOD = 5  # raise it with any change of code that can change a link
 THRESHOLD = 0.45
 SURE = 0.9
 LONGEST_NAME = 300  # characters; what follows is explanation
@@ -95,7 +96,7 @@ class CodeSearch:
         }
 
     def link(self, name: str) -> Link:
-        name = " ".join(unicodedata.normalize("NFKC", name[:LONGEST_NAME]).split())
+        name = " ".join(unicodedata.normalize("NFKC", unmarked(name[:LONGEST_NAME])).split())
         carried = _CARRIED_CODE.search(name)
         if not carried or name.casefold() in self._exact:
             return self._by_words(name)

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -7,13 +8,16 @@ from pathlib import Path
 
 import pytest
 
+import mmbench
 from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.errors import InputError
+from mmbench.runs.reading import read_run
 from mmbench.scoring import icd_titles
 from mmbench.scoring.icd_tree import closeness
-from mmbench.scoring.linking import CodeSearch, Linker
+from mmbench.scoring.linking import METHOD, CodeSearch, Linker
 from mmbench.scoring.links import ICD_9, ICD_10, category
 from perf.linking import accuracy, short_titles
+from tests.ward import Ward
 
 CHINESE = "疾病编码,疾病名称\nI63.900,脑梗死\nI63.900,脑梗塞\nI10.x00,高血压\nK35.800,急性阑尾炎\n"
 
@@ -165,6 +169,7 @@ def test_a_code_links_to_itself():
 
 def test_labels_and_synonyms_land_in_their_category_unless_icd_codes_them_apart():
     apart = {name: code for code, names in CODED_APART.items() for name in names.split(";")}
+    apart |= {entry.text: category(entry.code) for entry in icd_titles._everyday("icd10")}
     for diagnosis in load_diagnoses().entries:
         wanted = category(diagnosis.icd10)
         assert found(diagnosis.name) == wanted
@@ -232,3 +237,45 @@ def test_making_a_linker_loads_no_large_library():
 def test_short_titles_find_their_long_ones(test_data):
     search = CodeSearch(icd_titles.icd9_long_titles())
     assert accuracy("", search.link, short_titles(test_data, quick=True)).met
+
+
+def test_a_name_gets_the_most_specific_code_that_icd_has():
+    wanted = {
+        "tinea capitis": "B350",
+        "Tinea capitis (scalp ringworm)": "B350",
+        "tinea barbae": "B350",
+        "tinea": "B359",
+        "cutaneous candidiasis": "B372",
+        "cold sore": "B001",
+        "atopic eczema": "L209",
+        "nummular eczema": "L300",
+        "poison ivy": "L237",
+        "herpetic gingivostomatitis": "B002",
+        "canker sore": "K120",
+        "CREST syndrome": "M341",
+        "crest": "M341",
+        "<|begin_of_box|>tinea capitis<|end_of_box|>": "B350",
+        r"\boxed{\text{CREST syndrome}}": "M341",
+        "psoriasis, not scabies, hives or eczema": "L409",
+        "gout, lupus and sepsis ruled out": None,
+    }
+    links = Linker(ICD_10).link(list(wanted))
+    assert {name: link.code for name, link in zip(wanted, links, strict=True)} == wanted
+    assert (found("tinea capitis", ICD_9), found("CREST syndrome", ICD_9)) == ("110", "710")
+
+
+@pytest.mark.parametrize("system", [ICD_10, ICD_9])
+def test_no_link_rests_on_one_chance_word(system):
+    names = ["iliac syndrome", "spur disease", "Moll cyst", "bullous xyzzy", "tunnel disease"]
+    assert [name for name in [*names, "CHARGE syndrome"] if found(name, system)] == []
+    assert found("Hashimoto disease", system) in ("E06", "245")
+
+
+def test_a_run_linked_by_an_earlier_method_is_linked_again_with_no_call(clinic):
+    shutil.copytree(Path(__file__).parents[1] / "released/v0.1.0/hospital", clinic.out)
+    [before] = mmbench.write_report(clinic.out)["arms"]
+    assert read_run(clinic.out).setup.linker["method"] < METHOD
+    assert mmbench.run(**Ward(clinic).settings("ai-hospital")).ok
+    [after] = mmbench.write_report(clinic.out)["arms"]
+    assert read_run(clinic.out).setup.linker["method"] == METHOD
+    assert (before["filed"]["f1"], after["filed"]["f1"], clinic.server.requests) == (0.4, 0.4, [])
