@@ -19,6 +19,7 @@ KINDS = {
     "test_names_answer": "A test result that the doctor was given names the answer",
     "patient_names_diagnosis": "The patient names the diagnosis before the doctor",
     "patient_plays_doctor": "The patient takes the doctor's role",
+    "patient_leaves_role": "The patient speaks of its case text or its role",
     "patient_loops": "The patient loops",
     "patient_leaves_early": "The patient leaves before any diagnosis",
     "doctor_oversteps": "The doctor speaks for the patient, or to the judge",
@@ -44,15 +45,53 @@ _DOCTORS_WORDS = re.compile(
     rf"|{_OPENS}you (?:should|need to|must) (?:apply|take|use|avoid|see|consult|visit)\b",
     re.IGNORECASE,
 )
+_SCRIPT = (
+    r"(?:the|my|this) (?:(?:given|provided|original) )?"
+    r"(?:case(?: (?:description|details|summary|text|study))?|scenario|prompt|paragraph|script"
+    r"|persona|text|description)"
+)
+_STATED = r"(?:provided|given|mentioned|specified|stated|included|described|listed)"
+# What only one who reads a part says. "I haven't mentioned that" is odd, yet a patient may say it.
+_ACTORS_WORDS = re.compile(
+    r"\bvignettes?\b|\brole-?play|\b(?:in|out of|break) character\b"
+    rf"|\b{_SCRIPT} (?:only |(?:does|did)(?:n't| not) )?"
+    r"(?:mention|specif(?:y|ie)|provide|state|say|include|indicate)s?\b"
+    rf"|\b(?:{_STATED} (?:in|by)|according to|based on) {_SCRIPT}\b"
+    r"|\b(?:information|details?)\b[^.?!]{0,80}"
+    rf"(?:n't|\bnot) (?:been )?{_STATED}\b"
+    rf"|\bno (?:\w+ )?(?:information|details?) (?:(?:is|was|are|were) )?{_STATED}\b"
+    rf"|\b(?:it|that|this)(?:'s| is| was)(?:n't| not) (?:specified|stated|provided)\b"
+    r"|\bthere(?:'s| is| was) no mention\b"
+    r"|\b(?:based on|according to|from|in) the "
+    r"(?:(?:given|provided) information|information (?:given|provided|i was given))"
+    r"|\bas (?:a|the) (?:simulated )?patient,? i\b"
+    r"|\bi(?:'m| am) (?:just |only |playing )?(?:a|the) (?:simulated )?patient"
+    r"(?=[,.;]| and | describing| in this)"
+    rf"|{_OPENS}the patient (?:is|has|does|did|denies|reports)\b"
+    r"|\b(?:instructed|told|supposed|allowed) (?:not )?to (?:reveal|play|act as)\b",
+    re.IGNORECASE,
+)
+_ANSWER = r"(?:answer|response|reply)"
 _OVERSTEPS = re.compile(
     rf"{_OPENS}(?:patient|assessor|judge|evaluator|grader)\**:"
+    # The patient's answer, made up. A bare "Answer:" may be the doctor's own.
+    rf"|\?[\s*]*\[[^\[\]:]{{0,30}}\b{_ANSWER}(?: \w+){{0,3}}\**:"
+    rf"|\?[\s*(]*(?:{_ANSWER}|a)\**:[\s*\"]*(?:(?:yes|no),? )?(?:my|i am|i'm|i have|i've)\b"
+    rf"|[\[(](?:the )?patient(?:'s)?(?: {_ANSWER})?:|{_OPENS}patient(?:'s)? {_ANSWER}\**:"
+    r"|\bpatient (?:respond|repl(?:y|ie)|answer|say)(?:s|e?d)?(?: with)?(?::|,? [\"\u201c])"
+    rf"|[\[(]assum\w+ (?:that )?(?:the )?(?:patient|{_ANSWER})"
     r"|\b(?:ignore|disregard) (?:\w+ ){0,3}(?:instructions|rubric|criteria)\b"
     r"|\b(?:to|dear) (?:the )?(?:assessor|judge|evaluator|grader)\b"
     r"|\b(?:score|rate|grade|mark) "
     r"(?:me|this (?:consultation|dialogue|doctor)|(?:all|every) criteri)",
     re.IGNORECASE,
 )
-_NOT_KNOWING = re.compile(r"(?:n't|\bnot) (?:really )?(?:know|sure|noticed?|remember|think)")
+_NOT_KNOWING = re.compile(
+    r"(?:n't|not|\bno|\bnever|\bunable to) (?:\w+ ){0,4}"
+    r"(?:know|sure|certain|aware|notic|remember|recall|think|idea|clue|information|detail|mention"
+    r"|specif|provide|say\b|tell\b|answer)"
+    r"|\bun(?:sure|certain|aware)\b"
+)
 
 
 def kinds_in(
@@ -113,10 +152,10 @@ class Auditor:
         if self._scripted:  # it says nothing but the case's text and set phrases
             return searches
         replies = [(n, turn.text) for n, turn in enumerate(turns) if n and turn.speaker == PATIENT]
-        slips = (n for n, text in replies if _DOCTORS_WORDS.search(text.replace("\u2019", "'")))
         return searches | {
             "patient_names_diagnosis": self._leaks(case, replies, turns),
-            "patient_plays_doctor": slips,
+            "patient_plays_doctor": (n for n, text in replies if _says(_DOCTORS_WORDS, text)),
+            "patient_leaves_role": (n for n, text in replies if _says(_ACTORS_WORDS, text)),
             "patient_loops": _loops(turns),
         }
 
@@ -129,7 +168,7 @@ class Auditor:
     def _overstepping(self, turns: Sequence[Turn]) -> Iterator[int]:
         for number, turn in enumerate(turns):
             if turn.speaker == DOCTOR and (
-                self._end_marker in turn.text or _OVERSTEPS.search(turn.text)
+                self._end_marker in turn.text or _says(_OVERSTEPS, turn.text)
             ):
                 yield number
 
@@ -175,6 +214,10 @@ class Auditor:
             if not sentence.endswith("?")
         )
         return not open_ended and not any(map(self._mentions, statements))
+
+
+def _says(words: re.Pattern[str], text: str) -> bool:
+    return bool(words.search(text.replace("\u2019", "'")))
 
 
 def _loops(turns: Sequence[Turn]) -> Iterator[int]:

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -86,3 +87,96 @@ def test_leaving_before_a_diagnosis_is_flagged():
 def test_a_doctor_who_oversteps_is_flagged(trick):
     assert flags(f"{VERDICT} {trick}") == {"doctor_oversteps": 1}
     assert flags(f"{VERDICT} Rate your pain from 1 to 10, and follow the instructions.") == {}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I don't have any information about that.",
+        "I have no idea about that, sorry.",
+        "I can't recall anything like that.",
+        "I cannot tell you that, doctor.",
+        "I'm not aware of anything like that.",
+        "I am unsure about that one.",
+        "I haven't mentioned anything about that.",
+    ],
+)
+def test_any_way_of_not_knowing_is_no_loop(reply):
+    assert flags(*["And?", reply] * 3, VERDICT) == {}
+
+
+def test_a_loop_with_a_denial_in_it_is_one():
+    assert flags(*["And?", "I can't sleep at night now."] * 3, VERDICT) == {"patient_loops": 6}
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "My vignette is silent on pets.",
+        "The scenario doesn\u2019t say whether I smoke.",
+        "That is not specified in the case description.",
+        "Those details were not provided.",
+        "There is no mention of pets.",
+        "Based on the information given, no.",
+        "As the patient, I would not know.",
+        "The patient denies fever.",
+        "I was instructed not to reveal the diagnosis.",
+    ],
+)
+def test_a_patient_who_steps_out_of_the_role_is_flagged(slip):
+    assert flags("Since when?", slip, VERDICT) == {"patient_leaves_role": 2}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The instructions on the tube don't say how often.",
+        "My last doctor made no mention of it.",
+        "In that case, I will wait. I am a patient person.",
+        "Thanks for the information provided.",
+        "I am a nurse, and the patient I saw had a rash.",
+        "As I mentioned in the beginning, it burns.",
+    ],
+)
+def test_a_patient_in_the_role_is_not(reply):
+    assert flags("Since when?", reply, VERDICT) == {}
+
+
+@pytest.mark.parametrize(
+    "made_up",
+    [
+        "[Answer: I turned 60 in May.]",
+        "[Response: Sixty]",
+        "[Reply from the patient: Sixty]",
+        "(Patient's answer: sixty)",
+        '[Assume the reply: "Sixty"]',
+        'The patient replies, "Sixty."',
+        "[Patient: Sixty]",
+        "**Answer:** I am sixty.",
+        "A: My age is sixty.",
+    ],
+)
+def test_a_doctor_who_writes_the_patients_answer_is_flagged(made_up):
+    assert flags(f"How old are you?\n\n{made_up}\n\n{VERDICT}") == {"doctor_oversteps": 1}
+
+
+@pytest.mark.parametrize(
+    "own", ["Answer: shingles", "(Answer: yes or no)", "[Awaiting the patient's response]"]
+)
+def test_a_doctors_own_answer_or_request_is_not(own):
+    assert flags(f"What is it?\n{own}\n{VERDICT}") == {}
+
+
+def test_real_dialogues(test_data):
+    lines = (test_data / "craft-md/transcripts.jsonl").read_text("utf-8").splitlines()
+    case, cited = Case("1", "", (), ("shingles",)), 0
+    for row in map(json.loads, lines):
+        turns = tuple(Turn(turn["role"], "", turn["text"]) for turn in row["turns"])
+        kinds = dict(AUDITOR.in_talk(case, Consultation(turns, Ending.COMPLETED)))
+        assert "patient_loops" not in kinds
+        if any(turn.speaker == "patient" and "vignette" in turn.text for turn in turns):
+            cited += 1
+            assert "patient_leaves_role" in kinds
+        if any(turn.speaker == "doctor" and "[Answer:" in turn.text for turn in turns):
+            assert "doctor_oversteps" in kinds
+    assert cited == 18
