@@ -1,6 +1,8 @@
 """Reading the text and settings files that users write."""
 
+import codecs
 import hashlib
+import io
 import json
 import os
 import re
@@ -24,6 +26,28 @@ _TOML_SLIPS = {
     "[\u2018\u2019\u201c\u201d]": "If it is quoted with curly quotes, use straight ones.",
     r"[^\S \t]": "It holds a no-break or wide space; type a plain one.",
     r'"[^"]*\\': "Write a Windows path with / or in single quotes.",
+}
+_HEAD = 512  # bytes
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+NAME_THE_FOLDER = "A run or a study is named by its folder, and `run --out FOLDER` resumes a run."
+# What is given in place of text, by how it begins, and what to do about it.
+_BINARIES = {
+    rb"SQLite format 3\0": ("an SQLite database", NAME_THE_FOLDER),
+    rb"PK\x03\x04": (
+        "a ZIP archive, workbook or Word file",
+        "Unpack an archive. A table in a workbook is read if its name ends in .xlsx.",
+    ),
+    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a|(?s:.{257})ustar *\0": (
+        "a compressed file or an archive",
+        "Unpack it first.",
+    ),
+    rb"\xd0\xcf\x11\xe0": (
+        "an old or password-protected Office file",
+        "Save a table as .xlsx, with no password.",
+    ),
+    rb"PAR1\x15": ("a Parquet file", "As a table it is read if its name ends in .parquet."),
+    rb"%PDF-": ("a PDF", "Save its text as plain text."),
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": ("a picture", "Check the file's name."),
 }
 
 
@@ -50,30 +74,72 @@ SettingsT = TypeVar("SettingsT", bound=BaseModel)
 
 
 def read_text(path: Path, max_megabytes: int = 1) -> str:
-    """A UTF-8 file's text, without its byte-order mark and with plain line ends."""
-    limit = max_megabytes * MEGABYTE
+    """The text of a file in UTF-8, or in UTF-16 with a byte-order mark, with plain line ends."""
+    limit, head = max_megabytes * MEGABYTE, b""
     try:
-        if path.stat().st_size <= limit:
-            with path.open(encoding="utf-8-sig") as file:
-                if len(text := file.read(limit + 1)) <= limit:  # a pipe states no size
-                    return text
+        with path.open("rb") as raw:
+            head = raw.peek(_HEAD)[:_HEAD]
+            _refuse_known_binary(path, head)
+            encoding = "utf-16" if head.startswith(_UTF16_MARKS) else "utf-8-sig"
+            fault = f"is larger than the limit of {max_megabytes} MB"
+            if path.stat().st_size <= limit:
+                with io.TextIOWrapper(raw, encoding) as file:
+                    text = file.read(limit + 1)  # a pipe states no size
+                if len(text) <= limit:
+                    if "\0" not in text:
+                        return text
+                    fault = "holds zero bytes, so it is not text. Save it again as UTF-8."
     except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
-        ) from None
+        fault = "is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    raise InputError(f"{path} is larger than the limit of {max_megabytes} MB")
+    _refuse_binary(path, head)
+    raise InputError(f"{path} {fault}")
+
+
+def refuse_binary(path: Path) -> None:
+    """Name the kind of a file that is a database, an archive or the like."""
+    _refuse_binary(path, _head(path))
+
+
+def binary_kind(path: Path) -> str | None:
+    return next((kind for kind, _ in _known_binaries(_head(path))), None)
+
+
+def _head(path: Path) -> bytes:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(_HEAD)
+    return b""
+
+
+def _known_binaries(head: bytes) -> Iterator[tuple[str, str]]:
+    return (words for start, words in _BINARIES.items() if re.match(start, head))
+
+
+def _refuse_known_binary(path: Path, head: bytes) -> None:
+    for kind, advice in _known_binaries(head):
+        raise InputError(f"{path} is {kind}, not text. {advice}")
+
+
+def _refuse_binary(path: Path, head: bytes) -> None:
+    """Only for a file that is refused anyway, as text too may hold a control character."""
+    _refuse_known_binary(path, head)
+    if not head.startswith(_UTF16_MARKS) and re.search(rb"[\x01-\x08]|\0{4}[^\0]", head):
+        raise InputError(f"{path} is a binary file, not text. Check the file's name.")
 
 
 def read_data(path: Path, max_megabytes: int = 1) -> str:
     """The text of a file that must hold some."""
     text = read_text(path, max_megabytes)
-    if "\0" in text:
-        raise InputError(f"{path} holds zero bytes, so it is not text. Save it again as UTF-8.")
     if not text or text.isspace():
         raise InputError(f"{path} is empty")
     return text
+
+
+def refuse_database(given: Path) -> None:
+    """For where the folder of a run or a study is meant."""
+    if given.suffix == ".sqlite" and given.is_file():
+        raise InputError(f"{given} is an SQLite database in {given.parent}. {NAME_THE_FOLDER}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

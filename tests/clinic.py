@@ -10,6 +10,7 @@ from PIL import Image
 import mmbench
 from mmbench.runs.experiment import load_experiment
 from mmbench.runs.exporting import consultation_rows
+from mmbench.runs.prechecks import PHOTO_CHECK
 from mmbench.runs.reading import read_run
 from mmbench.runs.runner import run_experiment
 
@@ -100,8 +101,12 @@ class Clinic:
         self.out = folder / "run"
         self.players = {"doctor": doctor, "patient": patient, "judge": judge}
         self.server = None
+        self.hides_photo_check = True
 
     def handle(self, body):
+        if self.hides_photo_check and "messages" in body and PHOTO_CHECK in text_of(body):
+            self.server.requests.pop()  # nothing else is under way, and tests count the rest
+            return "OK"
         return self.players[body["model"]](body)
 
     def spec(self, name):

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Unpack
 
 from mmbench.agents.personas import load_personas
 from mmbench.api.result import Result, frame_of
-from mmbench.api.settings import BuildOptions, CaseOptions, PathLike, Paths, optional_path, several
+from mmbench.api.settings import (
+    BuildOptions,
+    CaseOptions,
+    Names,
+    PathLike,
+    Paths,
+    optional_path,
+    several,
+)
 from mmbench.cases.abbreviations import expanded, load_abbreviations
 from mmbench.cases.checking import check_store, known_photos
 from mmbench.cases.diagnoses import load_diagnoses
@@ -17,6 +25,7 @@ from mmbench.curation import building
 from mmbench.curation.copies import GROUP_COLUMNS
 from mmbench.report.frames import store_frames
 from mmbench.report.store_texts import build_text, check_text
+from mmbench.runs.playable import fixed_temperaments, refusals
 from mmbench.scoring.giveaway import shortcuts
 
 if TYPE_CHECKING:
@@ -69,18 +78,28 @@ def check_cases(
     *,
     against: Paths = (),
     against_split: str = "all",
+    benchmark: str | None = None,
+    variants: Names = (),
+    temperament: str = "case",
     **options: Unpack[CaseOptions],
 ) -> Result:
     """Count a store's cases and list its faults, decoding each photo. `ok` if it has none.
 
-    A near-copy of a photo in one of the stores `against` is a fault too. "shortcuts", which are
-    no fault, say how well the complaints or one column tell the diagnosis with no doctor.
+    What `run` would refuse with this `benchmark`, `variants` and `temperament` is a fault too, as
+    is a near-copy of a photo in one of the stores `against`. "shortcuts", which are no fault,
+    say how well the complaints or one column tell the diagnosis with no doctor.
     """
     known = known_photos(several(against), against_split, optional_path(options.get("photo_root")))
     opened = cache(lambda: open_cases(store, **_EVERY_SPLIT | options))
     found = check_store(opened, known)
     if "cases" in found:
-        found["shortcuts"] = shortcuts(opened().cases, GROUP_COLUMNS)
+        cases = opened().cases
+        played = [case for case in cases if case.split == "test"] or cases
+        fixed = fixed_temperaments(
+            temperament, load_personas(optional_path(options.get("personas")))
+        )
+        found["faults"] += refusals(played, benchmark, several(variants), fixed)
+        found["shortcuts"] = shortcuts(cases, GROUP_COLUMNS)
     return Result(found, check_text, store_frames, ok=not found["faults"])
 
 

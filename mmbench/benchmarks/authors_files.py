@@ -113,6 +113,8 @@ def _rating(given: object) -> Rating:
         if _is_failure(given):
             return Rating(failure="unusable_reply", detail=f"the authors' file says {given}")
         printed = given[given.find("{") : given.rfind("}") + 1]
+        # Python's quotes may come with JSON's true and false.
+        printed = re.sub(r"(?i)(?<=:)\s*(true|false)(?=\s*[,}])", r'"\1"', printed)
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 given = parse(printed)
@@ -127,4 +129,12 @@ def _criteria(nested: object) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict):
             yield from _criteria(value)
         elif number := re.match(r"\s*(\d\.\d)", str(key)):
-            yield number[1], value
+            yield number[1], _yes_or_no_word(number[1], value)
+
+
+def _yes_or_no_word(criterion: str, value: object) -> object:
+    """True, "y" and their like as the word of a scale of no and yes. Other scales have no True."""
+    scale = next((each.scale for each in MINI_CEX.criteria if each.id == criterion), {})
+    if (said := yes_or_no(str(value))) is None or set(scale.values()) != {"no", "yes"}:
+        return value
+    return "yes" if said else "no"

@@ -72,6 +72,7 @@ def differences(setup: Setup, assessor: str | None) -> list[str]:
         f"The paper has 500 cases, from MIMIC-Patient, and this run {setup.source.cases:,}.",
         *records.common_differences(setup, MAX_UTTERANCES),
         *staffing_differences(setup, {"solo", "team"}),
+        "The opening is the case's complaint; the authors build it from the admission diagnosis.",
         "Names become ICD-9 codes through mmbench's offline linker.",
     ]
     return lines + ["A model rates the patient's replies; in the paper, people do."] * bool(

@@ -154,10 +154,16 @@ def measures(
 
 
 def differences(setup: Setup, assessor: str | None) -> list[str]:
+    lines = list(_case_differences(setup))
+    if not all(arm.open_ended for arm in setup.arms.values()):
+        lines.append(
+            "Names become labels through mmbench's synonyms, not the authors' substrings, "
+            "in F1 by the paper's rule (f1_paper) too."
+        )
     if all(arm.imported for arm in setup.arms.values()):
         unknown = "It was imported from files that record no prompt, model, sampling or variant."
-        return [*_case_differences(setup), unknown]
-    return [*_case_differences(setup), *_agent_differences(setup, assessor)]
+        return [*lines, unknown]
+    return [*lines, *_agent_differences(setup, assessor)]
 
 
 def _case_differences(setup: Setup) -> Iterator[str]:

@@ -37,13 +37,14 @@ def convert(record: Mapping[str, Any]) -> Converted:
     age = "".join(re.findall(r"年龄\s*[:：][ \t]*(\S+)", general)[:1])
     age = age or "".join(re.findall(r"\d+岁", general)[:1])
     who = [sex, f"{age}岁" if age.isdigit() else age]
+    complaint = flat(sections.get("主诉"))
     entries = [
         *_physical(flat(sections.get(_PHYSICAL))),
         *outline_entries(flat(sections.get("辅助检查"))),
     ]
     cells = {
         "id": record.get("id"),
-        "basic_complaint": "，".join([*filter(None, who), text_of(sections, "主诉")]),
+        "basic_complaint": "，".join(filter(None, [*who, complaint])) or "患者",
         "additional_complaints": [
             fact
             for name in ("一般资料", *_HISTORY)
@@ -59,7 +60,10 @@ def convert(record: Mapping[str, Any]) -> Converted:
         "sex": {"男": "male", "女": "female"}.get(sex),
     }
     unread = ", ".join(sorted(sections.keys() - _READ - _GIVE_AWAY))
-    return Converted(cells, {"section_withheld": unread} if unread else {})
+    oddities = {"section_withheld": unread} if unread else {}
+    if not complaint:
+        oddities["no_complaint"] = "it opens with age and sex alone"
+    return Converted(cells, oddities)
 
 
 def _physical(text: str) -> Iterator[Entry]:

@@ -1,7 +1,7 @@
 """What a case store holds, and all that is wrong with it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cases.rows import COLUMNS
 from mmbench.cases.sources import PhotoFinder, locate, split_name, split_of
 from mmbench.cases.store import CaseStore
-from mmbench.cases.tables import read_table
+from mmbench.cases.tables import Row, read_table
 from mmbench.errors import FaultyFileError, InputError
 
 
@@ -20,6 +20,7 @@ class KnownPhoto(NamedTuple):
     store: str
     photo: Photo
     fingerprint: Fingerprint
+    metadata: Mapping[str, str]
 
     def __str__(self) -> str:
         return f"photo {self.photo.name} of {self.store}"
@@ -41,15 +42,21 @@ def known_photos(
             if wanted in {"all", split_name(row.text("split")) or split_of(table)}
         )
         try:
-            photos = [photo for row in rows if (photo := photo_of(row, finder))]
-            prints = fingerprints(photos)
+            photos = [(photo, _metadata(row)) for row in rows if (photo := photo_of(row, finder))]
+            prints = fingerprints(photo for photo, _ in photos)
         except InputError as error:
             raise InputError(f"cannot compare with {store}: {error}") from None
         if not photos:  # finding no copy would then prove nothing
             where = "" if wanted == "all" else f" in the split '{split}'"
             raise InputError(f"{store} has no photos{where} to compare with")
-        known += (KnownPhoto(location.source, *pair) for pair in zip(photos, prints, strict=True))
+        for (photo, metadata), fingerprint in zip(photos, prints, strict=True):
+            known.append(KnownPhoto(location.source, photo, fingerprint, metadata))
     return known
+
+
+def _metadata(row: Row) -> dict[str, str]:
+    plain = (name for name, cell in row.cells.items() if isinstance(cell, str | int | float))
+    return {name: row.text(name) for name in plain if name not in COLUMNS}
 
 
 def check_store(

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from mmbench.errors import InputError
 from mmbench.files import read_data
 
 HEADER_WITHIN = 50
+NO_HEADER = (0, 0, 0, 0)
 MAX_CELL = 131_072  # the csv module's own limit
 # What a spreadsheet would run as a formula. Earlier apostrophes count, so escaping is reversible.
 FORMULA = re.compile(r"'*[=+\-@\t\r\n]")
@@ -80,17 +81,22 @@ def _reader(lines: io.StringIO, delimiter: str, strict: bool = False) -> Iterato
 
 def _find_header(text: str, count_known: Callable[[list[str]], int]) -> tuple[str, int]:
     """The delimiter, and the count of rows above the header."""
-    best, found = (0, 0, 0, 0), (",", 0)
+    best, found = NO_HEADER, (",", 0)
     for delimiter in ",;\t|":
         with suppress(csv.Error):  # a wrong delimiter may well make nonsense of the quotes
-            for above, row in enumerate(
-                islice(_reader(io.StringIO(text), delimiter), HEADER_WITHIN)
-            ):
-                cells = [cell for cell in row if cell.strip()]
-                rank = (count_known(cells), min(len(cells), 2), -above, len(cells))
+            for rank in header_ranks(_reader(io.StringIO(text), delimiter), count_known):
                 if rank > best:
-                    best, found = rank, (delimiter, above)
+                    best, found = rank, (delimiter, -rank[2])
     return found
+
+
+def header_ranks(
+    rows: Iterable[list[str]], count_known: Callable[[list[str]], int]
+) -> Iterator[tuple[int, int, int, int]]:
+    """How much each of the first rows is like a header. The third is minus the rows above it."""
+    for above, row in enumerate(islice(rows, HEADER_WITHIN)):
+        cells = [cell for cell in row if cell.strip()]
+        yield count_known(cells), min(len(cells), 2), -above, len(cells)
 
 
 def _unescaped(cell: str) -> str:

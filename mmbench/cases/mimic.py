@@ -6,7 +6,7 @@ from typing import Any
 
 from mmbench.cases.chart_columns import ICD9
 from mmbench.cases.outlines import Entry, Path, examinations_of, flat, label
-from mmbench.cases.published import Converted, part, section_facts
+from mmbench.cases.published import Converted, part, part_or_empty, section_facts
 from mmbench.errors import InputError
 
 # A section that matches none of these is withheld, for it may be a discharge diagnosis.
@@ -23,7 +23,8 @@ _RESULTS = re.compile(r"exam|\blab|chart|ecg|ekg|echo|radiolog|imaging|micro|res
 def convert(record: Mapping[str, Any]) -> Converted:
     patient = part(record, "Patient")
     by_name = {label(key).casefold(): value for key, value in patient.items()}
-    person = {key.casefold(): flat(value) for key, value in part(patient, "Demographics").items()}
+    demographics = part_or_empty(patient, "Demographics")
+    person = {key.casefold(): flat(value) for key, value in demographics.items()}
     sex = {"m": "male", "f": "female"}.get(person.get("gender", person.get("sex", "")).lower()[:1])
     age = f"{person['age']}-year-old" if person.get("age") else ""
     complaint = flat(by_name.get("chief complaint"))

@@ -31,6 +31,11 @@ def part(record: Mapping[str, Any], key: str) -> dict[str, Any]:
     return value
 
 
+def part_or_empty(record: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Files write an empty part as {}, [], "" or null, or leave it out."""
+    return part(record, key) if flat(record.get(key)) else {}
+
+
 def text_of(record: Mapping[str, Any], key: str) -> str:
     if not (text := flat(record.get(key))):
         raise InputError(f"'{key}' is missing or empty")

@@ -9,6 +9,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from mmbench.cases import workbooks
 from mmbench.cases.layouts import MEDIQ, MIMIC, layout_of
 from mmbench.cases.tables import SUFFIXES
 from mmbench.errors import InputError
@@ -105,6 +106,13 @@ def _tables_in(folder: Path) -> tuple[Path, ...]:
     ]
     if not tables:
         raise InputError(f"{folder} holds no table of cases, such as cases.csv")
+    # Beside the store's other files, a workbook is mostly what they were saved from.
+    others = [path for path in tables if path.suffix.lower() not in workbooks.SUFFIXES]
+    stems = {path.stem.lower() for path in tables}
+    if any(path.stem.lower() == "cases" or split_of(path) for path in others) or (
+        others and "cases" not in stems
+    ):
+        tables = others
     named = [path for path in tables if path.parent == folder and path.stem.lower() == "cases"]
     shards = [path for path in tables if _SHARD.fullmatch(path.stem)]
     rivals = named + shards or tables

@@ -1,4 +1,4 @@
-"""Reading the tables that users bring: CSV, JSON Lines, a JSON array or Parquet."""
+"""Reading the tables that users bring: CSV, a workbook, JSON Lines, a JSON array or Parquet."""
 
 import json
 import math
@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from mmbench.cases.csv_text import MAX_CELL, SPREADSHEET_ERROR, CsvText
+from mmbench.cases import workbooks
+from mmbench.cases.csv_text import MAX_CELL, NO_HEADER, SPREADSHEET_ERROR, CsvText, header_ranks
 from mmbench.cases.headers import Columns, Headers
 from mmbench.errors import FaultyFileError, InputError
-from mmbench.files import parse_json, read_data
+from mmbench.files import parse_json, read_data, refuse_binary
 
-MAX_MEGABYTES = 200  # of a text file; Parquet is streamed
+MAX_MEGABYTES = 200  # of a text file or an unpacked workbook; Parquet is streamed
 MAX_ROWS = 1_000_000
 _JSON_TABLE = "A table is one object a line, or one array of objects."
 
@@ -55,9 +56,10 @@ def read_table(
     columns, and for long cells.
     """
     reader = _READERS.get(path.suffix.lower())
-    if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}:
-        raise InputError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
+    if path.suffix.lower() in {".xls", ".xlsb", ".ods", ".numbers"}:
+        raise InputError(f"{path} is a workbook of another kind. Save it as .xlsx or 'CSV UTF-8'.")
     if reader is None:
+        refuse_binary(path)
         raise InputError(f"{path} is not a table: its name must end in {', '.join(_READERS)}")
     headers = Headers(columns, required, refuse_typos=not of_cases)
     lost = []
@@ -65,10 +67,10 @@ def read_table(
         for column, cell in row.cells.items():
             if column not in headers.columns or not isinstance(cell, str | list):
                 continue
-            if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell):
+            if taken_for := _taken_for(cell):
                 lost.append(
-                    f"{row.place}: the {column} is '{cell}': a spreadsheet took it for a formula. "
-                    "Type it again as text"
+                    f"{row.place}: the {column} is '{cell[:80]}': a spreadsheet took it for "
+                    f"{taken_for}. Type it again as text"
                 )
             elif not of_cases and len(str(cell)) > MAX_CELL:
                 raise InputError(
@@ -80,6 +82,15 @@ def read_table(
         raise FaultyFileError(path, lost)
 
 
+def _taken_for(cell: object) -> str | None:
+    """What a spreadsheet made of a cell whose text is lost."""
+    if isinstance(cell, workbooks.Date):
+        return "a date"
+    if isinstance(cell, workbooks.Formula):
+        return "a formula, whose result is not saved"
+    return "a formula" if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell) else None
+
+
 def _too_many(path: Path, most: int) -> InputError:
     return InputError(f"{path} has more than the limit of {most:,} rows")
 
@@ -88,8 +99,39 @@ def _csv_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
     text = CsvText(path, MAX_MEGABYTES, headers.count_known)
     if text.has_more_rows_than(most):
         raise _too_many(path, most)
-    rows, top = text.rows(), text.above_header + 1
-    titles = list(islice(rows, text.above_header))
+    yield from _grid_rows(path, text.rows(), text.above_header, headers)
+
+
+def _workbook_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
+    """Of the sheet that has the columns. Notes and lists may lie beside it."""
+    sheets = workbooks.typed_sheets(path, MAX_MEGABYTES)
+    ranks = {
+        title: max(header_ranks(grid, headers.count_known), default=NO_HEADER)
+        for title, grid in sheets.items()
+        if any(map(_filled, grid))
+    }
+    if not ranks:
+        raise InputError(f"{path} is empty")
+    names = {t: set(map(headers.name, sheets[t][-rank[2]])) for t, rank in ranks.items()}
+    fitting = [title for title in ranks if names[title].issuperset(headers.required)]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path} has several sheets with these columns ({', '.join(map(repr, fitting))}). "
+            "Join them, or save one as a file of its own."
+        )
+    title = max(fitting or ranks, key=ranks.__getitem__)
+    grid, above = sheets[title], -ranks[title][2]
+    if sum(map(any, grid[above + 1 :])) > most:
+        raise _too_many(path, most)
+    while grid[above] and not grid[above][-1]:  # formatted, but empty
+        grid[above].pop()
+    yield from _grid_rows(path, iter(grid), above, headers)
+
+
+def _grid_rows(
+    path: Path, rows: Iterator[list[str]], above_header: int, headers: Headers
+) -> Iterator[Row]:
+    titles, top = list(islice(rows, above_header)), above_header + 1
     names = headers.checked(next(rows, []), f"{path}, row {top}")
     if any(len(_filled(title)) >= max(len(_filled(names)), 3) for title in titles):
         raise InputError(f"{path}, row {top}: there is data above the header. Move the header up.")
@@ -188,5 +230,6 @@ _READERS = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], _csv_rows),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json_rows),
     ".parquet": _parquet_rows,
+    **dict.fromkeys(workbooks.SUFFIXES, _workbook_rows),
 }
 SUFFIXES = tuple(_READERS)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -14,6 +15,14 @@ from mmbench.errors import InputError
 from mmbench.files import replacing
 
 Format = Literal["jsonl", "csv", "parquet"]
+# What steers a terminal, turns the direction of text or breaks XML. Tabs and line ends stay.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def without_controls(text: str) -> str:
+    return _CONTROL.sub(" ", text)
 
 
 def format_of(path: Path | None, otherwise: Format) -> Format:
@@ -68,7 +77,9 @@ def _plain(value: Any) -> Any:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    """JSON itself escapes only the first 32 controls, and many readers end a line at others."""
+    text = json.dumps(value, ensure_ascii=False)
+    return _CONTROL.sub(lambda char: f"\\u{ord(char[0]):04x}", text)
 
 
 def _columns(rows: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
@@ -78,15 +89,14 @@ def _columns(rows: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
 
 
 def _jsonl(rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
-    # Many readers also end a line at these three, which JSON leaves unescaped.
-    breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
     for row in rows:
-        yield f"{_json(row).translate(breaks)}\n".encode()
+        yield f"{_json(row)}\n".encode()
 
 
 def _csv_cell(value: object) -> object:
     if isinstance(value, str):
-        return f"'{value}" if FORMULA.match(value) else value
+        text = without_controls(value)
+        return f"'{text}" if FORMULA.match(text) else text
     return _json(value) if isinstance(value, bool | list | dict) else value
 
 

@@ -37,6 +37,13 @@ def check(
         list[str] | None, Option(help="Find near-copies of this store's photos.", metavar="STORE")
     ] = None,
     against_split: Annotated[str, Option(help="Compare with one split of it alone.")] = "all",
+    benchmark: Annotated[
+        str | None, Option(help="As for run. [default: the one that fits the cases]")
+    ] = None,
+    variant: Annotated[
+        list[str] | None, Option(help="As for run. Repeats.", metavar="NAME")
+    ] = None,
+    temperament: Annotated[str, Option(help="As for run.", metavar="case|all|NAME")] = "case",
     diagnoses: Diagnoses = None,
     personas: Personas = None,
     photo_root: PhotoRoot = None,
@@ -44,7 +51,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Read every case and photo, list all that is wrong or odd, and look for shortcuts."""
-    show(mmbench.check_cases(**keywords(locals())), as_json)
+    show(mmbench.check_cases(**keywords(locals(), "variant")), as_json)
 
 
 @app.command()
@@ -76,9 +83,13 @@ def build(
     out: Annotated[Path, Option(help="A new folder, or that of an earlier build.")],
     settings: Annotated[Path | None, _option("A TOML file; flags win over it.", "FILE")] = None,
     exclude: Annotated[
-        list[str] | None, _option("Drop near-copies of its photos.", "STORE")
+        list[str] | None, _option("Drop its patients, and near-copies of its photos.", "STORE")
     ] = None,
     exclude_split: Annotated[str | None, _option("One split of it alone. [default: all]")] = None,
+    exclude_patients: Annotated[
+        Literal["auto", "always", "never"] | None,
+        _option("Whether its patient ids mean the source's patients. [default: auto]"),
+    ] = None,
     min_side: Annotated[int | None, _option("In pixels. [default: 112]")] = None,
     min_sharpness: Annotated[float | None, _option("0 accepts any blur. [default: 0.4]")] = None,
     min_per_class: Annotated[int | None, _option("Photos a diagnosis needs. [default: 64]")] = None,

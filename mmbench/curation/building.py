@@ -12,6 +12,7 @@ from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
 from mmbench.curation import balancing, complaints, copies, output, quality, review
 from mmbench.curation.calls import Asker, Replies
 from mmbench.curation.entry import Entry, Reason, remaining
+from mmbench.curation.excluding import flag_excluded
 from mmbench.curation.gathering import MARKER, gather
 from mmbench.curation.settings import BuildSettings, load_settings
 from mmbench.curation.summary import summarise
@@ -54,6 +55,7 @@ class _Build:
         self, source: str | Path, out: Path, settings: BuildSettings, diagnoses: DiagnosisList
     ) -> None:
         self.out, self.settings, self.diagnoses = out, settings, diagnoses
+        self.warnings: list[str] = []
         output.check_folder(out, [Path(source).expanduser()])
         self.prompts = Templates(PROMPTS, settings.prompts)
         for model in filter(None, (settings.watermark_model, settings.complaint_model)):
@@ -79,7 +81,7 @@ class _Build:
     def screen(self) -> None:
         quality.inspect(self.left)
         sets_of_copies = copies.link(self.entries, self.group_columns)
-        copies.flag_excluded(self.entries, self.known)
+        self.warnings += flag_excluded(self.entries, self.known, self.settings)
         copies.flag_conflicts(sets_of_copies)
         quality.flag_poor(self.left, self.settings)
         for entry in self.left:
@@ -119,6 +121,7 @@ class _Build:
         output.write_cases(self.left, self.out)
         review.write_review(self.entries, self.out)
         summary = summarise(self.entries, self.settings, self.shares, self.diagnoses)
+        summary["warnings"] += self.warnings
         # A model's settings may hold keys, so only its name is recorded.
         record = self.settings.model_dump(mode="json")
         for key in ("watermark_model", "complaint_model"):

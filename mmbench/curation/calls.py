@@ -137,4 +137,8 @@ class Asker:
         if not isinstance(self._loaded, Model):
             raise InputError(f"{self.name} needs the async method generate(request)")
         own = self._settings.backend == "py"
-        return OwnModel(self._loaded, self.name) if own else self._loaded
+        return (
+            OwnModel(self._loaded, self.name, self._settings.reasoning_tags)
+            if own
+            else self._loaded
+        )

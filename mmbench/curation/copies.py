@@ -2,11 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from mmbench.cases.checking import KnownPhoto
 from mmbench.cases.fingerprints import near_copies
 from mmbench.cases.typed import whole
 from mmbench.curation.entry import Entry, Reason, remaining
@@ -16,16 +15,22 @@ GROUP_COLUMNS = ("group", "patient", "patient_id", "subject_id", "lesion_id")
 AS_GOOD = 0.9  # saving a copy again moves its sharpness a little
 
 
-def group_columns(entries: Iterable[Entry], named: str | None) -> list[str]:
-    """The columns of metadata that name a patient."""
+def columns_among(rows: Iterable[Mapping[str, str]], wanted: Iterable[str]) -> list[str]:
+    """The columns of metadata with these names, however they are spelled."""
 
     def bare(name: str) -> str:
         return re.sub(r"[\W_]", "", name.casefold())
 
-    filled = sorted({column for entry in entries for column in entry.metadata})
-    wanted = set(map(bare, [named] if named else GROUP_COLUMNS))
-    found = [column for column in filled if bare(column) in wanted]
+    names = set(map(bare, wanted))
+    return sorted(column for column in {c for row in rows for c in row} if bare(column) in names)
+
+
+def group_columns(entries: Iterable[Entry], named: str | None) -> list[str]:
+    """The columns of metadata that name a patient."""
+    rows = [entry.metadata for entry in entries]
+    found = columns_among(rows, [named] if named else GROUP_COLUMNS)
     if named and not found:
+        filled = sorted({column for row in rows for column in row})
         raise InputError(f"the source has no filled column '{named}'{suggestion(named, filled)}")
     return found
 
@@ -53,23 +58,6 @@ def link(entries: Sequence[Entry], columns: Sequence[str]) -> list[list[Entry]]:
         for entry in members:
             entry.group = number
     return [members for members in copies.values() if len(members) > 1]
-
-
-def flag_excluded(entries: Sequence[Entry], known: Sequence[KnownPhoto]) -> None:
-    """Another photo of a test patient gives the answer away almost as well as a copy."""
-    decoded = [entry for entry in entries if entry.look]
-    prints = [entry.seen.fingerprint for entry in decoded]
-    matches = near_copies(prints, [each.fingerprint for each in known])
-    copy_in = {}
-    for entry, indices in zip(decoded, matches, strict=True):
-        if indices:
-            entry.reject(Reason.EXCLUDED, f"a near-copy of {known[indices[0]]}")
-            if not entry.keep:
-                copy_in[entry.group] = entry
-    for entry in decoded:
-        if twin := copy_in.get(entry.group):
-            detail = f"the same patient or picture as {twin.name}, which is excluded"
-            entry.reject(Reason.EXCLUDED, detail, twin)
 
 
 def flag_conflicts(copies: Iterable[Sequence[Entry]]) -> None:

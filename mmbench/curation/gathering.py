@@ -22,7 +22,7 @@ from mmbench.errors import FaultyFileError, InputError, suggestion
 MARKER = ".mmbench-build"  # in the folder of every build
 SOURCE_COLUMNS = COLUMNS | {"image": (*COLUMNS["image"], "file", "path", "photo_path")}
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
-_NOTES = {*SUFFIXES, ".md", ".toml", ".xml", ".pdf", ".zip", ".xlsx"}
+_NOTES = {*SUFFIXES, ".md", ".toml", ".xml", ".pdf", ".zip"}
 log = logging.getLogger("mmbench")
 
 

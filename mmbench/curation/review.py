@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 
 from mmbench.cases.tables import cell_text, read_table
 from mmbench.cases.typed import keyword, yes_or_no
-from mmbench.cases.writing import write_table
+from mmbench.cases.writing import without_controls, write_table
 from mmbench.curation.entry import Entry, Reason
 from mmbench.errors import FaultyFileError
 from mmbench.files import read_text, replacing
@@ -25,7 +25,7 @@ def read_decisions(entries: Sequence[Entry], out: Path) -> None:
         return
     by_name = defaultdict(list)
     for entry in entries:
-        by_name[cell_text(entry.name)].append(entry)
+        by_name[cell_text(without_controls(entry.name))].append(entry)
     faults = []
     for row in read_table(path, dict.fromkeys(_COLUMNS, ()), required=("photo", "keep")):
         name, word, label = row.text("photo"), row.text("keep"), row.text("label")
@@ -75,4 +75,5 @@ def write_review(entries: Sequence[Entry], out: Path) -> None:
     jinja.filters["base64"] = lambda content: b64encode(content).decode()
     template = jinja.from_string(read_text(Path(__file__).with_name("templates") / SHEET))
     with replacing(out / SHEET) as draft:
-        template.stream(sections=sections, most=MOST_SHOWN).dump(str(draft), "utf-8")
+        page = template.render(sections=sections, most=MOST_SHOWN)
+        draft.write_text(without_controls(page), encoding="utf-8")

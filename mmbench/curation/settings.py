@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator, m
 
 from mmbench.files import Settings, read_toml, validated
 from mmbench.models.settings import ModelSettings
+from mmbench.settings_paths import FromFolder, Rule, rewritten
 
 
 class BuildSettings(Settings):
@@ -18,6 +19,7 @@ class BuildSettings(Settings):
     min_sharpness: NonNegativeFloat = 0.4
     exclude: tuple[str, ...] = ()
     exclude_split: str = "all"
+    exclude_patients: Literal["auto", "always", "never"] = "auto"
 
     min_per_class: NonNegativeInt = 64
     prevalences: dict[str, NonNegativeFloat] | Path | None = None
@@ -70,18 +72,11 @@ def load_settings(path: Path | None, flags: dict[str, Any]) -> BuildSettings:
     return validated(BuildSettings, given, path or "the settings")
 
 
-def _anchored(given: Any, folder: Path, key: str = "") -> Any:
-    """Paths in a settings file start from its folder, wherever the command is typed."""
-    if isinstance(given, dict) and key in {"", "watermark_model", "complaint_model"}:
-        return {name: _anchored(value, folder, name) for name, value in given.items()}
-    if isinstance(given, list):
-        return [_anchored(value, folder, key) for value in given]
-    if not isinstance(given, str):
-        return given
-    is_store = key == "exclude" and given != "starter" and not given.startswith("hf:")
-    if is_store or key in {"diagnoses", "photo_root", "prevalences", "prompts"}:
-        return str(folder / Path(given).expanduser())
-    target = given.removeprefix("hf:")
-    if (key == "adapter" or target != given) and target and (folder / target).is_dir():
-        return given.removesuffix(target) + str((folder / target).absolute())
-    return given
+def _anchored(given: dict[str, Any], folder: Path) -> Any:
+    here = FromFolder(folder)
+    rules: dict[str, Rule] = {
+        **dict.fromkeys(("diagnoses", "photo_root", "prevalences", "prompts"), here.path),
+        **dict.fromkeys(("watermark_model", "complaint_model"), here.model),
+        "exclude": here.store,
+    }
+    return rewritten(given, rules)

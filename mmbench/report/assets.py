@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmbench.cases.writing import write_table
+from mmbench.cases.writing import without_controls, write_table
 from mmbench.files import replacing
 from mmbench.report.figures import UNDATED, Chart
 from mmbench.report.tables import Figure, Table
+from mmbench.report.terminal import printable
 
 MOST_COLUMNS = 9
 _LATEX = str.maketrans(
@@ -42,10 +43,15 @@ def write_assets(
             files[f"{name}.md"] = markdown(table, note).encode()
             files[f"{name}.tex"] = latex(table, note, name).encode()
     for chart in charts:
-        files |= {f"{chart.key}.{format}": chart.image(format) for format in UNDATED}
+        files |= {f"{chart.key}.{format}": _image(chart, format) for format in UNDATED}
     for name, content in files.items():
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
+
+
+def _image(chart: Chart, format: str) -> bytes:
+    image = chart.image(format)
+    return without_controls(image.decode()).encode() if format == "svg" else image
 
 
 def _plain_rows(table: Table) -> list[dict[str, Any]]:
@@ -74,7 +80,7 @@ def _plain_rows(table: Table) -> list[dict[str, Any]]:
 
 
 def _one_line(cell: object) -> str:
-    return " ".join(str(cell).split())
+    return " ".join(printable(cell).split())
 
 
 def markdown(table: Table, note: str) -> str:

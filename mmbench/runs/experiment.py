@@ -1,6 +1,5 @@
 """An experiment: all the settings of a run, from a file and from flags."""
 
-import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
-from mmbench.benchmarks.setup import REFERENCE, Collaboration
-from mmbench.cases.sources import STARTERS
+from mmbench.benchmarks.setup import Collaboration
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validated
-from mmbench.models.settings import SPEC_FORMS, ModelSettings
+from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings
 from mmbench.runs.shards import parse_shard
+from mmbench.settings_paths import FromFolder, Rule, by_name, rewritten
 
 NONE = "none"
 BY_ASSESSOR = "assessor"
@@ -27,6 +26,10 @@ PATH_KEYS = (
     "photo_root",
     "prompts",
     "references",
+)
+MODEL_KEYS = (
+    *("assessor", "contradictions", "doctor", "embedder"),
+    *("examiner", "moderator", "patient", "reranker"),
 )
 
 
@@ -206,25 +209,13 @@ def _without(table: Any, key: str) -> Any:
     return {k: v for k, v in table.items() if k != key} if isinstance(table, dict) else table
 
 
-def _anchored(given: Any, folder: Path, key: str = "") -> Any:
-    """Paths in an experiment file start from its folder, wherever the command is typed."""
-    if isinstance(given, dict):
-        return {name: _anchored(value, folder, name) for name, value in given.items()}
-    if isinstance(given, list):
-        return [_anchored(value, folder, key) for value in given]
-    if not isinstance(given, str):
-        return given
-    if key in PATH_KEYS or (
-        key == "cases" and given not in STARTERS and not given.startswith("hf:")
-    ):
-        return str(folder / Path(given).expanduser())
-    if key in {"doctor", "doctors"} and (
-        found := re.fullmatch(rf"((?:[^:=]*=\s*)?{REFERENCE}:)(.+)", given)
-    ):
-        return found[1] + _anchored(found[2], folder, "cases")
-    if key == "adapter" and (folder / given).is_dir():
-        return str((folder / given).absolute())
-    head, prefix, target = given.partition("hf:")
-    if prefix and target and (folder / target).is_dir():
-        return f"{head}hf:{(folder / target).absolute()}"
-    return given
+def _anchored(given: dict[str, Any], folder: Path) -> Any:
+    models = given.get("models")
+    here = FromFolder(folder, models if isinstance(models, dict) else ())
+    rules: dict[str, Rule] = {
+        **dict.fromkeys(PATH_KEYS, here.path),
+        **dict.fromkeys(MODEL_KEYS, here.model),
+        **dict.fromkeys(("doctors", "models"), lambda named: by_name(named, here.model)),
+        "cases": here.store,
+    }
+    return rewritten(given, rules | {"arms": lambda arm: rewritten(arm, rules)})

@@ -8,17 +8,19 @@ from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, load_persona
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.registry import benchmark_named
-from mmbench.benchmarks.setup import REFERENCE, SCRIPTED, Shard
+from mmbench.benchmarks.setup import SCRIPTED, Shard
 from mmbench.cases.abbreviations import expanded, load_abbreviations
 from mmbench.cases.case import Case
 from mmbench.cases.diagnoses import DiagnosisList, load_diagnoses
 from mmbench.cases.order import pick
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.consultation.transcript import EXAMINER, PATIENT
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import FaultyFileError, InputError
+from mmbench.models.settings import REFERENCE
 from mmbench.runs.arms import PlannedArm, plan_arms
 from mmbench.runs.experiment import NONE, Experiment, NamedModel
 from mmbench.runs.parts import assessor_part, part_of
+from mmbench.runs.playable import case_faults, fixed_temperaments
 from mmbench.runs.reference import Training, choose_training
 from mmbench.runs.shards import shard_of
 from mmbench.scoring.records import Key
@@ -87,7 +89,7 @@ def make_plan(experiment: Experiment) -> Plan:
     source = experiment.cases
     if benchmark.RECORDS and (source == "starter" or "cases" not in experiment.model_fields_set):
         source = benchmark.STARTER
-    fixed_temperaments = _fixed_temperaments(experiment.temperament, personas)
+    temperaments = fixed_temperaments(experiment.temperament, personas)
 
     open_cases = partial(
         open_store, diagnoses=diagnoses, temperaments=personas, photo_root=experiment.photo_root
@@ -96,8 +98,7 @@ def make_plan(experiment: Experiment) -> Plan:
     abbreviations = load_abbreviations(experiment.abbreviations)
     store = expanded(store, abbreviations)
     cases = pick(store.cases, experiment.limit, experiment.seed)
-    needs_own_temperament = bool(talking) and not fixed_temperaments and not benchmark.RECORDS
-    _check_cases(store, cases, benchmark, arms, needs_own_temperament)
+    _check_cases(store, cases, benchmark, arms, temperaments)
     training = {}
     for doctor in (arm.doctor.settings for arm in arms.values()):
         if doctor.backend == REFERENCE and doctor.model not in training:
@@ -108,7 +109,7 @@ def make_plan(experiment: Experiment) -> Plan:
                 whose = f"{error.source}, which the reference doctor learns from,"
                 raise FaultyFileError(whose, error.faults) from None
             training[doctor.model] = choose_training(offered, store)
-    size = len(cases) * len(arms) * experiment.repeats * max(len(fixed_temperaments), 1)
+    size = len(cases) * len(arms) * experiment.repeats * max(len(temperaments), 1)
     if size > MOST_CONSULTATIONS:
         raise InputError(f"{size:,} consultations are past the limit of {MOST_CONSULTATIONS:,}")
     shard = None
@@ -122,7 +123,7 @@ def make_plan(experiment: Experiment) -> Plan:
         for case in cases
         for arm in arms
         for temperament in (
-            fixed_temperaments or [case.temperament or NEUTRAL_NAME] if arm in talking else [""]
+            temperaments or [case.temperament or NEUTRAL_NAME] if arm in talking else [""]
         )
     ]
     by_id = {case.id: case for case in cases}
@@ -180,29 +181,18 @@ def _examiner(
     return experiment.model(chosen) if needed and chosen and chosen != SCRIPTED else None
 
 
-def _fixed_temperaments(choice: str, personas: Mapping[str, Persona]) -> list[str]:
-    """The temperaments that every case is played with; none where each keeps its own."""
-    choices = {"case": [], "all": list(personas)} | {name: [name] for name in personas}
-    if choice.casefold() not in choices:
-        raise InputError(f"unknown temperament '{choice}'{suggestion(choice, choices)}")
-    return choices[choice.casefold()]
-
-
 def _check_cases(
     store: CaseStore,
     cases: Sequence[Case],
     benchmark: Benchmark,
     arms: Mapping[str, PlannedArm],
-    needs_own_temperament: bool,
+    temperaments: Sequence[str],
 ) -> None:
-    faults = []
-    for case in cases:
-        found = [benchmark.case_fault(case, arm.variant) for arm in arms.values()]
-        if needs_own_temperament and case.temperament is None:
-            found.append("has no temperament; give it one, or pass --temperament all or NAME")
-        found += [
-            arm.cues.source.fault(case, arm.cues.probabilities) for arm in arms.values() if arm.cues
-        ]
-        faults += [f"case {case.id} {fault}" for fault in dict.fromkeys(found) if fault]
-    if faults:
+    cues = [arm.cues for arm in arms.values() if arm.cues]
+
+    def cue_faults(case: Case) -> list[str | None]:
+        return [each.source.fault(case, each.probabilities) for each in cues]
+
+    variants = dict.fromkeys(arm.variant for arm in arms.values())
+    if faults := case_faults(cases, benchmark, variants, temperaments, cue_faults):
         raise FaultyFileError(store.source, faults)

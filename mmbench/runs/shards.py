@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from mmbench.errors import InputError
-from mmbench.files import digest
+from mmbench.files import digest, refuse_database
 from mmbench.runs.database import FILE_NAME
 
 MOST_SHARDS = 10_000
@@ -26,6 +26,7 @@ def shard_of(case_id: str, of: int) -> int:
 
 
 def shards_in(folder: Path) -> dict[tuple[int, int], Path]:
+    refuse_database(folder)  # every command that takes a run looks for its shards first
     named = ((_FOLDER.fullmatch(path.name), path) for path in folder.glob("shard-*-of-*"))
     return dict(
         sorted(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, FileSystemLoader
 
+from mmbench.cases.writing import without_controls
 from mmbench.files import replacing
 from mmbench.report.page import LONG_TABLE, pages
 from mmbench.report.tables import Summary
@@ -29,4 +30,4 @@ def write_analysis(result: Summary, path: Path) -> None:
         )
     )
     with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+        draft.write_text(without_controls(page), encoding="utf-8")

@@ -1,23 +1,18 @@
 """A CSV file or a workbook as plain cells, each in the row and column that a spreadsheet shows."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
-from openpyxl import load_workbook
-
+from mmbench.cases import workbooks
 from mmbench.cases.csv_text import SPREADSHEET_ERROR, CsvText
 from mmbench.cases.tables import cell_text
 from mmbench.errors import InputError
-from mmbench.files import MEGABYTE
 
 MAX_MEGABYTES = 50  # a workbook counts as unpacked
 MAX_CELLS = 2_000_000
 
-Grid = list[list[str]]
+Grid = workbooks.Grid
 
 
 class Computed(str):
@@ -28,8 +23,9 @@ def read_grids(path: Path, is_header: Callable[[str], bool]) -> dict[str, Grid]:
     """Each sheet by its name for messages. Cells that pass `is_header` reveal the delimiter."""
     if path.suffix.lower() in {".xls", ".ods", ".numbers", ".zip"}:
         raise InputError(f"{path} cannot be read. Unpack it, or save it as .xlsx or 'CSV UTF-8'.")
-    if path.suffix.lower() in {".xlsx", ".xlsm"}:
-        return _workbook(path)
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        sheets = workbooks.read_sheets(path, MAX_MEGABYTES, MAX_CELLS, _cell, results=False)
+        return {f"{path}, sheet '{title}'": grid for title, grid in sheets.items()}
     return {str(path): _bounded(_csv_rows(path, is_header), path)}
 
 
@@ -48,26 +44,5 @@ def _csv_rows(path: Path, is_header: Callable[[str], bool]) -> Iterator[list[str
         yield [Computed(c) if SPREADSHEET_ERROR.fullmatch(c) else cell_text(c) for c in row]
 
 
-def _workbook(path: Path) -> dict[str, Grid]:
-    try:
-        with ZipFile(path) as packed:
-            if sum(part.file_size for part in packed.infolist()) > MAX_MEGABYTES * MEGABYTE:
-                raise InputError(f"{path} unpacks to more than the limit of {MAX_MEGABYTES} MB")
-        with (
-            warnings.catch_warnings(action="ignore"),  # of styles and extensions, not of values
-            closing(load_workbook(path, read_only=True)) as book,
-        ):
-            return {
-                f"{path}, sheet '{sheet.title}'": _bounded(_sheet_rows(sheet), path)
-                for sheet in book.worksheets
-            }
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error type of its own for a damaged file
-        raise InputError(f"cannot read {path} as a workbook: {error}") from None
-
-
-def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # some programs state too small a size, which would hide cells
-    for row in sheet.iter_rows():
-        yield [(Computed if c.data_type in "fed" else str)(cell_text(c.value)) for c in row]
+def _cell(cell: Any) -> str:
+    return (Computed if cell.data_type in "fed" else str)(cell_text(cell.value))

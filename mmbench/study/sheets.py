@@ -12,7 +12,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from mmbench.cases.writing import write_table
+from mmbench.cases.writing import without_controls, write_table
 from mmbench.errors import InputError
 from mmbench.files import replacing
 from mmbench.study.exhibits import DIAGNOSIS
@@ -47,7 +47,7 @@ def export_sheets(study: Study, out: Path) -> list[Path]:
             "google-forms.txt": "\n".join(_forms(work)),
         }.items():
             with replacing(folder / name) as draft:
-                draft.write_text(text, encoding="utf-8")
+                draft.write_text(without_controls(text), encoding="utf-8")
         rows = _rows(work)
         write_table(rows, folder / SHEET, "csv")
         _write_workbook(rows, folder / WORKBOOK)
@@ -81,7 +81,7 @@ def _write_workbook(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
     sheet = book.worksheets[0]
     sheet.title, sheet.freeze_panes = "Ratings", "C2"
     for column, header in enumerate(rows[0] if rows else (), 1):
-        top = sheet.cell(1, column, header)
+        top = sheet.cell(1, column, without_controls(header))
         top.font, top.alignment = Font(bold=True), Alignment(wrap_text=True, vertical="top")
         typed = header.startswith(f"[{DIAGNOSIS}]")
         sheet.column_dimensions[get_column_letter(column)].width = 50 if typed else 18

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError, StoppedError
+from mmbench.files import refuse_database
 from mmbench.study.exhibits import DIAGNOSIS, Exhibit
 
 FILE_NAME = "study.sqlite"
@@ -111,6 +112,7 @@ class Study:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        refuse_database(folder)
         if not (folder / FILE_NAME).is_file():
             raise InputError(f"{folder} is not a study: it holds no {FILE_NAME}")
         with self._open() as db:

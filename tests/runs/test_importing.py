@@ -3,6 +3,7 @@ import json
 import pytest
 
 import mmbench
+from mmbench.benchmarks.authors_files import read_results
 from mmbench.errors import InputError
 from tests import clinic as play
 from tests.clinic import cli
@@ -67,3 +68,13 @@ def test_files_that_belong_to_another_store_are_refused(clinic, results):
     with pytest.raises(InputError, match=r"(?s)case_0.json is of acne.*no case with the id 9"):
         mmbench.import_run(clinic.folder, cases=clinic.store, out=clinic.out)
     assert not clinic.out.exists()
+
+
+@pytest.mark.parametrize("yes", ["True", "true", "'TRUE'", "'y'", "1.0"])
+def test_a_criterion_may_be_true_or_false(clinic, results, yes):
+    rated = str(RATED).replace("'1.1': 1", f"'1.1': {yes}").replace("'no'", "False")
+    results("assessment/old", 0, assessment=rated)
+    results("assessment/old", 1, assessment=rated.replace("'excellent'", "True"))
+    read = read_results(clinic.folder)["old"]
+    assert list(read["0"].ratings["mini-cex"].scores.values()) == [1, 0, 1, 1, 0, 1, 1, 2]
+    assert read["1"].ratings["mini-cex"].failure  # "True" is no grade on a scale of three
