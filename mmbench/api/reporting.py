@@ -61,9 +61,13 @@ def write_report(
 
 
 def compare(runs: Paths, *, assessor: str | None = None, baseline: str | None = None) -> Result:
-    """Paired tests between all arms, or of each against the `baseline`, on their common cases."""
+    """Paired tests between all arms, or of each against the `baseline`, on their common cases.
+
+    The result is `ok` unless no two arms have a measured case in common.
+    """
     found = compare_arms(scored_arms(reading.read_runs(paths(runs)), assessor), baseline)
-    return Result(found, texts.comparison_text, frames.comparison_frames)
+    paired = any(each["cases"] for each in found["comparisons"])
+    return Result(found, texts.comparison_text, frames.comparison_frames, ok=paired)
 
 
 def read_run(run: PathLike, *, calls: bool = False) -> "DataFrame":

@@ -6,11 +6,10 @@ from pydantic import BaseModel
 
 from mmbench.cases.diagnoses import Diagnosis
 from mmbench.files import digest
-from mmbench.models.settings import Prices
+from mmbench.models.settings import REFERENCE, Prices
 
 SCRIPTED = "scripted"
 IMPORTED = "imported"
-REFERENCE = "reference"
 Collaboration = Literal["solo", "team", "panel", "panel-no-disputes"]
 PANELS = ("panel", "panel-no-disputes")
 Identity = dict[str, Any]
@@ -85,8 +84,10 @@ class Setup(BaseModel):
     personas: dict[str, dict[str, Any]] = {}
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
+    rubrics: dict[str, dict[str, str]] = {}  # by assessor, the hash of each rubric
     on_trial: list[str] = []  # assessors that were asked to rate only a part
     fact_checker: Identity | None = None
+    no_fact_check: bool = False
     qualifications: dict[str, dict[str, Any]] = {}
     prompts: dict[str, str] = {}
     overridden_prompts: list[str] = []

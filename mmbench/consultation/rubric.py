@@ -10,7 +10,9 @@ from pydantic import Field
 
 from mmbench.cases import typed
 from mmbench.consultation.transcript import DOCTOR, Turn
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, digest, read_toml, validated
+
+BUILT_IN = Path(__file__).with_name("rubrics")
 
 
 class Criterion(Settings):
@@ -86,5 +88,13 @@ class Rating:
 
 @cache
 def built_in_rubric(name: str) -> Rubric:
-    path = Path(__file__).with_name("rubrics") / f"{name}.toml"
+    path = BUILT_IN / f"{name}.toml"
     return validated(Rubric, read_toml(path), path)
+
+
+def rubric_hashes() -> dict[str, str]:
+    """For each built-in rubric, by its name, a hash of what a rater is asked."""
+    rubrics = (built_in_rubric(path.stem) for path in sorted(BUILT_IN.glob("*.toml")))
+    return {
+        each.name: digest(each.model_dump(exclude_defaults=True)["criteria"]) for each in rubrics
+    }

@@ -38,6 +38,7 @@ from mmbench.models.own import speech_only
 from mmbench.models.rejections import TransientError, interpret
 from mmbench.models.served import strict
 from mmbench.models.settings import ModelSettings
+from mmbench.models.sizes import within_size
 from mmbench.runs.cast import Actor
 
 IMAGE_SIZE: int = ModelSettings.model_fields["image_size"].default
@@ -148,4 +149,5 @@ def _reply(name: str, output: ModelOutput, request: Request) -> Reply:
     # Inspect's local provider gives no reason for stopping.
     used_up = reason == "unknown" and written >= request.sampling.max_tokens
     stop: Stop = "length" if used_up or reason in {"max_tokens", "model_length"} else "end"
-    return Reply(speech, reasoning, "refusal" if declined else stop, output.input_context_tokens)
+    reply = Reply(speech, reasoning, "refusal" if declined else stop, output.input_context_tokens)
+    return within_size(reply, request.sampling.max_tokens, name)

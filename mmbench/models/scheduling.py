@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, TypeVar
 
 from mmbench.progress import progress
 
+GRACE_SECONDS = 8  # Docker kills 10 seconds after its SIGTERM, and Slurm after 30
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -37,8 +38,14 @@ async def work_through(
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
-def run_to_end(main: Coroutine[Any, Any, Result]) -> Result:
-    """Run on a loop of its own, as a notebook's is taken. An interrupt cancels it in good order."""
+def run_to_end(
+    main: Coroutine[Any, Any, Result], wind_down: Callable[[], None] | None = None
+) -> Result:
+    """Run a coroutine on a loop of its own, as a notebook's is taken.
+
+    An interrupt cancels it in good order. With `wind_down`, which asks it to begin nothing new,
+    it first gets a few seconds to end by itself, unless there is a second interrupt.
+    """
     loop = asyncio.new_event_loop()
     task = loop.create_task(main)
 
@@ -47,9 +54,15 @@ def run_to_end(main: Coroutine[Any, Any, Result]) -> Result:
             return runner.get_loop().run_until_complete(task)
 
     with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(drive)
         try:
-            return thread.submit(drive).result()
+            return result.result()
         except KeyboardInterrupt:
-            with suppress(RuntimeError):  # it had just finished
-                loop.call_soon_threadsafe(task.cancel)
+            try:
+                if wind_down:
+                    wind_down()
+                    wait([result], GRACE_SECONDS)
+            finally:
+                with suppress(RuntimeError):  # it had just finished
+                    loop.call_soon_threadsafe(task.cancel)
             raise

@@ -16,6 +16,7 @@ from pydantic import (
 from mmbench.files import Settings
 from mmbench.models.base import Sampling
 
+REFERENCE = "reference"  # the doctor that calls no model
 SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
 _BEFORE_URL = re.compile(r"@(?=https?://)", re.IGNORECASE)
 # Cloudflare's and OpenRouter's prefixes, and Vertex's versions: names that no address looks like.

@@ -1,22 +1,43 @@
 """Prompts are template files. A user's folder overrides them by name."""
 
 import json
+import re
+from collections.abc import Mapping
 from copy import copy
 from pathlib import Path
 from typing import Self
 
-from jinja2 import StrictUndefined, TemplateError, meta
+from jinja2 import StrictUndefined, TemplateError, meta, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from mmbench.errors import FaultyFileError, InputError, suggestion
 from mmbench.files import digest, read_text
 
 SUFFIX = ".jinja"
+MAX_PHRASES = 100
 
 
 def quoted(text: str) -> str:
     """Text as a one-line JSON string, so that it cannot pose as another turn or an order."""
     return json.dumps(" ".join(text.split()), ensure_ascii=False)
+
+
+def fixed_texts(template: str) -> tuple[list[str], bool]:
+    """Phrases by which to know a filled-in template, and whether it always holds them all."""
+    tree = SandboxedEnvironment().parse(template)
+    always = [
+        node
+        for output in tree.body
+        if isinstance(output, nodes.Output)
+        for node in output.nodes
+        if isinstance(node, nodes.TemplateData)
+    ]
+    for chosen in (always, list(tree.find_all(nodes.TemplateData))):
+        # Cut wherever quoting it in another prompt could change it.
+        parts = (part.strip() for node in chosen for part in re.split(r'[\n\t"\\]|  ', node.data))
+        if phrases := sorted(filter(None, parts), key=len, reverse=True)[:MAX_PHRASES]:
+            return phrases, chosen is always
+    return [], False
 
 
 class Templates:
@@ -41,6 +62,15 @@ class Templates:
         """The same templates, of which those named like `patient.zh` now come first."""
         other = copy(self)
         other.language = language
+        return other
+
+    def with_texts(self, texts: Mapping[str, str]) -> Self:
+        """The same templates, with these texts for those of these names."""
+        other = copy(self)
+        changed = {n: text for n, text in texts.items() if self.sources.get(n, text) != text}
+        other.sources = self.sources | changed
+        compiled = {name: self._jinja.from_string(text) for name, text in changed.items()}
+        other._templates = self._templates | compiled
         return other
 
     def render(self, name: str, /, **values: object) -> str:

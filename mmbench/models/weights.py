@@ -13,7 +13,7 @@ from transformers.utils import logging
 from mmbench.errors import InputError, MmbenchError
 from mmbench.models.base import ModelUnavailableError
 from mmbench.models.batching import Batcher
-from mmbench.models.checkpoints import Checkpoint
+from mmbench.models.checkpoints import Checkpoint, folder_of
 from mmbench.models.memory import free_memory, is_out_of_memory
 from mmbench.models.settings import ModelSettings
 
@@ -28,9 +28,7 @@ class Weights:
         config = transformers.AutoConfig.from_pretrained(
             checkpoint.folder, trust_remote_code=settings.trust_remote_code
         )
-        self.sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or (
-            "AutoModelForImageTextToText" in getattr(config, "auto_map", {})
-        )
+        self.sees = _sees(config)
         self.window: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         network = _network(settings, checkpoint, self.sees)
         self.defaults = network.generation_config
@@ -59,6 +57,24 @@ class Weights:
             self.batcher.close()
             del self.network, self.batcher
             free_memory()
+
+
+def _sees(config: Any) -> bool:
+    return type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING or (
+        "AutoModelForImageTextToText" in getattr(config, "auto_map", {})
+    )
+
+
+def takes_pictures(settings: ModelSettings, revision: str) -> bool:
+    """Whether this is a vision model, told from its configuration without loading its weights."""
+    folder = folder_of(settings.target)
+    with loading(settings):
+        config = transformers.AutoConfig.from_pretrained(
+            folder or settings.target,
+            revision="main" if folder else revision,
+            trust_remote_code=settings.trust_remote_code,
+        )
+    return _sees(config)
 
 
 def placement(settings: ModelSettings) -> tuple[str, str]:

@@ -37,10 +37,10 @@ class ScoredArm:
 
     @cached_property
     def headline(self) -> str:
-        """The name of the first measure, or "filed" where only that could be measured."""
+        """The name of the first measure, or "filed" where the first lacks most of what that has."""
         first, measure = next((name, each) for name, each in self.measures.items() if each)
         filed = self.measures.get(FILED)
-        return FILED if filed and filed.measured.any() and not measure.measured.any() else first
+        return FILED if filed and 2 * measure.usable().sum() < filed.usable().sum() else first
 
     @property
     def main(self) -> Measure:
@@ -48,6 +48,11 @@ class ScoredArm:
         measure = self.measures[self.headline]
         assert measure is not None
         return measure
+
+    @cached_property
+    def temperaments(self) -> set[tuple[str, str]]:
+        """Each case with each temperament that it is played in. Empty without dialogue."""
+        return {(r.key.case_id, r.key.temperament) for r in self.records if r.key.temperament}
 
     @property
     def charted(self) -> bool:

@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
-from mmbench.benchmarks.setup import REFERENCE, Identity
+from mmbench.benchmarks.setup import Identity
 from mmbench.benchmarks.staffing import DROPPED_OUT
 from mmbench.consultation.dialogue import OUT_OF_TOKENS
+from mmbench.consultation.transcript import Ending
 from mmbench.files import differences
+from mmbench.models.settings import REFERENCE
 from mmbench.report.arms import ScoredArm
+from mmbench.runs.parts import part_of
+from mmbench.scoring.diagnosis import FILED
 from mmbench.scoring.records import NOT_RUN
 
 TWIN_SHARE = 0.9
@@ -28,6 +32,13 @@ UNFILED = "nothing was filed, which is a miss"
 UNEVEN = "cases were not all played with as many temperaments and repeats"
 UNSCORED = "ratings are unscored"
 CUT_OFF = "utterances were cut off at max_tokens"
+MODELS = " came from several models, as their server names them: "
+FALLBACK = "so the headline is the filed one"
+REMNANT = "too much was not measured, and what is left holds too many misses"
+ENDINGS = {
+    Ending.DOCTOR_REFUSED: "the doctor refused, which is a miss.",
+    Ending.FILTERED: "a content filter refused. These are in no score, which may bias it.",
+}
 
 
 def cautions(arms: Sequence[ScoredArm]) -> list[str]:
@@ -40,6 +51,8 @@ def cautions(arms: Sequence[ScoredArm]) -> list[str]:
         peer = next(arm for arm in arms if arm.run.setup.benchmark == other.run.setup.benchmark)
         if peer.run.folder not in (first.run.folder, other.run.folder):
             found += _between_runs(peer, other)
+    found += [line for pair in combinations(arms, 2) for line in _within_run(*pair)]
+    found += [line for arm in (first, *others) for line in _changed_models(arm)]
     found += [
         f"{arm.run.folder} is shown as {arm.assessor} assessed it; {CHOICE} "
         f"{', '.join(arm.run.setup.assessors)}."
@@ -87,6 +100,11 @@ def _same_model(doctor: Identity, judge: Identity) -> bool:
     return names[0] == names[1]
 
 
+def _rubrics(arm: ScoredArm) -> dict[str, str]:
+    """Empty in a run of version 0.1.0, which did not record them."""
+    return arm.run.setup.rubrics.get(arm.assessor or "", {})
+
+
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     """All but the doctor that decides a score."""
     setup = arm.run.setup
@@ -95,6 +113,7 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
         "examiner": setup.examiner,
         "table of codes": setup.linker,
         "assessor": setup.assessors.get(arm.assessor or ""),
+        "rubrics": {n: h for n, h in _rubrics(arm).items() if n in _rubrics(other)},
         "prompts": setup.prompts,
         "personas": {n: p for n, p in setup.personas.items() if n in other.run.setup.personas},
         "temperaments": setup.temperament_choices,
@@ -118,13 +137,48 @@ def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
         yield f"{pair}{DIFFER}cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
 
 
+def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:
+    """Two commands may have added them to one folder with different flags."""
+    if one.run is not other.run:
+        return
+    pair = f"{one.name} and {other.name}"
+    ours, theirs = ({record.key.case_id for record in arm.records} for arm in (one, other))
+    if ours != theirs:
+        yield f"{pair}{DIFFER}cases: {len(ours)} and {len(theirs)}, {len(ours & theirs)} alike."
+    played = [{p for p in arm.temperaments if p[0] in ours & theirs} for arm in (one, other)]
+    if all(played) and played[0] != played[1]:
+        here, there = (", ".join(sorted({name for _, name in each})) for each in played)
+        yield f"{pair}{DIFFER}temperaments ({here} against {there})."
+
+
+def _changed_models(arm: ScoredArm) -> Iterator[str]:
+    """For each part of this arm's run, the models that its server named, if there were several."""
+    by_part: dict[str, Counter[str]] = {}
+    for (name, role, model), count in arm.run.served.items():
+        by_part.setdefault(part_of(name, role), Counter())[model] += count
+    for part, models in by_part.items():
+        if len(models) > 1:
+            counted = ", ".join(f"{model} ({n})" for model, n in models.most_common(4))
+            yield f"In {arm.run.folder}, the replies of {part}{MODELS}{counted}."
+
+
 def _of_arm(arm: ScoredArm) -> Iterator[str]:
+    first = next(name for name, measure in arm.measures.items() if measure)
+    if arm.headline != first:
+        yield f"most consultations lack the {first} score, {FALLBACK}."
+    for name in dict.fromkeys([first, arm.headline, FILED]):
+        if (measure := arm.measures.get(name)) and measure.is_remnant():
+            yield f"its {name} score is n/a: {REMNANT}."
     if _judges_itself(arm):
         yield f"{OWN_JUDGE}, and may favour it."
     total = len(arm.records)
     if waiting := sum(record.ending == NOT_RUN for record in arm.records):
         yield f"{waiting} of {total} {WAITING}"
     talks = [record.consultation for record in arm.records if record.consultation]
+    endings = Counter(talk.ending for talk in talks)
+    for ending, meaning in ENDINGS.items():
+        if endings[ending]:
+            yield f"in {endings[ending]} of {total} {FAILED}{meaning}"
     failures = Counter(
         t.detail
         for t in talks

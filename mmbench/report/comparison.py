@@ -25,6 +25,7 @@ from mmbench.report.groups import FEWEST_TO_TEST
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
 from mmbench.scoring.measures import Mask
 from mmbench.stats.differences import ALPHA
+from mmbench.stats.scores import DUST
 
 SCHEMA_VERSION = 1
 
@@ -75,19 +76,32 @@ def _classifiers(arms: Sequence[ScoredArm]) -> list[ScoredArm]:
 
 
 def _alike(arms: Sequence[ScoredArm]) -> list[Mask]:
-    """For each arm, its records whose case every arm's run holds with the same content."""
+    """For each arm, its records of the cases and temperaments that all the arms share."""
     shared = set.intersection(*(set(arm.run.case_hashes.items()) for arm in arms))
     ids = {case_id for case_id, _ in shared}
-    return [np.array([r.key.case_id in ids for r in arm.records], dtype=bool) for arm in arms]
+    talking = [arm.temperaments for arm in arms if arm.temperaments]
+    # With no temperament in common, the temperaments are compared too, as a warning says.
+    common = (set.intersection(*talking) if talking else None) or set().union(*talking)
+    return [
+        np.array(
+            [
+                r.key.case_id in ids and (not r.key.temperament or r.key[1:3] in common)
+                for r in arm.records
+            ],
+            dtype=bool,
+        )
+        for arm in arms
+    ]
 
 
 def _kind(arms: Sequence[ScoredArm]) -> str | None:
-    """The first of their headlines that all the arms have, and that means the same in all."""
+    """The last of their headlines that all the arms have, and that means the same in all."""
     if len({isinstance(arm.main, Answers) for arm in arms}) > 1:
         return None
     headlines = {arm.headline for arm in arms}
     shared = (name for name in arms[0].measures if all(arm.measures.get(name) for arm in arms))
-    return next((name for name in shared if name in headlines), None)
+    # An arm has a later headline only where it lacks too much of the earlier one.
+    return next((name for name in reversed(list(shared)) if name in headlines), None)
 
 
 def _why_apart(first: ScoredArm, second: ScoredArm) -> str:
@@ -132,7 +146,7 @@ def _f1_tests(kind: str, first: Answers, second: Answers) -> Iterator[tuple[str,
 def _repeats(arm: ScoredArm) -> dict[str, Any] | None:
     """On the cases measured in every repeat, so that only sampling sets them apart."""
     answers, repeats = arm.main, np.array([r.key.repeat for r in arm.records])
-    masks = [answers.measured & (repeats == number) for number in np.unique(repeats)]
+    masks = [answers.usable(repeats == number) for number in np.unique(repeats)]
     masks = [mask for mask in masks if mask.any()]
     if len(masks) < 2:
         return None
@@ -179,12 +193,15 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
         if cases:
             here, there = scores[: len(shared)], scores[len(shared) :]
             names = [doctors[key].arm.name for key in shared]
-            reversed_pairs = [
-                [names[a], names[b]]
+            # Scores less than one case apart are a tie, which neither holds nor turns.
+            least = 1 / cases
+            gaps = {
+                (names[a], names[b]): (here[a] - here[b], there[a] - there[b])
                 for a, b in combinations(range(len(shared)), 2)
-                if (here[a] - here[b]) * (there[a] - there[b]) < 0
-            ]
-            tied = len(set(here)) < len(here) or len(set(there)) < len(there)
+            }
+            clear = {p: g for p, g in gaps.items() if min(map(abs, g)) > least - DUST}
+            reversed_pairs = [list(pair) for pair, gap in clear.items() if gap[0] * gap[1] < 0]
+            tied = len(clear) < len(gaps)
             undecided = cases < FEWEST_TO_TEST or (tied and not reversed_pairs)
             yield {
                 "cases": cases,
@@ -199,6 +216,6 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
 
 def _on_common_cases(sides: Sequence[Side], kind: str) -> tuple[int, list[float]]:
     answers = [side.measure(kind) for side in sides]
-    measured = (a.cases[a.measured & s.chosen] for a, s in zip(answers, sides, strict=True))
+    measured = (a.cases[a.usable(s.chosen)] for a, s in zip(answers, sides, strict=True))
     common = list(set.intersection(*map(set, measured)))
     return len(common), [a.by_case(a.lead, np.isin(a.cases, common)).value for a in answers]

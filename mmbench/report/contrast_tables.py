@@ -1,6 +1,6 @@
 """The tables of tests: between arms, and between groups of one arm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mmbench.benchmarks.three_md import MINI_CEX
 from mmbench.report.contrasts import LIST_LEAD
@@ -15,7 +15,13 @@ TITLES = {
     "utterances": "Utterances",
     **dict(zip((criterion.id for criterion in MINI_CEX.criteria), CRITERIA, strict=True)),
 }
-ADJUSTED = f"p is adjusted by Benjamini-Hochberg, and * marks {ALPHA} or less."
+STAR = f"and * marks {ALPHA} or less."
+
+
+def _adjusted(tests: Iterable[Summary], what: str) -> str:
+    size = max((test.get("family_size", 0) for test in tests), default=0)
+    how = f"adjusted by Benjamini-Hochberg over the {size} tests of {what}"
+    return f"p is {how if size > 1 else f'of the one test of {what}, so unadjusted'}, {STAR}"
 
 
 def _unit(score: str) -> Unit:
@@ -41,6 +47,7 @@ def _title(score: str, test: Summary) -> str:
 def comparison_tables(result: Summary) -> list[Table]:
     comparisons = [each for each in result["comparisons"] if each["cases"]]
     leads = dict.fromkeys(each["title"] for each in comparisons)
+    others = [t for each in comparisons for s, t in each["tests"].items() if s != each["lead"]]
     return [
         *(
             _leads(title, [each for each in comparisons if each["title"] == title])
@@ -63,7 +70,7 @@ def comparison_tables(result: Summary) -> list[Table]:
                 if score != each["lead"]
             ],
             "F1 and other pooled scores are tested by swapping the arms case by case, the rest by "
-            "Wilcoxon's signed ranks.",
+            f"Wilcoxon's signed ranks. {_adjusted(others, 'these other scores')}",
         ),
         *(
             _repeats(title, [each for each in result["repeats"] if each["title"] == title])
@@ -99,7 +106,8 @@ def _leads(title: str, comparisons: Sequence[Summary]) -> Table:
             for each in comparisons
             if (test := each["tests"].get(each["lead"]))
         ],
-        f"{unit}, on the cases measured in both, with 95% paired bootstrap intervals. {ADJUSTED} "
+        f"{unit}, on the cases measured in both, with 95% paired bootstrap intervals. "
+        f"{_adjusted((c['tests'].get(c['lead'], {}) for c in comparisons), 'the headline')} "
         "Detectable is the smallest true difference that so many cases would find four times "
         "in five: where none is found, a smaller one may still exist.",
     )
@@ -147,7 +155,8 @@ def group_tests_tables(group: str, by_arm: Sequence[tuple[str, Sequence[Summary]
             ["Arm", "First", "Second", "Design", title, "p", "Equivalent", "Also differ in"],
             [[arm, *_group_cells(each)] for arm, each in contrasts if each["title"] == title],
             f"First minus second, in points, for groups of {FEWEST_TO_TEST} cases or more. Within "
-            f"each arm, {ADJUSTED} Only the equivalence test can show that there is no difference "
+            "each arm, p is adjusted by Benjamini-Hochberg over these differences, apart from the "
+            f"other scores', {STAR} Only the equivalence test can show that there is no difference "
             "of note.",
         )
         for number, title in enumerate(dict.fromkeys(each["title"] for _, each in contrasts), 1)

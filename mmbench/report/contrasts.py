@@ -22,6 +22,7 @@ from mmbench.stats.scores import Score
 
 Test = dict[str, Any]
 LIST_LEAD = "Weighted F1"
+HEADLINE, SECONDARY = "headline", "secondary"
 PER_CASE_MEASURES = ("utterances", "mini_cex")
 
 
@@ -38,7 +39,7 @@ class Side:
 
 def used(first: Side, second: Side, name: str, paired: bool) -> list[tuple[Measure, Mask]]:
     """Each side's measure with its measured consultations: if paired, of the cases both have."""
-    sides = [(s.measure(name), s.chosen & s.measure(name).measured) for s in (first, second)]
+    sides = [(s.measure(name), s.measure(name).usable(s.chosen)) for s in (first, second)]
     if not paired:
         return sides
     ours, theirs = (measure.cases[mask] for measure, mask in sides)
@@ -132,7 +133,13 @@ def _unpaired(first: Score, second: Score, by_ranks: bool) -> Test:
 
 
 def adjust(contrasts: Sequence[Mapping[str, Any]], alpha: float) -> None:
-    """Benjamini-Hochberg over all the tests of these contrasts."""
-    tests = [t for each in contrasts for t in each["tests"].values() if t.get("p") is not None]
-    for test, p in zip(tests, benjamini_hochberg([t["p"] for t in tests]), strict=True):
-        test |= {"p_adjusted": p, "significant": p <= alpha}
+    """Benjamini-Hochberg in two families: these contrasts' headline tests, and all their others."""
+    families: dict[str, list[Test]] = {HEADLINE: [], SECONDARY: []}
+    for each in contrasts:
+        for score, test in each["tests"].items():
+            if test.get("p") is not None:
+                families[HEADLINE if score == each["lead"] else SECONDARY].append(test)
+    for family, tests in families.items():
+        for test, p in zip(tests, benjamini_hochberg([t["p"] for t in tests]), strict=True):
+            test |= {"p_adjusted": p, "significant": p <= alpha}
+            test |= {"family": family, "family_size": len(tests)}

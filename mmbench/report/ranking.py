@@ -70,7 +70,7 @@ def rankings(arms: Sequence[Summary]) -> list[Ranking]:
     for family in families.values():
         kinds = list(dict.fromkeys(arm["headline"] for arm in family))
         if shared := [k for k in kinds if k in RANKED_BY and all(arm.get(k) for arm in family)]:
-            found.append(Ranking(shared[0], family))
+            found.append(Ranking(FILED if FILED in shared else shared[0], family))
         else:
             found += [Ranking(k, [arm for arm in family if arm["headline"] == k]) for k in kinds]
     return found

@@ -18,6 +18,7 @@ SYNTHETIC = (
 UNQUALIFIED = "the scores are the opinion of an assessor that"
 # By a phrase of each, the gravest first. Any other warning takes the place of "".
 GRAVITY = (
+    *(cautions.REMNANT, cautions.FALLBACK, cautions.MODELS),
     *(cautions.FAILED, cautions.UNFILED, "", cautions.TWINS, cautions.UNSCORED),
     *(cautions.OWN_JUDGE, UNQUALIFIED, cautions.CUT_OFF, cautions.UNEVEN, cautions.CHOICE),
 )
@@ -86,7 +87,7 @@ def _not_comparable(warnings: Sequence[str]) -> Iterator[str]:
     ways = list(dict.fromkeys(text.partition(cautions.DIFFER)[2] for text in warnings))
     if len(ways) > 1:
         ways = [", ".join(dict.fromkeys(re.split(r" \(|:", way)[0] for way in ways)) + "."]
-    yield from (f"NOT COMPARABLE: the runs{cautions.DIFFER}{way}" for way in ways)
+    yield from (f"NOT COMPARABLE: the arms{cautions.DIFFER}{way}" for way in ways)
 
 
 def _judges(found: Sequence[Ranking]) -> Iterator[Notice]:

@@ -111,7 +111,7 @@ def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
     if not isinstance(given := arm.main, Answers):
         return {}
     counts: dict[str, Counter[str]] = {}
-    for truth, answer in compress(zip(given.truths, given.answers, strict=True), given.measured):
+    for truth, answer in compress(zip(given.truths, given.answers, strict=True), given.usable()):
         label = answer[0] if len(answer) == 1 and answer[0] in given.labels else ""
         counts.setdefault(truth, Counter())[label] += 1
     return counts

@@ -7,11 +7,12 @@ from itertools import product
 from pathlib import Path
 
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.setup import PANELS, REFERENCE, Collaboration
+from mmbench.benchmarks.setup import PANELS, Collaboration
 from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.cases.references import References, open_references
 from mmbench.consultation.transcript import DOCTOR, member_role
 from mmbench.errors import InputError, suggestion
+from mmbench.models.settings import REFERENCE
 from mmbench.runs.cueing import ArmCues, CueSource
 from mmbench.runs.experiment import ArmSettings, Experiment, NamedModel
 

@@ -5,23 +5,25 @@ from pathlib import Path
 
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.registry import benchmark_named
+from mmbench.consultation.rubric import rubric_hashes
 from mmbench.errors import InputError
 from mmbench.models.loading import preflight
-from mmbench.models.scheduling import run_to_end
+from mmbench.models.outages import remembering_servers
 from mmbench.runs import database, ledger
 from mmbench.runs.budget import Budget, prices_of
 from mmbench.runs.cast import Part
-from mmbench.runs.driver import Stage, driving
+from mmbench.runs.driver import Stage, driving, twice
 from mmbench.runs.experiment import Experiment
 from mmbench.runs.fact_checking import check_all, checker_to_run, to_check
-from mmbench.runs.identity import describe_assessor
+from mmbench.runs.identity import describe_assessor, own_code_of
 from mmbench.runs.jobs import Job, to_rate
 from mmbench.runs.linking import Linking
 from mmbench.runs.parts import ASSESSOR, assessor_part
 from mmbench.runs.plan import assessor_of
+from mmbench.runs.prompt_use import as_begun, unused_prompts
 from mmbench.runs.reading import earlier_setup
 from mmbench.runs.reopening import cases_with_photos
-from mmbench.runs.resume import merged, refuse_if_changed, setup_changes
+from mmbench.runs.resume import code_changes, merged, refuse_if_changed, setup_changes
 from mmbench.runs.shards import folders_of
 from mmbench.runs.worker import Briefing
 from mmbench.runs.writing import locked, save_setup
@@ -49,10 +51,11 @@ def _assess(
 ) -> bool:
     if (assessor := assessor_of(experiment)) is None:
         raise InputError("name the model to assess with: --assessor MODEL")
-    if earlier_setup(folder) is None:
+    if (begun := earlier_setup(folder)) is None:
         raise InputError(f"{folder} is not a run that has started")
-    prompts, models = Prompts(experiment.prompts), {assessor_part(assessor.name): assessor}
-    with locked(folder) as db:
+    prompts = as_begun(Prompts(experiment.prompts), begun, assessor.name)
+    models = {assessor_part(assessor.name): assessor}
+    with locked(folder) as db, remembering_servers():
         earlier = database.stored_setup(db)
         assert earlier is not None
         benchmark = benchmark_named(earlier.benchmark)
@@ -60,13 +63,17 @@ def _assess(
         identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
         added = {
             "assessors": {assessor.name: identity},
+            "rubrics": {assessor.name: rubric_hashes()},
+            "own_code": own_code_of([assessor]),
             "on_trial": [],
             "prices": prices_of(models),
             "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
             "prompt_texts": prompts.texts_by_hash(),
         }
         setup, used = earlier.model_copy(update=added), ledger.in_use(db)
-        refuse_if_changed(folder, setup_changes(earlier, setup, used))
+        unused = unused_prompts(db, earlier, setup)
+        refuse_if_changed(folder, setup_changes(earlier, setup, used, unused))
+        notes = code_changes(earlier, setup, used) if assessor.name in used.assessors else []
         checker = checker_to_run(experiment, setup, earlier)
         setup = merged(earlier, setup, used)
         if (tasks or only is not None) and assessor.name not in earlier.full_assessors:
@@ -85,11 +92,13 @@ def _assess(
         budget = Budget.of(db, setup, models, experiment.max_cost)
         with db:
             save_setup(db, setup)
+            ledger.add_notes(db, notes)
         linking = Linking.caught_up(db, setup, experiment.icd_table)
         parts = {assessor_part(assessor.name): Part(assessor, identity, ASSESSOR)}
         with driving(
             db, Briefing(setup, prompts, {}), experiment, budget, [assessor], linking
         ) as driver:
-            run_to_end(driver.perform([Stage("Assessing", jobs, parts, assessor.name)], cases))
-            run_to_end(check_all(driver, experiment, checker))
+            stages = twice(Stage("Assessing", jobs, parts, assessor.name), owed)
+            driver.run(driver.perform(stages, cases))
+            driver.run(check_all(driver, experiment, checker))
         return not owed() and not to_check(db, checker)

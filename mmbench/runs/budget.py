@@ -17,12 +17,16 @@ def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Prices]:
 
 @dataclass
 class Budget:
-    """`uncounted` holds the priced parts whose server gave no token counts."""
+    """`uncounted` holds the priced parts whose server gave no token counts.
+
+    Once `interrupted`, it allows no further call, whatever the limit.
+    """
 
     limit: float | None
     prices: Mapping[str, Prices]
     spent: float = 0
     uncounted: set[str] = field(default_factory=set)
+    interrupted: bool = False
 
     @classmethod
     def of(
@@ -62,10 +66,13 @@ class Budget:
 
     @property
     def open(self) -> bool:
-        return self.limit is None or (self.spent < self.limit and not self.uncounted)
+        within = self.limit is None or (self.spent < self.limit and not self.uncounted)
+        return within and not self.interrupted
 
     @property
     def why_closed(self) -> str:
+        if self.interrupted:
+            return "interrupted."
         if self.uncounted:
             return (
                 f"{min(self.uncounted)} gave no token counts, so --max-cost cannot be kept. "

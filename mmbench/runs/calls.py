@@ -1,12 +1,17 @@
 """Calls that are paid for once: each reply is stored before it is used, and replayed on resume."""
 
+import json
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Protocol
 
+from pydantic import TypeAdapter
+
 from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
-from mmbench.consultation.transcript import Conclusion, Ending, Turn
+from mmbench.consultation.stored import read_stored
+from mmbench.consultation.transcript import PATIENT, Conclusion, Ending, Turn
+from mmbench.errors import StoppedError
 from mmbench.files import digest
 from mmbench.models.base import (
     CallFailedError,
@@ -18,7 +23,10 @@ from mmbench.models.base import (
     Request,
     Sampling,
 )
+from mmbench.models.own import storable
 from mmbench.scoring.records import Key
+
+_UTTERANCE = TypeAdapter(Utterance)
 
 
 @dataclass(frozen=True)
@@ -68,19 +76,20 @@ class Journal:
         messages: list[Any],
         settings: object,
         pay: Callable[[int], Awaitable[Reply]],
+        usable: Callable[[Reply], bool] = lambda _: True,
     ) -> Reply:
-        """The stored reply to this request, or else what `pay` gives for the call's seed."""
+        """The stored reply to this request if usable, or else what `pay` gives for its seed."""
         number, follows, earlier = self._last.get(role, (0, None, []))
         request_hash = digest([messages, settings])
         self._last[role] = (number + 1, request_hash, messages)
         key = (role, self._attempt, number, request_hash)
-        if key in self._paid:
+        if key in self._paid and usable(self._paid[key]):
             return self._paid[key]
         self._books.check_funds()
         started = time.monotonic()
 
         async def enter(reply: Reply, under: str) -> Reply:
-            reply = replace(reply, text=_storable(reply.text), reasoning=_storable(reply.reasoning))
+            reply = replace(reply, text=storable(reply.text), reasoning=storable(reply.reasoning))
             request, seconds = _news(follows, earlier, messages), time.monotonic() - started
             await self._books.enter(PaidCall(*key[:3], under, reply, request, seconds))
             return reply
@@ -100,11 +109,6 @@ def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[
     pairs = enumerate(zip(earlier, messages, strict=False))
     shared = next((i for i, (old, new) in pairs if old != new), min(len(earlier), len(messages)))
     return {"follows": follows, "shared": shared, "messages": messages[shared:]}
-
-
-def _storable(text: str) -> str:
-    """A reply that was cut off may end in half a character."""
-    return text.encode(errors="replace").decode()
 
 
 @dataclass
@@ -141,19 +145,28 @@ class JournalledModel:
 
 @dataclass(frozen=True)
 class JournalledDoctor:
-    """A user's own doctor, whose answers are kept like a model's: they too may have cost money."""
+    """A user's own doctor, whose answers are kept like a model's: they too may have cost money.
+
+    `addressees` are those whom it can speak to.
+    """
 
     journal: Journal
     role: str
     doctor: Doctor
+    addressees: Collection[str]
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
         async def pay(_seed: int) -> Reply:
             said = Utterance.of(await self.doctor.reply(intake, turns))
-            return Reply(said.text, sent=asdict(said))
+            if not self._reaches_someone(reply := Reply(said.text, sent=asdict(said))):
+                raise StoppedError(
+                    f"the doctor addressed '{said.addressee}', who takes no part here. Leave the "
+                    f"addressee out, or name one of {', '.join(self.addressees)}."
+                )
+            return reply
 
         reply = await self._call("reply", turns, pay)
-        return Utterance(**{**reply.sent, "text": reply.text})
+        return read_stored(_UTTERANCE, json.dumps({**reply.sent, "text": reply.text}))
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
         async def pay(_seed: int) -> Reply:
@@ -162,10 +175,14 @@ class JournalledDoctor:
             return Reply(names, filed.reasoning, sent=filed.report)
 
         reply = await self._call("conclude", turns, pay)
-        return Conclusion(tuple(reply.text.splitlines()), reply.reasoning, report=reply.sent)
+        report = {part: text for part, text in reply.sent.items() if isinstance(text, str)}
+        return Conclusion(tuple(reply.text.splitlines()), reply.reasoning, report=report)
 
     async def _call(
         self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]
     ) -> Reply:
         messages = [{"role": turn.speaker, "text": turn.text} for turn in turns]
-        return await self.journal.call(self.role, messages, method, pay)
+        return await self.journal.call(self.role, messages, method, pay, self._reaches_someone)
+
+    def _reaches_someone(self, reply: Reply) -> bool:
+        return (reply.sent.get("addressee") or PATIENT) in (*self.addressees, self.role)

@@ -60,7 +60,7 @@ async def actor(model: NamedModel, identity: Identity, role: str) -> AsyncIterat
     loaded = await asyncio.to_thread(load_model, settings, identity)
     try:
         if settings.backend == "py" or not isinstance(loaded, Model):
-            player = checked(loaded, settings.model, may_be_doctor=role == "doctor")
+            player = checked(loaded, settings, identity["max_tokens"], role == "doctor")
         else:
             player = loaded
         sampling = Sampling(identity["max_tokens"], identity["temperature"], identity["top_p"])

@@ -2,16 +2,16 @@
 
 import logging
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, aclosing, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mmbench.cases.case import Case
 from mmbench.cases.references import References
 from mmbench.errors import StoppedError
-from mmbench.models.scheduling import work_through
+from mmbench.models.scheduling import GRACE_SECONDS, run_to_end, work_through
 from mmbench.runs.budget import Budget
 from mmbench.runs.calls import PaidCall
 from mmbench.runs.cast import Part
@@ -34,6 +34,15 @@ class Stage(NamedTuple):
     jobs: Sequence[Job]
     parts: Mapping[str, Part]
     judge: str | None
+
+
+def twice(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
+    """The stage, then once more those of its jobs that failed in it and had not failed before."""
+    yield stage
+    fresh = {job.number for job in stage.jobs if not job.tried}
+    # An unusable rating was asked for three times already, and has a new attempt by now.
+    again = [job for job in left() if job.number in fresh and not (job.task and job.attempt)]
+    yield stage._replace(title="Trying again", jobs=again)
 
 
 class Crew(Protocol):
@@ -79,6 +88,18 @@ class Driver:
         limits = {model.settings.model: model.settings.concurrency or 0 for model in models}
         return self.chosen_concurrency or max(CONCURRENCY, sum(limits.values()))
 
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run to the end. After an interrupt, calls in flight get a few seconds to be stored."""
+
+        def wind_down() -> None:
+            self.budget.interrupted = True
+            log.info(
+                "Stopping. Calls in flight get %d s to finish; interrupt again to drop them.",
+                GRACE_SECONDS,
+            )
+
+        run_to_end(work, wind_down)
+
     async def perform(self, stages: Iterable[Stage], cases: Mapping[str, Case]) -> None:
         async def do(job: Job) -> None:
             task = partial(self.task, job, cases[job.key.case_id])
@@ -112,7 +133,10 @@ class Driver:
             except OutOfFundsError:
                 pass
 
-        await work_through(title, jobs, attempt, at_once, lambda: self.budget.open or not pays)
+        def may_start() -> bool:
+            return self.budget.open if pays else not self.budget.interrupted
+
+        await work_through(title, jobs, attempt, at_once, may_start)
         if left:
             raise StoppedError(self.budget.why_closed)
 

@@ -67,12 +67,24 @@ def _describe_checker(
     return identity
 
 
+def _declined(experiment: Experiment, earlier: Setup | None) -> bool:
+    """Whether this command says `--embedder none`, or the last one that named an embedder did."""
+    if experiment.model_fields_set & _DECIDES.keys():
+        return experiment.embedder == NONE
+    return earlier is not None and earlier.no_fact_check
+
+
 def checker_to_run(experiment: Experiment, setup: Setup, earlier: Setup | None) -> Identity | None:
     """Only a setting that the command names replaces the earlier check.
 
-    None if that check stands and its models are out of this command's reach.
+    None if that check stands and its models are out of this command's reach, or if the user
+    wants none, which is noted in `setup` for later commands.
     """
     before = earlier.fact_checker if earlier else None
+    if _declined(experiment, earlier) and not setup.scripted:
+        setup.no_fact_check = True
+        return None
+    setup.no_fact_check = False
     if before is None or setup.scripted:
         return _describe_checker(experiment, setup, None)
     named = experiment.model_fields_set & _DECIDES.keys()
@@ -142,26 +154,35 @@ def to_check(db: sqlite3.Connection, checker: Identity | None) -> list[Job]:
     return [Job(number, Key(*key)) for number, *key in rows]
 
 
+async def load_checkers(
+    loaded: AsyncExitStack, experiment: Experiment, setup: Setup, identity: Identity
+) -> tuple[FactChecker | None, InferenceModel | None]:
+    """The check's embedder, with its threshold fitted, and its NLI model. `loaded` closes them."""
+    experiment = _as_before(experiment, setup, identity)
+    models = checking_models(experiment, setup.scripted)
+    checker = nli = None
+    if models:
+        embedder = cast.embedder(models["embedder"], identity["embedder"])
+        try:
+            checker = await FactChecker.fitted(
+                await loaded.enter_async_context(embedder), experiment.embedder_prefix
+            )
+        except CallFailedError as error:
+            raise StoppedError(f"the embedder failed: {error}") from None
+    if "nli" in models:
+        made = await asyncio.to_thread(InferenceModel, models["nli"].settings, identity["nli"])
+        nli = await loaded.enter_async_context(aclosing(made))
+    return checker, nli
+
+
 async def check_all(driver: Driver, experiment: Experiment, identity: Identity | None) -> None:
     setup = driver.briefing.setup
     jobs = await driver.writer.using(partial(to_check, checker=identity))
     if identity is None or (not jobs and setup.fact_checker == identity):
         return
-    experiment = _as_before(experiment, setup, identity)
-    models = checking_models(experiment, setup.scripted)
     async with AsyncExitStack() as loaded:
-        checker = nli = judge = None
-        if models:
-            embedder = cast.embedder(models["embedder"], identity["embedder"])
-            try:
-                checker = await FactChecker.fitted(
-                    await loaded.enter_async_context(embedder), experiment.embedder_prefix
-                )
-            except CallFailedError as error:
-                raise StoppedError(f"the embedder failed: {error}") from None
-        if "nli" in models:
-            made = await asyncio.to_thread(InferenceModel, models["nli"].settings, identity["nli"])
-            nli = await loaded.enter_async_context(aclosing(made))
+        checker, nli = await load_checkers(loaded, experiment, setup, identity)
+        judge = None
         if "judge" in identity:
             model = experiment.model(str(experiment.assessor))
             judge = await loaded.enter_async_context(cast.actor(model, identity["judge"], ASSESSOR))
@@ -181,6 +202,7 @@ async def check_all(driver: Driver, experiment: Experiment, identity: Identity |
             if found := await _checked(case, talk, checker, infer):
                 await driver.writer.save_facts(job.number, digest(identity), found)
 
+        models = checking_models(_as_before(experiment, setup, identity), setup.scripted)
         at_once = driver.concurrency(models.values())
         await driver.each("Checking facts", jobs, check, at_once, pays=judge is not None)
 

@@ -1,6 +1,6 @@
 """Describing a plan in the terms that a run records."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
 
@@ -8,6 +8,7 @@ from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompting import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.setup import SCRIPTED, Arm, Cueing, Identity, Setup, Source
+from mmbench.consultation.rubric import rubric_hashes
 from mmbench.models.custom import source_digest
 from mmbench.models.loading import identify
 from mmbench.models.settings import ModelSettings
@@ -81,17 +82,20 @@ def describe(plan: Plan, earlier: Setup | None) -> Setup:
         },
         temperament_choices=[experiment.temperament.casefold()] if plan.patient else [],
         assessors=assessors,
+        rubrics={name: rubric_hashes() for name in assessors},
         prompts=prompts.hashes(*DIALOGUE_PROMPTS),
         overridden_prompts=prompts.overridden,
         prompt_texts=prompts.texts_by_hash(),
-        own_code={
-            model.settings.model: source_digest(model.settings.target)
-            for model in plan.models.values()
-            if model.settings.backend == "py"
-        },
+        own_code=own_code_of(plan.models.values()),
         prices=prices_of(plan.models),
         shard=plan.shard,
     )
+
+
+def own_code_of(models: Iterable[NamedModel]) -> dict[str, str | None]:
+    """A hash of the source of each `py:` model, by its spec."""
+    own = (model.settings for model in models if model.settings.backend == "py")
+    return {settings.model: source_digest(settings.target) for settings in own}
 
 
 def describe_assessor(

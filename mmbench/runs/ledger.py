@@ -3,7 +3,7 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mmbench.benchmarks.setup import Setup
@@ -16,6 +16,7 @@ from mmbench.runs import database
 from mmbench.runs.cueing import Cues, vet
 from mmbench.runs.parts import assessor_in, part_of
 from mmbench.runs.plan import Plan
+from mmbench.runs.prompt_use import unused_prompts
 from mmbench.runs.resume import (
     InUse,
     code_changes,
@@ -49,9 +50,8 @@ def in_use(db: sqlite3.Connection) -> InUse:
             used.temperaments.add(temperament)
         elif assessor := assessor_in(role):
             used.assessors.add(assessor)
-    used.assessors.update(
-        name for (name,) in db.execute("SELECT assessor FROM ratings WHERE final")
-    )
+    used.tasks.update(db.execute("SELECT DISTINCT assessor, task FROM ratings WHERE final"))
+    used.assessors.update(assessor for assessor, _ in used.tasks)
     return used
 
 
@@ -67,12 +67,10 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     _check_new_photos(db, plan)
     notes += _complete_cues(plan, cues)
     notes += [note for training in plan.training.values() for note in training.notes]
-    for note in notes:
-        log.warning(note)
 
     with db:
         _forget_unused(db, plan, setup, used)
-        db.executemany("INSERT OR IGNORE INTO notes VALUES (?)", [(note,) for note in notes])
+        add_notes(db, notes)
         db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(case_row, plan.cases.values()))
         db.executemany(
             """INSERT OR IGNORE INTO consultations (arm, case_id, temperament, repeat, cues)
@@ -88,12 +86,19 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
     return setup
 
 
+def add_notes(db: sqlite3.Connection, notes: Iterable[str]) -> None:
+    """Warn of each now, and keep it for the report."""
+    for note in notes:
+        log.warning(note)
+        db.execute("INSERT OR IGNORE INTO notes VALUES (?)", (note,))
+
+
 def changes(
     db: sqlite3.Connection, plan: Plan, earlier: Setup, setup: Setup, used: InUse
 ) -> list[str]:
     """How the plan departs from what the stored results rest on."""
     return [
-        *setup_changes(earlier, setup, used),
+        *setup_changes(earlier, setup, used, unused_prompts(db, earlier, setup)),
         *case_changes(db, {case.id: case for case in plan.store.cases}, used.cases),
         *(
             f"arm '{name}': the cues of case {case_id} differ"

@@ -3,7 +3,7 @@
 import json
 import logging
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any
 
 from mmbench.benchmarks.setup import Setup
 from mmbench.consultation.rubric import Rating
+from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.runs import database
@@ -26,7 +27,10 @@ log = logging.getLogger("mmbench")
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`gaps` say which shards, and so how many cases, the records lack."""
+    """`gaps` say which shards, and so how many cases, the records lack.
+
+    `served` counts the replies by arm, role and the model that the server said had written them.
+    """
 
     folder: Path
     setup: Setup
@@ -35,6 +39,7 @@ class StoredRun:
     usage: Sequence[Usage]
     notes: list[str]
     gaps: list[str] = field(default_factory=list)
+    served: Counter[tuple[str, str, str]] = field(default_factory=Counter)
 
     @property
     def tokens(self) -> dict[str, dict[str, dict[str, int | None]]]:
@@ -92,6 +97,7 @@ def _whole(run: Joined, parts: Sequence[StoredRun]) -> StoredRun:
         [used for part in parts for used in part.usage],
         list(dict.fromkeys([*run.notes, *(note for part in parts for note in part.notes)])),
         run.gaps,
+        sum((part.served for part in parts), Counter()),
     )
 
 
@@ -108,7 +114,7 @@ def _read_file(folder: Path) -> StoredRun | None:
         )
         links = {name: database.LINK.validate_json(body) for name, body in linked}
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
-        usage = _usage(db)
+        usage, served = _usage(db), _served(db)
         rows = db.execute(
             """SELECT id, arm, case_id, temperament, repeat, cues, flags, CAST(body AS BLOB)
                FROM consultations ORDER BY id DESC"""
@@ -133,7 +139,7 @@ def _read_file(folder: Path) -> StoredRun | None:
             )
         )
     hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}
-    return StoredRun(folder, setup, records, hashes, usage, notes)
+    return StoredRun(folder, setup, records, hashes, usage, notes, served=served)
 
 
 def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:
@@ -155,6 +161,15 @@ def _usage(db: sqlite3.Connection) -> list[Usage]:
            FROM replies JOIN consultations ON id = consultation GROUP BY arm, role, ending"""
     )
     return [Usage(arm, role, ending, Tokens(*counts)) for arm, role, ending, *counts in rows]
+
+
+def _served(db: sqlite3.Connection) -> Counter[tuple[str, str, str]]:
+    rows = db.execute(
+        """SELECT arm, role, json_extract(replies.body, '$.sent.served_model') AS model, count(*)
+           FROM replies JOIN consultations ON id = consultation
+           WHERE model IS NOT NULL GROUP BY arm, role, model"""
+    )
+    return Counter({(arm, role, str(model)): count for arm, role, model, count in rows})
 
 
 def read_calls(folder: Path) -> Iterator[dict[str, Any]]:
@@ -193,5 +208,5 @@ def _calls_in(folder: Path) -> Iterator[dict[str, Any]]:
                 "attempt": attempt,
                 "call": call,
                 "messages": chats[request_hash],
-                "reply": database.REPLY.dump_python(database.REPLY.validate_json(body)),
+                "reply": database.REPLY.dump_python(read_stored(database.REPLY, body)),
             }

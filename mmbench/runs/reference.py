@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from mmbench.agents.findings import History, terms
 from mmbench.agents.reference_doctor import RULE
-from mmbench.benchmarks.setup import REFERENCE, Identity
+from mmbench.benchmarks.setup import Identity
 from mmbench.cases.case import Case
 from mmbench.cases.names import fold
 from mmbench.cases.store import CaseStore
 from mmbench.curation.copies import GROUP_COLUMNS
 from mmbench.errors import InputError
 from mmbench.files import digest
+from mmbench.models.settings import REFERENCE
 
 ADVICE = "Give the store a train split, or name another store: --doctor reference:STORE"
 

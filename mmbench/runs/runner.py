@@ -5,6 +5,7 @@ import sqlite3
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mmbench.agents.matching import DEFAULT_RERANKER
@@ -13,11 +14,12 @@ from mmbench.cases.oddities import scenario_oddities
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, MEMBER, PATIENT
 from mmbench.errors import InputError
 from mmbench.models.loading import preflight
+from mmbench.models.outages import remembering_servers
 from mmbench.models.scheduling import run_to_end
 from mmbench.runs import ledger
 from mmbench.runs.budget import Budget
 from mmbench.runs.cast import EMBEDDER, Part, matching_part
-from mmbench.runs.driver import Stage, driving
+from mmbench.runs.driver import Stage, driving, twice
 from mmbench.runs.experiment import Experiment
 from mmbench.runs.fact_checking import check_all, checker_to_run, to_check
 from mmbench.runs.identity import describe
@@ -25,6 +27,8 @@ from mmbench.runs.jobs import Job, to_play, to_rate
 from mmbench.runs.linking import Linking, linker_for
 from mmbench.runs.parts import ASSESSOR, assessor_part, part_of
 from mmbench.runs.plan import Plan, make_plan
+from mmbench.runs.prechecks import check_late_models
+from mmbench.runs.prompt_use import as_begun
 from mmbench.runs.reading import earlier_setup
 from mmbench.runs.shards import folder_for, shards_in
 from mmbench.runs.worker import Briefing
@@ -39,22 +43,30 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
     folder = folder_for(out, experiment.shard_numbers)
     plan, setup, earlier = planned(experiment, folder)
     checker = checker_to_run(experiment, setup, earlier)
-    with locked(folder) as db:
+    with locked(folder) as db, remembering_servers():
         setup = ledger.enter(db, folder, plan, setup)
         linking = Linking.caught_up(db, setup, experiment.icd_table)
         plays, ratings = jobs_left(db, plan, setup)
         if plays or ratings or to_check(db, checker):
             _announce(plan, setup, plays)
-            if plays and plan.assessor and setup.fact_checker and not checker:
+            if (
+                plays
+                and plan.assessor
+                and setup.fact_checker
+                and not (checker or setup.no_fact_check)
+            ):
                 log.warning("New dialogues get no fact check unless you name its models again.")
             paying = {p: m for p, m in plan.models.items() if not (p == PATIENT and plan.scripted)}
             budget = Budget.of(db, setup, paying, experiment.max_cost)
+            if plays:
+                is_new = experiment.assessor_name not in ledger.in_use(db).assessors
+                run_to_end(check_late_models(plan, setup, checker, is_new))
             briefing = Briefing(setup, plan.prompts, plan.personas)
             models = plan.models.values()
             references = {n: arm.references for n, arm in plan.arms.items() if arm.references}
             with driving(db, briefing, experiment, budget, models, linking, references) as driver:
-                run_to_end(driver.perform(_stages(db, plan, setup, plays, ratings), plan.cases))
-                run_to_end(check_all(driver, experiment, checker))
+                driver.run(driver.perform(_stages(db, plan, setup, plays), plan.cases))
+                driver.run(check_all(driver, experiment, checker))
         return not any([*jobs_left(db, plan, setup), to_check(db, checker)])
 
 
@@ -75,6 +87,7 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
     plan = make_plan(experiment)
+    plan = replace(plan, prompts=as_begun(plan.prompts, begun, experiment.assessor_name))
     setup = describe(plan, earlier)
     linker_for(setup, experiment.icd_table)  # a faulty table is refused before anything is written
     _warn_of_scenarios(plan)
@@ -133,7 +146,7 @@ def _announce(plan: Plan, setup: Setup, plays: Sequence[Job]) -> None:
 
 
 def _stages(
-    db: sqlite3.Connection, plan: Plan, setup: Setup, plays: Sequence[Job], ratings: Sequence[Job]
+    db: sqlite3.Connection, plan: Plan, setup: Setup, plays: Sequence[Job]
 ) -> Iterator[Stage]:
     """Local doctors take turns, and a local assessor comes last, so that each has the memory."""
     judge, judging = None, {}
@@ -150,9 +163,16 @@ def _stages(
         by_weights[weights[job.key.arm]].append(job)
     for jobs in by_weights.values():
         parts = _players(plan, setup, jobs) | (judging if at_once else {})
-        yield Stage("Consulting", jobs, parts, judge if at_once else None)
-    # Between stages the writer is idle, so the database is free to read.
-    yield Stage("Assessing", ratings if at_once else jobs_left(db, plan, setup)[1], judging, judge)
+        stage = Stage("Consulting", jobs, parts, judge if at_once else None)
+        # Between stages the writer is idle, so the database is free to read.
+        yield from twice(stage, lambda: to_play(db, plan.keys))
+
+    def owed() -> list[Job]:
+        return jobs_left(db, plan, setup)[1]
+
+    played = {job.number for job in plays} if at_once else set()
+    jobs = [job for job in owed() if job.number not in played or not job.attempt]
+    yield from twice(Stage("Assessing", jobs, judging, judge), owed)
 
 
 def _players(plan: Plan, setup: Setup, jobs: Sequence[Job]) -> dict[str, Part]:

@@ -84,6 +84,7 @@ class Worker:
             return tab.ask(journal, role, self._cast.actor(part_of(key.arm, role)))
 
         has_examiner = key.temperament and setup.examiner and setup.examiner["model"] != SCRIPTED
+        addressees = [PATIENT, *[EXAMINER] * self._benchmark.VARIANTS[arm.variant].examiner]
         scene = Scene(
             self._prompts_for(case),
             self._diagnoses,
@@ -91,7 +92,7 @@ class Worker:
             setup.end_marker,
             ask(DOCTOR)
             if isinstance(doctor.player, Model)
-            else JournalledDoctor(journal, DOCTOR, doctor.player),
+            else JournalledDoctor(journal, DOCTOR, doctor.player, addressees),
             self._patient(tab, journal) if key.temperament else None,
             self._briefing.personas.get(key.temperament),
             job.cues,

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from mmbench.benchmarks.setup import Setup
 from mmbench.cases.case import Case
+from mmbench.consultation.stored import read_stored
 from mmbench.consultation.transcript import Consultation, Ending
 from mmbench.errors import StoppedError
 from mmbench.files import exclusive
@@ -97,13 +98,13 @@ class Writer:
             number,
         )
         return [
-            PaidCall(role, attempt, call, request_hash, database.REPLY.validate_json(body))
+            PaidCall(role, attempt, call, request_hash, read_stored(database.REPLY, body))
             for role, attempt, call, request_hash, body in rows
         ]
 
     async def consultation(self, number: int) -> Consultation:
         [(body,)] = await self._read("SELECT body FROM consultations WHERE id = ?", number)
-        return database.CONSULTATION.validate_json(body)
+        return read_stored(database.CONSULTATION, body)
 
     async def case(self, case_id: str) -> Case:
         [(body,)] = await self._read("SELECT body FROM cases WHERE id = ?", case_id)
@@ -136,6 +137,8 @@ class Writer:
             if self._committing is None or self._committing.done():
                 loop = asyncio.get_running_loop()
                 self._committing = loop.run_in_executor(self._thread, self._commit)
+                # If all who wait are cancelled, asyncio would print its error as never retrieved.
+                self._committing.add_done_callback(lambda done: done.exception())
             await asyncio.shield(self._committing)
 
     def _commit(self) -> None:

@@ -67,7 +67,7 @@ class Answers(Measure):
     def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
         chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
         summary = super().summary(chosen)
-        used = np.flatnonzero(chosen & self.measured).tolist()
+        used = np.flatnonzero(self.usable(chosen)).tolist()
         answers = [self.answers[index] for index in used]
         outside = Counter(name for answer in answers for name in answer if name not in self.labels)
         classes = {self.truths[index] for index in used}

@@ -18,6 +18,7 @@ from mmbench.stats.scores import Score, mean
 
 Mask = NDArray[np.bool_]
 NOT_ASSESSED = "not_assessed"
+MAX_EXCESS_OF_MISSES = 0.02  # by which their share may exceed that among all who were played
 _ASSESSOR_FAILED = "assessor_"
 
 
@@ -71,9 +72,31 @@ class Measure:
         counted = {Outcome.ANSWERED, Outcome.NOT_ANSWERED}
         return np.array([status.outcome in counted for status in self.statuses], dtype=bool)
 
+    @cached_property
+    def _missed_and_lost(self) -> tuple[Mask, Mask]:
+        """Those not answered, and those not measured for a reason that spares the former."""
+        missed = [status.outcome is Outcome.NOT_ANSWERED for status in self.statuses]
+        lost = [s.outcome is Outcome.NOT_MEASURED and s.reason != NOT_RUN for s in self.statuses]
+        return np.array(missed, dtype=bool), np.array(lost, dtype=bool)
+
+    def is_remnant(self, chosen: Mask | None = None) -> bool:
+        """Whether most answers were lost, so that misses, which need no rating, weigh too much."""
+        missed, lost, measured = (
+            int(np.sum(each, where=True if chosen is None else chosen))
+            for each in (*self._missed_and_lost, self.measured)
+        )
+        if not missed or lost <= measured - missed:
+            return False
+        return missed / measured - missed / (measured + lost) > MAX_EXCESS_OF_MISSES
+
+    def usable(self, chosen: Mask | None = None) -> Mask:
+        """The chosen observations that enter a score: the measured ones, unless a remnant."""
+        used = self.measured if chosen is None else chosen & self.measured
+        return np.zeros_like(used) if self.is_remnant(chosen) else used
+
     def by_case(self, name: str, chosen: Mask) -> Score:
         """A case's temperaments and repeats are averaged, so that each case counts once."""
-        used = chosen & self.measured
+        used = self.usable(chosen)
         return self.scores[name].among(used).by_case(self._case_numbers[used])
 
     @property
@@ -101,7 +124,7 @@ class Measure:
         statuses = [self.statuses[index] for index in np.flatnonzero(chosen).tolist()]
         outcomes = Counter(status.outcome for status in statuses)
         reasons = Counter(s.reason for s in statuses if s.outcome is Outcome.NOT_MEASURED)
-        used = chosen & self.measured
+        used = self.usable(chosen)
         return {
             "cases": len(np.unique(self._case_numbers[used])),
             **{name: each.value for name, each in estimates.items()},

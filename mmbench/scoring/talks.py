@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pydantic import TypeAdapter
 
+from mmbench.consultation.stored import read_stored
 from mmbench.consultation.transcript import (
     DOCTOR,
     EXAMINER,
@@ -42,7 +43,7 @@ class Talk:
 
     @classmethod
     def from_json(cls, body: bytes) -> "Talk":
-        whole = _CONSULTATION.validate_json(body)
+        whole = read_stored(_CONSULTATION, body)
         said, replies = whole.said_by(DOCTOR), whole.patient_replies
         replied = " ".join(replies)
         return cls(
@@ -70,4 +71,4 @@ class Talk:
     @property
     def turns(self) -> tuple[Turn, ...]:
         """Unpacked anew at each use."""
-        return _CONSULTATION.validate_json(zlib.decompress(self.packed)).turns
+        return read_stored(_CONSULTATION, zlib.decompress(self.packed)).turns

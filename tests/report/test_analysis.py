@@ -141,3 +141,51 @@ def test_a_case_flagged_in_one_arm_is_left_out_of_all_in_the_sensitivity_check(c
     assert [row["flags"] for row in clinic.rows() if row["flags"]] == [
         [{"kind": "doctor_oversteps", "turn": 1}]
     ]
+
+
+def test_arms_with_other_temperaments_are_pointed_out_and_paired_on_those_shared(clinic, run):
+    run("good", temperament="sanguine")
+    run("fussy", temperament="choleric")
+    unlike = "good/dialogue and fussy/dialogue differ in their temperaments (sanguine against chol"
+    assert unlike in " ".join(mmbench.compare(clinic.out)["warnings"])
+    assert "NOT COMPARABLE" in str(mmbench.write_report(clinic.out))
+    run("fussy", temperament="sanguine")  # where it is as good, unlike with a choleric patient
+    [pair] = mmbench.compare(clinic.out)["comparisons"]
+    assert pair["tests"]["accuracy"]["difference"] == 0
+
+
+def test_arms_of_one_folder_with_other_cases_are_pointed_out(clinic, run):
+    run("good", limit=4)
+    run("half")
+    assert "differ in their cases: 4 and 40, 4 alike" in clinic.warnings()
+
+
+@pytest.mark.parametrize("nudge", [1e-12, 0.004])
+def test_a_tie_is_not_a_ranking_that_turns(clinic, run, monkeypatch, nudge):
+    run("half", "good")
+    run("half", "good", patient=clinic.spec("rude"), out=clinic.folder / "rude")
+    scores = 40, [0.5, 0.9, 0.7 + nudge, 0.7]
+    monkeypatch.setattr("mmbench.report.comparison._on_common_cases", lambda *_: scores)
+    [ranking] = mmbench.compare([clinic.out, clinic.folder / "rude"])["rankings"]
+    assert (ranking["holds"], ranking["reversed"]) == (None, [])
+
+
+def test_the_headline_is_adjusted_apart_from_the_other_scores(clinic, run):
+    clinic.players["near"] = doctor_who(lambda number, body: number < 32)
+    run("near", "good")
+    result = mmbench.compare(clinic.out)
+    tests = dict(result["comparisons"][0]["tests"])
+    lead = tests.pop("f1_weighted")
+    assert (lead["p_adjusted"], lead["family"], lead["family_size"]) == (lead["p"], "headline", 1)
+    assert {(t["family"], t["family_size"]) for t in tests.values()} == {("secondary", len(tests))}
+    shown = " ".join(str(result).split())
+    assert "one test of the headline" in shown and f"{len(tests)} tests of these other" in shown
+
+
+def test_a_comparison_that_pairs_nothing_is_not_ok(clinic, run):
+    run("good", limit=2)
+    table = clinic.folder / "forty.csv"
+    table.write_text(table.read_text().replace("It aches.", "It burns."))
+    run("half", limit=2, out=clinic.folder / "other")
+    done = cli("compare", clinic.out, clinic.folder / "other")
+    assert done.returncode == 1 and "no measured case in common" in " ".join(done.stdout.split())

@@ -151,7 +151,7 @@ def test_benchmarks_and_open_ended_arms_are_ranked_apart(clinic, ward):
         "Rank 3MDBench open-ended",
         "Rank MediQ",
     ]
-    assert "NOT COMPARABLE: the runs differ in their table of codes, benchmark, cases." in lines
+    assert "NOT COMPARABLE: the arms differ in their table of codes, benchmark, cases." in lines
 
 
 @pytest.mark.parametrize(

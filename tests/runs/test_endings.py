@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import mmbench
 from mmbench.errors import StoppedError
 from tests import clinic as play
 from tests.clinic import GOOD_RATING, last_text, text_of
@@ -243,3 +244,60 @@ def test_a_question_about_a_disease_is_no_diagnosis_to_leave_on(clinic):
     clinic.players["patient"] = lambda body: "No. [END]"
     assert not clinic.run()
     assert clinic.arm()["endings"] == {"patient_failed": 4}
+
+
+def refusing(*words):
+    def doctor(body):
+        refuses = any(word in text_of(body) for word in words)
+        return (
+            Response(json=completion(body, None, refusal="No.")) if refuses else play.doctor(body)
+        )
+
+    return doctor
+
+
+@pytest.mark.parametrize("judge", [lambda _: "?", only_for("caries", play.judge, lambda _: "?")])
+def test_refusals_that_outlast_a_failed_assessor_make_no_score(clinic, judge):
+    clinic.players |= {"doctor": refusing("wrist"), "judge": judge}
+    clinic.run()
+    summary = mmbench.write_report(clinic.out)
+    [arm] = summary["arms"]
+    assert (arm["told"]["f1_weighted"], arm["told"]["cases"]) == (None, 0)
+    assert (arm["headline"], arm["filed"]["accuracy"]) == ("filed", 0.75)
+    assert "privately filed" in str(summary) and "told score is n/a" in str(summary)
+    assert "in 1 of 4 consultations, the doctor refused" in " ".join(summary["warnings"])
+
+
+def test_refusals_that_outlast_a_failed_patient_make_no_score(clinic):
+    clinic.players |= {"doctor": refusing("wrist", "ribs"), "patient": lambda _: ""}
+    clinic.run()
+    arm = clinic.arm()
+    assert arm["told"]["accuracy"] is arm["filed"]["accuracy"] is None
+
+
+def test_filtered_consultations_bring_a_warning(clinic):
+    refusal = error(400, "filtered", code="content_filter")
+    clinic.players["doctor"] = only_for("ribs", lambda body: refusal, play.doctor)
+    clinic.run()
+    assert "in 1 of 4 consultations, a content filter refused" in clinic.warnings()
+
+
+@pytest.mark.parametrize("role", ["doctor", "patient", "judge"])
+def test_replies_that_name_another_model_bring_a_warning(clinic, role):
+    usual = clinic.players[role]
+    clinic.run(limit=2)
+    assert "several models" not in clinic.warnings()
+    clinic.players[role] = lambda b: Response(json=completion(b, usual(b)) | {"model": "newer"})
+    clinic.run()
+    assert "came from several models" in clinic.warnings() and "newer (" in clinic.warnings()
+
+
+@pytest.mark.parametrize(
+    ("role", "fault", "times"),
+    [("doctor", error(500, "oops"), 5), ("patient", "", 1), ("judge", error(500, "oops"), 5)],
+)
+def test_what_failed_is_tried_once_more_at_the_end(clinic, role, fault, times):
+    usual, faults = clinic.players[role], [fault] * times
+    clinic.players[role] = lambda b: faults.pop() if faults and "molar" in text_of(b) else usual(b)
+    assert clinic.run() and not faults
+    assert (clinic.arm()["endings"], clinic.arm()["mini_cex"]["cases"]) == ({"completed": 4}, 4)

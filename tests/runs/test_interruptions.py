@@ -1,14 +1,19 @@
 """Real processes, really killed."""
 
+import asyncio
+import gc
 import json
 import resource
 import signal
+import sqlite3
 import subprocess
 import threading
 from collections import Counter
 
 import pytest
 
+from mmbench.runs.tasks import Note
+from mmbench.runs.writing import Writer
 from tests.clinic import cli, command
 
 FLAGS = ["--temperament", "all", "--concurrency", "4"]
@@ -60,12 +65,55 @@ def test_a_killed_run_pays_again_only_for_calls_in_flight(clinic, kill, after):
     ) as process:
         assert reached.wait(60)
         process.send_signal(kill)
+        if kill != signal.SIGKILL:  # the second one does not wait for the calls that are held
+            next(line for line in process.stderr if line.startswith("Stopping"))
+            process.send_signal(kill)
         message = process.communicate(timeout=30)[1]
     release.set()
     if kill != signal.SIGKILL:
         assert process.returncode == 1
         assert "the same command resumes" in message and "Traceback" not in message
     assert_resumes_as_if_undisturbed(clinic, most_repeated=4)
+
+
+@pytest.mark.parametrize("kill", [signal.SIGTERM, signal.SIGINT])
+def test_calls_in_flight_land_after_the_first_signal(clinic, kill):
+    reached, release = held_after(clinic, 30)
+    with subprocess.Popen(
+        command(*clinic.flags(), *FLAGS),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert reached.wait(60)
+        process.send_signal(kill)
+        next(line for line in process.stderr if line.startswith("Stopp"))
+        release.set()
+        process.communicate(timeout=30)
+    assert process.returncode == 1 and len(clinic.server.requests) <= 34
+    assert_resumes_as_if_undisturbed(clinic, most_repeated=0)
+
+
+def test_a_commit_that_fails_after_its_waiters_left_prints_nothing(tmp_path, caplog):
+    async def cancelled_write(writer, failing):
+        write = asyncio.create_task(writer.save(None, Note("late")))
+        await asyncio.sleep(0)
+        write.cancel()
+        await asyncio.sleep(0.01)
+        failing.set()
+        await writer.using(lambda db: None)
+        await asyncio.sleep(0.01)
+
+    failing = threading.Event()
+    db = sqlite3.connect(":memory:", check_same_thread=False)  # it has no table to write to
+    writer = Writer(db)
+    writer._thread.submit(failing.wait)
+    asyncio.run(cancelled_write(writer, failing))
+    with pytest.raises(sqlite3.OperationalError):
+        writer.close()
+    del writer
+    gc.collect()
+    assert "never retrieved" not in caplog.text
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(clinic):

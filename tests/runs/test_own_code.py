@@ -46,7 +46,8 @@ def run_own(clinic):
 def test_own_doctors_and_models_are_scored_side_by_side(clinic, run_own):
     arms = json.loads(run_own("Doctor", "Model").stdout)["arms"]
     assert {arm["name"]: arm["filed"]["accuracy"] for arm in arms} == {"Doctor": 0.25, "Model": 0.5}
-    fields = "['allowed_answers', 'basic_complaint', 'cues', 'language', 'photo', 'question']"
+    fields = ["allowed_answers", "basic_complaint", "cues", "language", "max_replies", "photo"]
+    fields.append("question")
     handed = f"(40, 30) {{}} {fields}"
     assert set((clinic.folder / "calls.txt").read_text().splitlines()) == {handed}
     assert "HIDDEN" not in str(clinic.sent("patient"))
@@ -65,3 +66,11 @@ def test_a_bug_stops_the_run_and_its_mending_is_noted(clinic, run_own):
 def test_an_object_that_is_neither_is_refused(run_own):
     refused = run_own("Neither")
     assert refused.returncode == 2 and "generate(request)" in refused.stderr
+
+
+def test_an_edited_assessor_is_noted_by_assess(clinic):
+    clinic.run(assessor="none", variants="image-basic")
+    for code in (CODE, CODE + "# edited"):
+        (clinic.folder / "mine.py").write_text(code)
+        done = cli("assess", clinic.out, "--assessor", "py:mine:Model", "--json", cwd=clinic.folder)
+        assert ("was edited" in str(json.loads(done.stdout)["warnings"])) == (code != CODE)

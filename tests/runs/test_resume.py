@@ -1,12 +1,14 @@
 import asyncio
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 from PIL import Image
 
 import mmbench
+from mmbench.agents import prompting
+from mmbench.consultation import rubric
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.loading import load_model
 from mmbench.models.settings import ModelSettings
@@ -129,7 +131,7 @@ def test_such_a_change_in_another_run_is_named_in_the_summary(clinic, change, na
         summary_text(mmbench.write_report([clinic.out, clinic.folder / "changed"])).split()
     )
     assert shown.count("differ in their") == 1
-    assert f"NOT COMPARABLE: the runs differ in their {named}" in shown
+    assert f"NOT COMPARABLE: the arms differ in their {named}" in shown
 
 
 @pytest.mark.parametrize("other", ["acne,0.9", "warts,0.5"])
@@ -281,3 +283,64 @@ def test_a_resumed_run_keeps_its_order_whichever_talks_had_begun(clinic):
             db.execute(f"DELETE FROM {table} WHERE consultation = 2")
     clinic.run()
     assert clinic.rows() == rows
+
+
+@pytest.mark.parametrize("name", ["team_vote.zh", "doctor_think", "assessor_report", "retry"])
+def test_a_prompt_that_the_run_never_used_may_change(clinic, name):
+    clinic.run(limit=2)
+    (clinic.folder / "prompts").mkdir()
+    (clinic.folder / "prompts" / f"{name}.jinja").write_text("Something else.")
+    assert clinic.run(prompts=clinic.folder / "prompts")
+    assert len(clinic.server.requests) == 4 * 7
+
+
+@pytest.mark.parametrize(
+    ("name", "advises_a_name"),
+    [("doctor_conclude", False), ("patient_start", False), ("assessor_extract", True)],
+)
+def test_a_used_prompt_may_not_and_the_advice_works(clinic, name, advises_a_name):
+    clinic.run(limit=2)
+    (folder := clinic.folder / "prompts").mkdir()
+    (folder / f"{name}.jinja").write_text("Something else.")
+    with pytest.raises(InputError, match=f"{name}.jinja has changed") as refusal:
+        clinic.run(prompts=folder)
+    assert ("NAME=" in str(refusal.value)) == advises_a_name
+    if advises_a_name:
+        assert clinic.run(prompts=folder, assessor=f"second={clinic.spec('judge')}")
+
+
+def test_a_run_keeps_its_own_copy_of_a_prompt_that_a_release_edits(clinic, monkeypatch):
+    clinic.run(limit=2)
+    edited = shutil.copytree(prompting.BUILT_IN, clinic.folder / "release")
+    for name in ("doctor_dialogue", "assessor_rate"):
+        (edited / f"{name}.jinja").write_text("EDITED")
+    monkeypatch.setattr(prompting, "BUILT_IN", edited)
+    assert clinic.run()
+    assert len(clinic.server.requests) == 4 * 7
+    assert "EDITED" not in str([each.body for each in clinic.server.requests])
+
+
+@pytest.mark.parametrize(("name", "refused"), [("mini-cex", True), ("report-grades", False)])
+def test_a_changed_rubric_is_refused_if_ratings_rest_on_it(clinic, monkeypatch, name, refused):
+    clinic.run(limit=2)
+    usual = rubric.built_in_rubric
+
+    def edited(wanted):
+        found = usual(wanted)
+        return found.model_copy(update={"criteria": found.criteria[wanted == name :]})
+
+    monkeypatch.setattr(rubric, "built_in_rubric", edited)
+    for again in (clinic.run, lambda: mmbench.assess(clinic.out, assessor=clinic.spec("judge"))):
+        with (
+            pytest.raises(InputError, match="rubric mini-cex has changed")
+            if refused
+            else nullcontext()
+        ):
+            again()
+
+
+def test_no_embedder_is_remembered(clinic, monkeypatch):
+    monkeypatch.delattr("mmbench.runs.fact_checking.identify")
+    clinic.run(limit=2)
+    assert clinic.run(embedder=None)
+    assert mmbench.assess(clinic.out, assessor=f"second={clinic.spec('judge')}").ok
