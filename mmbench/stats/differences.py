@@ -11,6 +11,7 @@ from scipy import stats
 
 from mmbench.stats.intervals import UPPER_TAIL, jackknife, leave_one_out
 from mmbench.stats.scores import DUST, Floats, Score, dustless
+from mmbench.stats.small_classes import class_bias
 
 ALPHA = 0.01
 POWER = 0.8
@@ -18,11 +19,17 @@ RESAMPLES = 1000
 SWAPS = 4999
 MOST_ENUMERATED = 13  # pairs; scipy tries every sign too, and takes seconds over it
 ROWS_AT_ONCE = 500
+FULL_RUN = 500  # cases
+FEW_DIFFERING = 25  # cases
+BIAS_MARGIN = 1.3  # the gap between two biases is itself a rough estimate
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The first score minus the second, with its standard error and degrees of freedom."""
+    """The first score minus the second, with its standard error and degrees of freedom.
+
+    For F1 on small classes, the error includes how far the two biases may differ.
+    """
 
     value: float
     error: float
@@ -46,12 +53,29 @@ class Difference:
         return float(stats.t.ppf([1 - alpha / 2, POWER], self.freedom).sum()) * self.error
 
 
-def _difference(first: Score, second: Score, error: float) -> Difference | None:
+def _difference(first: Score, second: Score, error: float, *, paired: bool) -> Difference | None:
     value, cases = first.value - second.value, min(len(first.rows), len(second.rows))
     if cases < 2 or not math.isfinite(value + error):
         return None
+    ours, theirs = (bias.net if (bias := class_bias(score)) else 0.0 for score in (first, second))
     # Arms that agree on every case seen may still differ on the next.
-    return Difference(value, max(error, 1 / cases), cases - 1)
+    error = math.hypot(max(error, 1 / cases), BIAS_MARGIN * (ours - theirs))
+    freedom = cases - 1
+    if cases < FULL_RUN and math.isfinite(first.highest - first.lowest):
+        freedom = round(min(freedom, _freedom_of_few(first, second, paired)))
+    return Difference(value, error, freedom)
+
+
+def _freedom_of_few(first: Score, second: Score, paired: bool) -> float:
+    """Satterthwaite's degrees of freedom where a few cases make the whole error: two for each."""
+    ours, theirs = (leave_one_out(score) for score in (first, second))
+    parts = [ours - theirs] if paired else [ours, theirs]
+    squares = np.concatenate([(part - part.mean()) ** 2 for part in parts])
+    if squares.max() < DUST**2:
+        return 2.0
+    differing = float(squares.sum() ** 2 / (squares**2).sum())
+    spread = 1 / differing - 1 / len(squares)
+    return 2 / spread if differing < FEW_DIFFERING and spread > DUST else math.inf
 
 
 def paired_bootstrap(first: Score, second: Score) -> Difference | None:
@@ -62,7 +86,8 @@ def paired_bootstrap(first: Score, second: Score) -> Difference | None:
     resampled = first.value_of(_totals(draws, first.rows))
     resampled = resampled - second.value_of(_totals(draws, second.rows))
     defined = resampled[np.isfinite(resampled)]
-    return _difference(first, second, float(defined.std()) if len(defined) else math.nan)
+    error = float(defined.std()) if len(defined) else math.nan
+    return _difference(first, second, error, paired=True)
 
 
 def by_jackknife(first: Score, second: Score, *, paired: bool) -> Difference | None:
@@ -72,7 +97,7 @@ def by_jackknife(first: Score, second: Score, *, paired: bool) -> Difference | N
         _, error = jackknife(0, leave_one_out(first) - leave_one_out(second))
     else:
         error = math.hypot(*(jackknife(0, leave_one_out(score))[1] for score in (first, second)))
-    return _difference(first, second, error)
+    return _difference(first, second, error, paired=paired)
 
 
 def swap_test(first: Score, second: Score) -> float:

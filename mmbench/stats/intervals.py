@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from mmbench.stats.scores import DUST, Floats, Score
+from mmbench.stats.small_classes import class_bias
 
 UPPER_TAIL = 0.975
 # With fewer cases a diagnosis, the interval of macro F1 covers it too rarely.
@@ -40,7 +41,9 @@ def estimate(score: Score) -> Estimate:
     left_out = leave_one_out(score)
     if count < 2 or np.isnan(left_out).any():
         return Estimate(value)
-    centre, error = jackknife(value, left_out)
+    unbiased, error = jackknife(value, left_out)
+    bias = class_bias(score)
+    centre = value if bias else unbiased
     reach = float(stdtrit(count - 1, UPPER_TAIL)) * error
     low, high = min(centre - reach, value), max(centre + reach, value)
     span = score.highest - score.lowest
@@ -51,6 +54,8 @@ def estimate(score: Score) -> Estimate:
             floor, ceiling = wilson(share, count)
             low = min(low, score.lowest + span * floor)
             high = max(high, score.lowest + span * ceiling)
+    if bias:
+        low, high = bias.widen(low, high)
     return Estimate(value, (max(low, score.lowest), min(high, score.highest)))
 
 

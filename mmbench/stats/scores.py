@@ -35,6 +35,11 @@ class Score:
         """Whether each row has a value of its own, and the score is their mean."""
         return self.value_of is _mean_of and bool((self.rows[:, 1] == 1).all())
 
+    @property
+    def is_f1(self) -> bool:
+        """Whether a row holds each class's hits, then its support, then its predictions."""
+        return self.value_of in (_weighted_f1_of, _macro_f1_of)
+
     def among(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Score":
         return replace(self, rows=self.rows[chosen])
 
@@ -96,6 +101,13 @@ def f1(truths: Sequence[str], predictions: Sequence[Sequence[str]], *, weighted:
     flat = rows.reshape(len(pairs), 3 * len(classes))
     small = flat.astype(np.min_scalar_type(-1 - int(flat.max(initial=0))))
     return Score(small[index], _weighted_f1_of if weighted else _macro_f1_of)
+
+
+def class_weights(score: Score) -> Floats:
+    """Each class's share in an F1's average."""
+    support = np.split(score.rows.sum(axis=0), 3)[1]
+    weights = support if score.value_of is _weighted_f1_of else support > DUST
+    return np.asarray(weights / weights.sum(), dtype=np.float64)
 
 
 def _mean_of(totals: Floats) -> Floats:
