@@ -11,7 +11,7 @@ from scipy import stats
 
 from mmbench.stats.intervals import UPPER_TAIL, jackknife, leave_one_out
 from mmbench.stats.scores import DUST, Floats, Score, dustless
-from mmbench.stats.small_classes import class_bias
+from mmbench.stats.small_classes import FULL_RUN, class_bias
 
 ALPHA = 0.01
 POWER = 0.8
@@ -19,7 +19,6 @@ RESAMPLES = 1000
 SWAPS = 4999
 MOST_ENUMERATED = 13  # pairs; scipy tries every sign too, and takes seconds over it
 ROWS_AT_ONCE = 500
-FULL_RUN = 500  # cases
 FEW_DIFFERING = 25  # cases
 BIAS_MARGIN = 1.3  # the gap between two biases is itself a rough estimate
 

@@ -13,6 +13,7 @@ import numpy as np
 from mmbench.stats.scores import DUST, Score, class_weights
 
 ENOUGH_CASES = 14  # a class, on average; from there on the jackknife's own estimate of bias holds
+FULL_RUN = 500  # cases
 FALSE_PREDICTIONS = 1.5
 
 
@@ -49,7 +50,9 @@ def class_bias(score: Score) -> ClassBias | None:
         return None
     hits, support, _ = np.split(score.rows, 3, axis=1)
     sizes = np.count_nonzero(support, axis=0)
-    if sizes.sum() >= ENOUGH_CASES * np.count_nonzero(sizes):
+    # The cases that the paper's F1 skips, for want of an answer, do not make a full run a pilot.
+    cases = max(sizes.sum(), len(support) if len(support) >= FULL_RUN else 0)
+    if cases >= ENOUGH_CASES * np.count_nonzero(sizes):
         return None
     value, smallness = score.value, float(class_weights(score) @ (1 / np.maximum(sizes, 1)))
     if value < DUST:

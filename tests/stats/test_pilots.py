@@ -63,3 +63,11 @@ def test_500_cases_get_the_plain_jackknife():
     _, error = jackknife(0, leave_one_out(first) - leave_one_out(second))
     found = by_jackknife(first, second, paired=True)
     assert (found.error, found.freedom) == (pytest.approx(error), 499)
+
+
+def test_so_do_500_cases_of_which_many_are_skipped():
+    truths = [NAMES[n % 34] for n in range(500)]
+    answers = [[[truth], ["0"], []][n % 3] for n, truth in enumerate(truths)]
+    found = f1(truths, answers, weighted=True)
+    centre, error = jackknife(found.value, leave_one_out(found))
+    assert estimate(found).interval == pytest.approx(stats.t.interval(0.95, 499, centre, error))
