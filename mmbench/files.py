@@ -91,6 +91,8 @@ def read_text(path: Path, max_megabytes: int = 1) -> str:
                     fault = "holds zero bytes, so it is not text. Save it again as UTF-8."
     except UnicodeDecodeError:
         fault = "is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+    except IsADirectoryError:
+        fault = "is a folder, and a file is wanted here. A run's folder goes after --out."
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     _refuse_binary(path, head)

@@ -119,6 +119,7 @@ class BuildOptions(TypedDict, total=False):
     min_sharpness: float
     exclude: Paths
     exclude_split: str
+    exclude_patients: Literal["auto", "always", "never"]
     min_per_class: int
     prevalences: PathLike | Mapping[str, float]
 

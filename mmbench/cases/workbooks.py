@@ -85,7 +85,7 @@ def _typed(cell: Any) -> str:
     value = cell.value
     if value is None:
         return ""
-    if cell.data_type == "f":
+    if cell.data_type in "fe":  # an error, such as #N/A, is a formula without a result
         return Formula(getattr(value, "text", value))
     if cell.data_type == "d":
         return Date(str(value).removesuffix(" 00:00:00"))

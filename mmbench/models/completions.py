@@ -53,8 +53,12 @@ def read_completion(
         thoughts += [_text(part.get("thinking")) for part in content]
     reasoning = "\n\n".join(filter(None, map(str.strip, thoughts)))
     usage = Usage.of(completion.get("usage"))
-    if not (written or speech or reasoning or usage.output or stop == "refusal"):
+    counted = completion.get("usage")
+    unread = isinstance(counted, dict) and counted.get("prompt_tokens") == 0
+    if not (written or speech or reasoning or stop == "refusal") and (unread or not usage.output):
         raise TransientError("the server sent an empty reply and counted no tokens for it")
+    if unread and finish in _ENDED_IF_SPOKEN:
+        raise TransientError("the server sent a reply with no finish_reason and no tokens counted")
     reported = {
         ours: _text(value[:LONGEST_NAME])
         for ours, theirs in _REPORTED.items()

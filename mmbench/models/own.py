@@ -73,6 +73,9 @@ class OwnModel:
         # "stop" is OpenAI's word for it.
         stop = "end" if str(reply.stop) == "stop" else reply.stop
         reply = well_typed(Reply, replace(reply, stop=stop), f"generate of {self.spec}")
+        counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens
+        if not all(0 <= (count or 0) < 2**40 for count in counts):
+            raise StoppedError(f"generate of {self.spec} returned impossible counts of tokens.")
         text, reasoning = speech_only(reply.text, reply.reasoning, self.tags)
         reply = replace(reply, text=text, reasoning=reasoning)
         return within_size(reply, request.sampling.max_tokens, self.spec)

@@ -12,11 +12,11 @@ _WORD = (
     r"(?:think(?:ing)?|thoughts?|reason(?:ing)?|reflection|analysis|scratch[_ -]?pad|monologue"
     r"|deliberation|cot|思考|思维链|推理)(?:[_ -]?(?:process|steps|content|block))?"
 )
-_ANSWER = r"(?:final[_ ])?(?:answer|response|solution|output)"
+_ANSWER = r"(?:final[_ ])?(?:answer|response|solution|output|conclusion)"
 _LEFT, _RIGHT = r"(?:<[|\uff5c]?|◁)", r"(?:(?:\s[\w-]+=[^<>\n]{1,80})? ?[|\uff5c]?>|▷)"
 _BEGIN, _END = r"(?:begin|start)", r"(?:end|stop)"
 _JOIN = r"[_ \u2581-](?:of[_ \u2581-])?"
-_NAME = rf"(?:[a-z]{{1,12}}[:_])?{_WORD}"  # with a maker's prefix, as in <seed:think>
+_NAME = rf"(?:[a-z]{{1,12}}[:_])?{_WORD}(?:_never_used_\w{{1,40}})?"  # as in <seed:think>
 _CHANNEL_HEAD = r"[^<]*(?:<\|constrain\|>[^<]*)?<\|message\|>"
 _CLOSE = (
     rf"{_LEFT}(?:/{_NAME}|{_END}{_JOIN}{_NAME}|{_NAME}{_JOIN}{_END}){_RIGHT}"
@@ -37,11 +37,17 @@ _FRAME = re.compile(
 _HARMONY_TOKENS = {f"<|{name}|>" for name in ("channel", "message", "constrain", "start", "end")}
 # Speech may hold these too, as in "Hmm [thinking] two weeks", so they count only in pairs.
 _SQUARE_CLOSE = re.compile(rf"\[/({_WORD})\]", re.IGNORECASE)
-_PAIRED_PHRASES = ("Here is my thought process:", "Here is my response:")
+_PAIRED_PHRASES = (
+    ("Here is my thought process:", "Here is my response:"),
+    ("analysis", "assistantfinal"),  # gpt-oss, from a server that drops special tokens
+    ("<SUMMARY>", "<CONCLUSION>"),  # LLaVA-CoT
+)
 # These count only at the head of a reply.
 _HEADINGS = (
     ("## Thinking\n", "## Final Response"),
     ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    ("```thinking\n", "\n```"),
+    ('<details type="reasoning"', "</details>"),
 )
 _KIND = re.compile(r"think|thought|reason|reflection|analysis|scratch", re.IGNORECASE)
 
@@ -109,13 +115,14 @@ def _markers(text: str, tags: Tags | None) -> Iterator[tuple[re.Match[str], bool
     """Each marker, and whether it opens a block."""
     head = text.lstrip()
     pairs = [pair for pair in _HEADINGS if head.startswith(pair[0])] + ([tags] if tags else [])
-    if head.startswith(_PAIRED_PHRASES[0]) and _PAIRED_PHRASES[1] in text:
-        pairs.append(_PAIRED_PHRASES)
+    pairs += [pair for pair in _PAIRED_PHRASES if head.startswith(pair[0]) and pair[1] in text]
     words = sorted({word.lower() for word in _SQUARE_CLOSE.findall(text)})
     pairs += [(f"[{word}]", f"[/{word}]") for word in words]
     openers = {start.lower() for start, _ in pairs}
     for marker in _pattern(tuple(pairs)).finditer(text):
-        yield marker, bool(marker["open"]) or (marker["exact"] or "").lower() in openers
+        exact = (marker["exact"] or "").lower()
+        if exact != "analysis" or not text[: marker.start()].strip():  # elsewhere, a plain word
+            yield marker, bool(marker["open"]) or exact in openers
 
 
 @lru_cache(64)

@@ -33,6 +33,10 @@ _LOADING = (
     r"(?<![a-z])(?<!error )loading (?:the )?model|is (?:currently |still )?loading"
     r"|(?:model|server) is (?:starting|warming) up"
 )
+_NO_UPSTREAM = (
+    r"connection ?(?:error|refused|reset)|cannot connect|no healthy (?:upstream|deployment)"
+    r"|no deployments? available"
+)
 # From a proxy whose server is gone. 520 to 530 are Cloudflare's, and 529 Anthropic's.
 _AWAY_STATUSES = {502, 503, 504, *range(520, 525), 529, 530}
 _ERROR_KEYS = (
@@ -104,6 +108,8 @@ def interpret(
         return CallFailedError, "this call alone is above the provider's limit on tokens"
     if status != 429 and says(_LOADING):
         return AwayError, "the model is loading"
+    if status >= 429 and says(_NO_UPSTREAM):
+        return AwayError, "the gateway cannot reach the model"
     if status in {408, 409, 425, 429}:
         return TransientError, "the server is busy"
     if status < 500 and says(_CONTEXT):  # llama.cpp's 500: other calls have filled the cache

@@ -165,7 +165,7 @@ def _changed_models(arm: ScoredArm) -> Iterator[str]:
 def _of_arm(arm: ScoredArm) -> Iterator[str]:
     first = next(name for name, measure in arm.measures.items() if measure)
     if arm.headline != first:
-        yield f"most consultations lack the {first} score, {FALLBACK}."
+        yield f"too many consultations lack the {first} score, {FALLBACK}."
     for name in dict.fromkeys([first, arm.headline, FILED]):
         if (measure := arm.measures.get(name)) and measure.is_remnant():
             yield f"its {name} score is n/a: {REMNANT}."

@@ -1,6 +1,6 @@
 """Trying the models that are needed only after the consultations, before those are paid for."""
 
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 
 from PIL import Image
 
@@ -50,8 +50,19 @@ async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
         if not takes_pictures(settings, identity["revision"]):
             raise InputError(f"the assessor {settings.model} {NO_PICTURES_ADVICE}")
     elif settings.backend == "openai":
-        asked = [Message("user", PHOTO_CHECK, Picture(Image.new("RGB", (64, 64), "grey")))]
+        photo = Picture(Image.new("RGB", (64, 64), "grey"))
         async with cast.actor(assessor, identity, ASSESSOR) as actor:
-            assert isinstance(actor.player, Model)
-            with suppress(CallFailedError):  # a passing fault, which says nothing about photos
-                await actor.player.generate(Request(asked, actor.sampling, seed=0))
+            # Servers word this refusal in many ways, so the same call without a photo decides.
+            refusal = await _refusal(actor, photo)
+            if refusal and not await _refusal(actor, None) and await _refusal(actor, photo):
+                raise InputError(f"the assessor {assessor.name} {NO_PICTURES_ADVICE} ({refusal})")
+
+
+async def _refusal(assessor: cast.Actor, photo: Picture | None) -> CallFailedError | None:
+    assert isinstance(assessor.player, Model)
+    asked = [Message("user", PHOTO_CHECK, photo)]
+    try:
+        await assessor.player.generate(Request(asked, assessor.sampling, seed=0))
+    except CallFailedError as error:
+        return error
+    return None

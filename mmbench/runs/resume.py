@@ -39,7 +39,7 @@ def setup_changes(old: Setup, new: Setup, in_use: InUse, unused: Collection[str]
     if not in_use.arms:
         return []
     before, after = _fixed(old, in_use), _fixed(new, in_use)
-    lines = []
+    lines: list[str] = []
     for key in filter(after.__contains__, before):
         if not isinstance(before[key], _Hash):
             lines += differences(before[key], after[key], key)

@@ -18,7 +18,7 @@ from mmbench.stats.scores import Score, mean
 
 Mask = NDArray[np.bool_]
 NOT_ASSESSED = "not_assessed"
-MAX_EXCESS_OF_MISSES = 0.02  # by which their share may exceed that among all who were played
+MAX_EXCESS_OF_MISSES = 0.05  # by which their share may exceed that among all who were played
 _ASSESSOR_FAILED = "assessor_"
 
 
@@ -76,16 +76,17 @@ class Measure:
     def _missed_and_lost(self) -> tuple[Mask, Mask]:
         """Those not answered, and those not measured for a reason that spares the former."""
         missed = [status.outcome is Outcome.NOT_ANSWERED for status in self.statuses]
-        lost = [s.outcome is Outcome.NOT_MEASURED and s.reason != NOT_RUN for s in self.statuses]
+        even = (NOT_RUN, Ending.FILTERED, Ending.SERVER_FAILED)  # these take misses too
+        lost = [s.outcome is Outcome.NOT_MEASURED and s.reason not in even for s in self.statuses]
         return np.array(missed, dtype=bool), np.array(lost, dtype=bool)
 
     def is_remnant(self, chosen: Mask | None = None) -> bool:
-        """Whether most answers were lost, so that misses, which need no rating, weigh too much."""
+        """Whether so many answers were lost that misses, which need no rating, weigh too much."""
         missed, lost, measured = (
             int(np.sum(each, where=True if chosen is None else chosen))
             for each in (*self._missed_and_lost, self.measured)
         )
-        if not missed or lost <= measured - missed:
+        if not missed or (lost < 2 and missed < measured):
             return False
         return missed / measured - missed / (measured + lost) > MAX_EXCESS_OF_MISSES
 

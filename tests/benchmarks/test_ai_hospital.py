@@ -94,7 +94,11 @@ def test_no_report_is_the_lowest_grade_and_a_failed_judge_is_no_grade(ward):
     ward.players["judge"] = lambda body: "Hm." if "diagnosis" in keys_asked(body) else judge(body)
     assert not mmbench.run(**ward.settings("ai-hospital")).ok
     grades = ward.clinic.arm()["grades"]
-    assert (grades["diagnosis"], grades["not_answered"], grades["not_measured"]) == (0, 1, 1)
+    assert (grades["diagnosis"], grades["not_answered"], grades["not_measured"]) == (None, 1, 1)
+    ward.players["judge"] = judge
+    ward.players["doctor"] = lambda body: "I would rather not." if wants_json(body) else usual(body)
+    [arm] = mmbench.run(**ward.settings("ai-hospital", out=ward.clinic.folder / "none"))["arms"]
+    assert (arm["grades"]["diagnosis"], arm["grades"]["not_answered"]) == (0, 2)
 
 
 def test_grades_are_not_paid_for_again_when_sorting_a_failure_fails(ward):

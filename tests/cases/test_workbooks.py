@@ -71,7 +71,7 @@ def test_what_a_spreadsheet_changed_is_refused_where_it_is_read(tmp_path):
     day = date(2024, 1, 2)
     assert read(save(tmp_path / "t.xlsx", HEADER, [1, "a", day]))[0].text("note") == "2024-01-02"
     with pytest.raises(InputError, match=r"(?s)row 2: .*date.*row 3: .*formula.*row 4"):
-        read(save(tmp_path / "t.xlsx", HEADER, [day, "a"], [2, "=B2"], [3, "#NAME?"]))
+        read(save(tmp_path / "t.xlsx", HEADER, [day, "a"], [2, "=B2"], [3, "#N/A"]))
 
 
 def test_a_formula_gives_its_saved_result(tmp_path):

@@ -10,7 +10,7 @@ from mmbench.errors import InputError
 
 def started(name, tensors, folder):
     save_file(tensors, folder / "start.safetensors")
-    recipe = load_recipe("efficientnetv2-s", network=name, weights=folder / "start.safetensors")
+    recipe = load_recipe("cpu", network=name, weights=folder / "start.safetensors")
     return network_to_train(recipe, 3, pretrained=True)
 
 

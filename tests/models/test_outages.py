@@ -18,6 +18,8 @@ AWAY = {
     "502": Response(502, b"<html>Bad Gateway</html>"),
     "503": error(503, "no healthy upstream"),
     "504": error(504, "Gateway Timeout"),
+    "gateway's 500": error(500, "litellm.InternalServerError: Connection error."),
+    "gateway's 429": error(429, "No deployments available for selected model"),
     "loading": error(400, "Model is currently loading"),
 }
 each_way = pytest.mark.parametrize("fault", AWAY.values(), ids=AWAY)

@@ -111,3 +111,19 @@ def test_a_model_names_its_own_tags_which_are_part_of_its_identity():
     for useless in (["", "x"], ["--", "--"]):
         with pytest.raises(ValueError, match="two different texts"):
             ModelSettings(model="py:a:B", reasoning_tags=useless)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "analysisSECRET analysis.assistantfinalGet a blood analysis.",
+        "<think_never_used_51bc>SECRET</think_never_used_51bc>Get a blood analysis.",
+        "```thinking\nSECRET\n```\nGet a blood analysis.",
+        '<details type="reasoning" done="true">SECRET</details>Get a blood analysis.',
+        "<SUMMARY>SECRET</SUMMARY><CAPTION>SECRET</CAPTION><REASONING>SECRET</REASONING>"
+        "<CONCLUSION>Get a blood analysis.</CONCLUSION>",
+    ],
+)
+def test_reasoning_as_gateways_and_staged_models_write_it(text):
+    speech, reasoning = split_reasoning(text)
+    assert speech == "Get a blood analysis." and "SECRET" in reasoning

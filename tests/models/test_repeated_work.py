@@ -63,7 +63,7 @@ def test_a_photo_is_encoded_once_for_all_turns_arms_temperaments_and_the_judge(c
     )
     assert len(doctors) > 100
     assert set(doctors) == set(judges)
-    assert len(set(doctors)) == len(encodings) == len(CASES)
+    assert len(set(doctors)) == len(encodings) - 1 == len(CASES)  # and the check of the assessor
 
 
 def test_each_size_is_encoded_once(encodings):

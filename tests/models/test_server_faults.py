@@ -19,6 +19,8 @@ PASSING = [
     Response(200, {"choices": [{"message": {}}]}),
     Response(200, {"error": {"code": 502, "message": "provider failed"}}),
     Response(200, completion(ANY, "It is", "error")),
+    Response(200, completion(ANY, "It is", None)),  # with no message, no prompt token is counted
+    Response(200, completion(ANY, "")),
 ]
 
 

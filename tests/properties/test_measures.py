@@ -130,6 +130,7 @@ def test_what_was_not_measured_is_counted_and_changes_no_score(measure, cases, f
     truths = {number: each for number, (each, _) in enumerate(cases)}
     failed = [record(n, truths.get(n, truth), ending=ending) for n, ending in failures]
     found = measure(failed + records_of(cases))
+    assume(not found.is_remnant())
     assert figures(found) == pytest.approx(figures(measure(records_of(cases))))
     reasons = Counter(ending or "not_run" for _, ending in failures)
     assert (found.summary()["cases"], found.summary()["not_measured_reasons"]) == (

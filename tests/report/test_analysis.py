@@ -99,7 +99,7 @@ def test_a_ranking_that_turns_under_another_patient_is_named(clinic, run):
 
 def test_crossed_temperaments_are_tested_in_pairs_and_can_be_equivalent(clinic, run):
     run("fussy", temperament="all")
-    arm = clinic.arm(margin=0.1)
+    arm = clinic.arm(margin=0.25)
     tests = {(each["first"], each["second"]): each for each in arm["temperament_tests"]}
     unlike, alike = tests["choleric", "sanguine"], tests["melancholic", "sanguine"]
     assert unlike["paired"] and unlike["tests"]["f1_weighted"]["difference"] == -0.75

@@ -175,8 +175,8 @@ def test_a_reply_that_was_billed_and_is_of_no_use_is_charged_and_asked_again(cli
     )
     for _ in range(2):
         [arm] = mmbench.run(**priced, limit=1)["arms"]
-    assert (arm["not_measured"], arm["cost"]["total"]) == (1, 2)
+    assert (arm["not_measured"], arm["cost"]["total"]) == (1, 3)  # the first run tries twice
     clinic.players["doctor"] = sound
     [arm] = mmbench.run(**priced, limit=1)["arms"]
-    assert (arm["not_measured"], arm["cost"]["total"]) == (0, 2 + 7)
+    assert (arm["not_measured"], arm["cost"]["total"]) == (0, 3 + 7)
     assert len(list(read_calls(clinic.out))) == len(clinic.server.requests)

@@ -275,6 +275,23 @@ def test_refusals_that_outlast_a_failed_patient_make_no_score(clinic):
     assert arm["told"]["accuracy"] is arm["filed"]["accuracy"] is None
 
 
+def test_a_score_that_lost_answers_but_no_refusal_is_no_headline(clinic):
+    cases = [(f"c{n}", *play.CASES[n % 4][1:]) for n in range(8)]
+    judge = only_for("caries", lambda _: "?", play.judge)
+    clinic.players |= {"doctor": refusing("wrist"), "judge": judge}
+    clinic.run(cases=play.write_store(clinic.folder / "eight", cases))
+    arm = clinic.arm()
+    assert (arm["told"]["accuracy"], arm["headline"]) == (None, "filed")
+
+
+def test_a_filter_spares_no_refusal_and_so_leaves_a_score(clinic):
+    refusal = error(400, "filtered", code="content_filter")
+    doctor = only_for("ribs", lambda body: refusal, refusing("wrist"))
+    clinic.players["doctor"] = only_for("elbow", lambda body: refusal, doctor)
+    clinic.run()
+    assert clinic.arm()["filed"]["accuracy"] == 0.5
+
+
 def test_filtered_consultations_bring_a_warning(clinic):
     refusal = error(400, "filtered", code="content_filter")
     clinic.players["doctor"] = only_for("ribs", lambda body: refusal, play.doctor)

@@ -44,6 +44,7 @@ def opens_everywhere(clinic):
         ({"filed": Conclusion(("caries",), report="text")}, "report"),
         ({"generated": Reply(SAID, stop="done")}, "stop"),
         ({"generated": Reply(SAID, input_tokens="many")}, "input_tokens"),
+        ({"generated": Reply(SAID, input_tokens=10**20)}, "counts of tokens"),
         ({"generated": Reply(SAID, sent={"client": object()})}, "JSON cannot"),
     ],
 )

@@ -26,6 +26,15 @@ def test_a_served_assessor_that_takes_no_photos(clinic):
     assert clinic.run(variants="image-basic")  # which has no Mini-CEX
 
 
+def test_a_refusal_of_photos_in_unknown_words(clinic):
+    blind = error(400, "messages[0].content must be a string")
+    clinic.hides_photo_check = False
+    clinic.players["judge"] = lambda body: blind if play.photos_of(body) else "OK"
+    with pytest.raises(InputError, match=r"takes no images.*must be a string"):
+        clinic.run()
+    assert not clinic.sent("doctor")
+
+
 def test_the_check_is_one_call_and_is_not_repeated(clinic):
     clinic.hides_photo_check = False
     assert clinic.run(limit=2) and clinic.run()

@@ -174,7 +174,7 @@ def test_the_hubs_models_are_found_again_at_their_commits(clinic, served, monkey
     monkeypatch.setattr("mmbench.models.checkpoints._commit", lambda *_: f"commit {len(loaded)}")
     clinic.run(embedder="hf:lab/embed", contradictions="hf:lab/nli", limit=2)
     assert clinic.run(embedder=None)
-    assert loaded == [("hf:lab/embed", "commit 0"), ("hf:lab/nli", "commit 0")] * 2
+    assert loaded == [("hf:lab/embed", "commit 0"), ("hf:lab/nli", "commit 0")] * 3  # one a check
     assert (unchecked(clinic), clinic.arm()["factuality"]["share"]) == (0, 0)
     assert clinic.run(embedder=None, contradictions="none")
     assert clinic.arm()["factuality"]["share"] == 1
