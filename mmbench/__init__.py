@@ -50,7 +50,7 @@ __all__ = [
 
 # The lightest first, as each is imported in the search for a name.
 _HOMES = (
-    *("errors", "consultation.roles", "models.base", "api.stores", "api.cnn", "api.running"),
+    *("errors", "consultation.roles", "models.types", "api.stores", "api.cnn", "api.running"),
     *("api.reporting", "api.qualifying", "api.studies", "api.demo"),
 )
 
@@ -72,7 +72,7 @@ if TYPE_CHECKING:
     from mmbench.consultation.roles import Doctor, Intake, Utterance
     from mmbench.consultation.transcript import Conclusion, Turn
     from mmbench.errors import InputError, MmbenchError, StoppedError
-    from mmbench.models.base import CallFailedError, Model, ModelUnavailableError, Reply, Request
+    from mmbench.models.types import CallFailedError, Model, ModelUnavailableError, Reply, Request
 
     __version__: str
 else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mmbench.cases.sources import STARTERS
+from mmbench.cases.formats.locate import STARTERS
 from mmbench.models.settings import REFERENCE
 
 Rule = Callable[[Any], Any]

@@ -46,7 +46,7 @@ def rate(device: str, recipe: str, **settings: Any) -> float:
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     multiprocessing.set_start_method(None, force=True)  # loaders start as they do for a user
-    from mmbench.cnn.fitting import Fitter
+    from mmbench.cnn.trainer import Fitter
 
     rates, train_epoch, batch_size = [], Fitter.train_epoch, load_recipe(recipe).batch_size
 

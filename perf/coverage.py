@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmbench.cases.case import Case
-from mmbench.cases.order import pick
+from mmbench.cases.subset import pick
 from mmbench.stats.differences import ALPHA, by_jackknife, paired_bootstrap, swap_test, wilcoxon
 from mmbench.stats.intervals import estimate
 from mmbench.stats.scores import Score, f1, mean

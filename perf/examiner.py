@@ -14,18 +14,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mmbench.agents.examiner import Examiner
-from mmbench.agents.examiner_orders import orders_of
-from mmbench.agents.examiner_terms import set_reply
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.examiner.agent import Examiner
+from mmbench.agents.examiner.orders import orders_of
+from mmbench.agents.examiner.terms import set_reply
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.api.stores import open_cases
-from mmbench.cases.charts import Chart, Examination, Language
+from mmbench.cases.medical_record import Chart, Examination, Language
 from mmbench.consultation.roles import BrokenOffError
 from mmbench.consultation.transcript import EXAMINER, PATIENT, Turn
-from mmbench.models.asking import Ask
-from mmbench.models.base import JsonSchema, Message, Reply, Request, Sampling
-from mmbench.models.loading import identify, load_model
+from mmbench.models.backends import identify, load_model
+from mmbench.models.json_reply import Ask
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import JsonSchema, Message, Reply, Request, Sampling
 from perf.figure import Figure
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"

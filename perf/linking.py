@@ -12,9 +12,9 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import correlation, fmean
 
-from mmbench.scoring.icd_titles import icd9_long_titles
-from mmbench.scoring.linking import CodeSearch, Linker
-from mmbench.scoring.links import ICD_9, ICD_10, Link, category
+from mmbench.diagnoses.icd.codebook import icd9_long_titles
+from mmbench.diagnoses.icd.link import ICD_9, ICD_10, Link, category
+from mmbench.diagnoses.icd.linker import CodeSearch, Linker
 from perf.figure import Figure
 
 SEED, HELD_OUT = 0, 2000

@@ -23,12 +23,12 @@ import torch
 from PIL import Image
 from transformers import BatchFeature
 
-from mmbench.models.base import Message, Picture, Reply, Request, Sampling
-from mmbench.models.loading import identify, load_model
-from mmbench.models.local import LocalModel
+from mmbench.models.backends import identify, load_model
+from mmbench.models.hf.model import LocalModel
 from mmbench.models.settings import ModelSettings
-from mmbench.runs.experiment import load_experiment
-from mmbench.runs.runner import run_experiment
+from mmbench.models.types import Message, Picture, Reply, Request, Sampling
+from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.run import run_experiment
 from perf.figure import Figure
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"

@@ -12,20 +12,23 @@ import tempfile
 from pathlib import Path
 
 from mmbench.api.stores import open_cases
-from mmbench.cases.writing import write_table
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending, Turn
-from mmbench.runs import database, ledger
-from mmbench.runs.experiment import load_experiment
-from mmbench.runs.identity import describe
-from mmbench.runs.plan import make_plan
-from mmbench.runs.writing import locked
+from mmbench.runs import save_plan as ledger
+from mmbench.runs.engine.writer import locked
+from mmbench.runs.planning.build_manifest import describe
+from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.planning.plan import make_plan
+from mmbench.runs.storage import database
+from mmbench.tables.write import write_table
 from perf.figure import Figure
 from perf.process import measure
 
 FULL, QUICK = (3000, 10), (100, 3)  # cases and arms
 UTTERANCES = 14
-READING = "import sys, pathlib, mmbench.runs.reading as r; r.read_run(pathlib.Path(sys.argv[1]))"
+READING = (
+    "import sys, pathlib, mmbench.runs.storage.read as r; r.read_run(pathlib.Path(sys.argv[1]))"
+)
 CRITERIA = ["1.1", "1.2", "1.3", "2.1", "2.2", "3.1", "3.2", "4.1"]
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from mmbench.cases.writing import write_table
-from mmbench.runs import database
+from mmbench.runs.storage import database
+from mmbench.tables.write import write_table
 from perf.figure import Figure
 from perf.mock import mock_server
 from perf.process import Spent, measure

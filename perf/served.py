@@ -14,14 +14,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.api.stores import open_cases
 from mmbench.cases.case import Case
-from mmbench.cases.diagnoses import load_diagnoses
-from mmbench.models.base import Picture
-from mmbench.runs.database import snapshot
-from mmbench.runs.experiment import load_experiment
-from mmbench.runs.runner import run_experiment
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.models.types import Picture
+from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.run import run_experiment
+from mmbench.runs.storage.database import snapshot
 from perf.figure import Figure
 from perf.mock import mock_server
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 import mmbench
-from tests.clinic import Clinic
+from tests.colour_store import paint_store
+from tests.mock_record_run import Ward
+from tests.mock_run import Clinic
 from tests.mock_server import MockServer
-from tests.painted import paint_store
 from tests.ray_head import ENVIRONMENT
-from tests.ward import Ward
 
 os.environ.update(ENVIRONMENT)  # Ray reads its variables once, when it is imported
 os.environ["MMBENCH_OUTAGE_WAIT"] = "2"  # seconds, here and in the processes that tests start
@@ -25,7 +25,7 @@ def test_data():
 
 @pytest.fixture
 def clinic(tmp_path, monkeypatch):
-    monkeypatch.setattr("mmbench.models.endpoint.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("mmbench.models.openai.client.FIRST_WAIT", 0.001)
     made = Clinic(tmp_path)
     with MockServer(made.handle) as made.server:
         yield made

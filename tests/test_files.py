@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 
 from mmbench.agents.personas import load_personas
-from mmbench.benchmarks.authors_files import read_results
+from mmbench.benchmarks.three_md.authors_results import read_results
 from mmbench.consultation.transcript import Ending
 from mmbench.errors import InputError
 from mmbench.files import read_toml

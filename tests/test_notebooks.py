@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests import clinic as play
+from tests import mock_run as play
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 

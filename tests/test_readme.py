@@ -12,7 +12,7 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 
 import mmbench
-from tests import clinic as play
+from tests import mock_run as play
 from tests.mock_server import MockServer
 
 ROOT = Path(__file__).parents[1]

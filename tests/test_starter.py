@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageChops, ImageStat
 
-from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 
 STORE = Path(__file__).parents[1] / "images"
 with (STORE / "cases.csv").open(encoding="utf-8", newline="") as file:

@@ -7,19 +7,19 @@ from typing import Any
 
 from PIL import Image
 
-from mmbench.agents.answers import parse_diagnoses, parse_word
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.json_fields import parse_diagnoses, parse_word
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import BrokenOffError
 from mmbench.consultation.rubric import Criterion, Rating, Rubric, built_in_rubric, score_on
 from mmbench.consultation.transcript import Ending, Turn
-from mmbench.models.asking import (
+from mmbench.models.hf.nli import RELATIONS
+from mmbench.models.json_reply import (
     Ask,
     UnusableReplyError,
     ask_for_json,
     object_schema,
 )
-from mmbench.models.base import JsonSchema, Message, Picture
-from mmbench.models.inference import RELATIONS
+from mmbench.models.types import JsonSchema, Message, Picture
 
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.
 TOLD_SCHEMA = object_schema(

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mmbench.agents.filing import Duty, file_conclusion
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.conclusion import Duty, file_conclusion
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Conclusion, Ending, Turn
-from mmbench.models.asking import Ask, with_user_text
-from mmbench.models.base import Message, Picture, Reply
+from mmbench.models.json_reply import Ask, with_user_text
+from mmbench.models.types import Message, Picture, Reply
 
 
 @dataclass

@@ -10,9 +10,9 @@ from statistics import median
 from mmbench.cases.complaints import sentences
 from mmbench.consultation.roles import BrokenOffError, Complaints
 from mmbench.consultation.transcript import Ending
-from mmbench.models.base import CallFailedError
 from mmbench.models.embedders import Embedder
 from mmbench.models.rerankers import Reranker
+from mmbench.models.types import CallFailedError
 
 # Set for all-MiniLM-L6-v2, on the model-labelled questions in the tests.
 DEFAULT_THRESHOLD = 0.3

@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from mmbench.agents.answers import list_schema, parse_texts, text_schema
+from mmbench.agents.conclusion import FINDINGS, Duty, file_conclusion
 from mmbench.agents.doctor import ModelDoctor
-from mmbench.agents.filing import FINDINGS, Duty, file_conclusion
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.json_fields import list_schema, parse_texts, text_schema
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import Intake, Utterance
 from mmbench.consultation.transcript import Conclusion, Turn
-from mmbench.models.asking import Ask, object_schema, try_for_json
-from mmbench.models.base import Message
+from mmbench.models.json_reply import Ask, object_schema, try_for_json
+from mmbench.models.types import Message
 
 MOST_ROUNDS = 4
 MOST_POINTS = 3  # disputes before a round, and questions to check

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mmbench.agents.personas import NEUTRAL, Persona
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import BrokenOffError, Complaints, Utterance
 from mmbench.consultation.transcript import EXAMINER, PATIENT, Ending, Turn
-from mmbench.models.asking import Ask
-from mmbench.models.base import Message
+from mmbench.models.json_reply import Ask
+from mmbench.models.types import Message
 
 EXAMINER_MARKER = "[EXAMINER]"
 _LETTER = r"[^\W_\u3400-\u9fff]"  # Chinese has no spaces, so a word may touch it

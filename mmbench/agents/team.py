@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from mmbench.agents.answers import (
+from mmbench.agents.conclusion import LONGEST_NAME, Duty, names_schema
+from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.json_fields import (
     as_text,
     list_schema,
     parse_diagnoses,
@@ -14,13 +16,11 @@ from mmbench.agents.answers import (
     text_schema,
     word_schema,
 )
-from mmbench.agents.doctor import ModelDoctor
-from mmbench.agents.filing import LONGEST_NAME, Duty, names_schema
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
 from mmbench.consultation.transcript import Conclusion, Ending, Turn
-from mmbench.models.asking import Ask, Parsed, UnusableReplyError, object_schema, try_for_json
-from mmbench.models.base import JsonSchema
+from mmbench.models.json_reply import Ask, Parsed, UnusableReplyError, object_schema, try_for_json
+from mmbench.models.types import JsonSchema
 
 MOST_SPECIALISTS = 5
 # Staffing, the proposals, and each other member's vote on each.

@@ -6,13 +6,14 @@ from typing import Unpack
 from mmbench.api.result import Result
 from mmbench.api.settings import PathLike, Paths, RecipeOptions, StoreOptions, optional_path, paths
 from mmbench.api.stores import open_cases
-from mmbench.cases.writing import format_of, write_table
 from mmbench.cnn.checkpoint import open_checkpoint
-from mmbench.cnn.lessons import labelled, lessons_in
-from mmbench.cnn.loose import loose_photos
+from mmbench.cnn.dataset import labelled, lessons_in
+from mmbench.cnn.photo_folder import loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, earlier_recipe, load_recipe
 from mmbench.errors import InputError
-from mmbench.report import frames, texts
+from mmbench.report import frames
+from mmbench.report.text import command_output as texts
+from mmbench.tables.write import format_of, write_table
 
 
 def train_cnn(
@@ -35,7 +36,7 @@ def train_cnn(
         for name in ("train", "validation")
     )
     lessons = lessons_in(train, validation)
-    from mmbench.cnn import training
+    from mmbench.cnn import train as training
 
     kept = {}
     if checkpoint := training.train(chosen, lessons, Path(out), earlier_recipe(recipe, **settings)):
@@ -49,7 +50,7 @@ def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Unpack[Store
     """Scores, overall and by diagnosis. Those of several checkpoints are under "checkpoints"."""
     opened, store = list(map(open_checkpoint, paths(checkpoints))), open_cases(cases, **options)
     photos = labelled(store.cases, store.source)
-    from mmbench.cnn.evaluating import evaluate
+    from mmbench.cnn.evaluate import evaluate
 
     each = [evaluate(checkpoint, photos) for checkpoint in opened]
     found = each[0] if len(each) == 1 else {"checkpoints": each}
@@ -72,7 +73,7 @@ def predict_cues(
         named = {case.id: case.photo for case in open_cases(cases, **options).cases if case.photo}
     else:
         named = loose_photos(paths(photos))
-    from mmbench.cnn.predicting import predictions
+    from mmbench.cnn.predict import predictions
 
     rows = [each.row(name) for name, each in predictions(opened, named).items()]
     if out is not None:

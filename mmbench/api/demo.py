@@ -10,13 +10,13 @@ from mmbench.api.cnn import train_cnn
 from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
 from mmbench.api.settings import PathLike
-from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.report import frames
-from mmbench.report.demo_text import demo_text
-from mmbench.runs.assessing import assess_run
-from mmbench.runs.experiment import NONE, load_experiment
-from mmbench.runs.reading import earlier_setup
-from mmbench.runs.runner import run_experiment
+from mmbench.report.text.demo_output import demo_text
+from mmbench.runs.assess import assess_run
+from mmbench.runs.planning.config import NONE, load_experiment
+from mmbench.runs.run import run_experiment
+from mmbench.runs.storage.read import earlier_setup
 from mmbench.synthetic.store import write_store
 
 FIRST_PART, SECOND_PART = (

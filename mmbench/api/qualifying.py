@@ -6,14 +6,15 @@ from typing import Unpack
 from mmbench.api.result import Result
 from mmbench.api.settings import DialogueSettings, JudgeSettings, Models, PathLike, experiment_of
 from mmbench.errors import InputError
-from mmbench.report import frames, texts
-from mmbench.runs.experiment import specs_of
-from mmbench.runs.qualifying_assessors import record_verdict, try_against_people, try_on_pairs
-from mmbench.runs.qualifying_patients import qualify
-from mmbench.runs.reading import earlier_setup
-from mmbench.runs.shards import folders_of
-from mmbench.scoring.ratings import read_marks
-from mmbench.study.marks import marks_of_run
+from mmbench.report import frames
+from mmbench.report.text import command_output as texts
+from mmbench.runs.planning.config import specs_of
+from mmbench.runs.qualify.assessors import record_verdict, try_against_people, try_on_pairs
+from mmbench.runs.qualify.patients import qualify
+from mmbench.runs.storage.read import earlier_setup
+from mmbench.runs.storage.shards import folders_of
+from mmbench.scoring.human_ratings import read_marks
+from mmbench.study.ratings import marks_of_run
 from mmbench.study.store import Study
 
 

@@ -4,23 +4,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmbench.analysis.comparison import compare_arms
+from mmbench.analysis.groups import MARGIN
+from mmbench.analysis.scored_arms import scored_arms
+from mmbench.analysis.summary import summarise
 from mmbench.api.result import Result, frame_of
 from mmbench.api.settings import Names, PathLike, Paths, optional_path, paths, several
 from mmbench.api.stores import open_cases
+from mmbench.benchmarks.score_file import score_file
 from mmbench.cases.photos import Photo
-from mmbench.cases.writing import Format, format_of, write_table
-from mmbench.report import frames, texts
-from mmbench.report.arms import scored_arms
-from mmbench.report.comparison import compare_arms
-from mmbench.report.groups import MARGIN
-from mmbench.report.summary import summarise
+from mmbench.report import frames
+from mmbench.report.text import command_output as texts
 from mmbench.report.transcripts import browser_data
-from mmbench.runs import reading
-from mmbench.runs.experiment import load_experiment
-from mmbench.runs.exporting import consultation_rows
-from mmbench.runs.importing import import_results
-from mmbench.runs.reopening import photos_of
-from mmbench.scoring.answer_files import score_file
+from mmbench.runs.import_results import import_results
+from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.reload_photos import photos_of
+from mmbench.runs.storage import read as reading
+from mmbench.runs.storage.export import consultation_rows
+from mmbench.tables.write import Format, format_of, write_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -52,7 +53,7 @@ def write_report(
         shown |= photos_of(each, load_experiment(cases=cases))
     arms = scored_arms(stored, assessor)
     summary = summarise(arms, several(by), margin)
-    from mmbench.report.page import write_page  # matplotlib is slow to load
+    from mmbench.report.html import write_page  # matplotlib is slow to load
 
     page = Path(out or folders[0] / "report.html")
     write_page(summary, browser_data(arms, shown), page, optional_path(assets))

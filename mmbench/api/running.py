@@ -6,14 +6,14 @@ from typing import Unpack
 from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
 from mmbench.api.settings import AssessSettings, PathLike, RunSettings, experiment_of
-from mmbench.report.forecast_text import forecast_text
 from mmbench.report.frames import forecast_frames
-from mmbench.runs.assessing import assess_run
-from mmbench.runs.experiment import load_experiment
-from mmbench.runs.fetching import fetch_all
-from mmbench.runs.forecast import forecast
-from mmbench.runs.runner import run_experiment
-from mmbench.runs.shards import folder_for
+from mmbench.report.text.dry_run_output import forecast_text
+from mmbench.runs.assess import assess_run
+from mmbench.runs.dry_run import forecast
+from mmbench.runs.fetch import fetch_all
+from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.run import run_experiment
+from mmbench.runs.storage.shards import folder_for
 
 
 def run(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from mmbench.errors import InputError, suggestion
-from mmbench.runs.experiment import Experiment, load_experiment
+from mmbench.runs.planning.config import Experiment, load_experiment
 
 PathLike = str | Path
 Paths = PathLike | Sequence[PathLike]

@@ -16,17 +16,17 @@ from mmbench.api.settings import (
     several,
 )
 from mmbench.cases.abbreviations import expanded, load_abbreviations
-from mmbench.cases.checking import check_store, known_photos
-from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.cases.checks.check_store import check_store, known_photos
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
-from mmbench.cases.writing import Format, write_table
-from mmbench.curation import building
-from mmbench.curation.copies import GROUP_COLUMNS
+from mmbench.curation import build as building
+from mmbench.curation.duplicates import GROUP_COLUMNS
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.report.frames import store_frames
-from mmbench.report.store_texts import build_text, check_text
-from mmbench.runs.playable import fixed_temperaments, refusals
-from mmbench.scoring.giveaway import shortcuts
+from mmbench.report.text.cases_output import build_text, check_text
+from mmbench.runs.planning.check_cases import fixed_temperaments, refusals
+from mmbench.scoring.audit.leakage import shortcuts
+from mmbench.tables.write import Format, write_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -16,16 +16,17 @@ from mmbench.api.settings import (
     several,
 )
 from mmbench.api.stores import open_cases
-from mmbench.cases.diagnoses import load_diagnoses
-from mmbench.cases.writing import write_table
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
-from mmbench.scoring.ratings import COLUMNS, read_marks
-from mmbench.study import designing, outputs
-from mmbench.study.baseline import write_run
-from mmbench.study.founding import raters_from
-from mmbench.study.marks import assessors_marks, raters_marks
+from mmbench.scoring.human_ratings import COLUMNS, read_marks
+from mmbench.study import command_output as outputs
+from mmbench.study.design import kinds as designing
+from mmbench.study.design.create import raters_from
+from mmbench.study.design.from_cases import write_run
+from mmbench.study.design.rubrics import COMPLAINTS
+from mmbench.study.ratings import assessors_marks, raters_marks
 from mmbench.study.store import Study
-from mmbench.study.subjects import COMPLAINTS
+from mmbench.tables.write import write_table
 
 
 def new_study(
@@ -68,21 +69,21 @@ def new_study(
 
 def serve_study(study: PathLike, *, host: str = "127.0.0.1", port: int = 8000) -> None:
     """Print each rater's link, and serve the rating page until interrupted."""
-    from mmbench.study.serving import serve
+    from mmbench.study.web.server import serve
 
     serve(Study(Path(study)), host, port)
 
 
 def export_study(study: PathLike, out: PathLike | None = None) -> list[Path]:
     """Write blinded sheets for raters who work offline, by default into `sheets` in the study."""
-    from mmbench.study.sheets import export_sheets
+    from mmbench.study.sheets.export import export_sheets
 
     return export_sheets(Study(Path(study)), Path(out or Path(study, "sheets")))
 
 
 def import_ratings(study: PathLike, files: Paths, *, replace: bool = False) -> Result:
     """Read sheets, or exports of Qualtrics or Google Forms: all of their ratings, or none."""
-    from mmbench.study import sheet_reading
+    from mmbench.study.sheets import import_ratings as sheet_reading
 
     counts = sheet_reading.import_ratings(Study(Path(study)), paths(files), replace)
     return Result(counts, outputs.import_text, outputs.import_frames)
@@ -107,8 +108,8 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
         page = path / "analysis.html"
     else:
         marks, page = read_marks(path), path.with_name(f"{path.stem}-analysis.html")
-    from mmbench.study.analysis import analyse
-    from mmbench.study.analysis_page import write_analysis
+    from mmbench.study.analysis.analyze import analyse
+    from mmbench.study.analysis.html import write_analysis
 
     result = analyse(marks, rubric, threshold=threshold, source=source)
     result["warnings"] = warnings + result["warnings"]

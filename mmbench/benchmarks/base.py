@@ -8,20 +8,20 @@ from mmbench.agents.assessor import Assessor
 from mmbench.agents.matching import Matcher
 from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
 from mmbench.agents.personas import CHINESE_PHRASES, Persona
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.agents.scripted_patient import ScriptedPatient
-from mmbench.benchmarks.setup import Arm, Setup
+from mmbench.benchmarks.manifest import Arm, Setup
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
-from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.cases.references import Passage
 from mmbench.consultation.roles import Complaints, Doctor, Participant, Patient
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import DOCTOR, Consultation, Ending
-from mmbench.models.asking import Ask
-from mmbench.models.base import Sampling
-from mmbench.scoring.measures import Measure
-from mmbench.scoring.records import Record
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.models.json_reply import Ask
+from mmbench.models.types import Sampling
+from mmbench.scoring.measure import Measure
+from mmbench.scoring.record import Record
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,11 @@
 """The benchmarks by name."""
 
-from mmbench.benchmarks import ai_hospital, consult_note, dynamicare, mediq, three_md
+from mmbench.benchmarks.ai_hospital import benchmark as ai_hospital
 from mmbench.benchmarks.base import Benchmark
+from mmbench.benchmarks.consult_note import benchmark as consult_note
+from mmbench.benchmarks.dynamicare import benchmark as dynamicare
+from mmbench.benchmarks.mediq import benchmark as mediq
+from mmbench.benchmarks.three_md import benchmark as three_md
 from mmbench.errors import InputError, suggestion
 
 BENCHMARKS: dict[str, Benchmark] = {

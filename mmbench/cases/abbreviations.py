@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmbench.cases.case import Case
-from mmbench.cases.scenarios import with_sections
+from mmbench.cases.formats.scenarios import with_sections
 from mmbench.cases.store import CaseStore
-from mmbench.cases.tables import read_table
 from mmbench.errors import FaultyFileError, InputError
+from mmbench.tables.read import read_table
 
 COLUMNS = {
     "short": ("abbreviation", "short_form"),

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mmbench.cases.charts import Chart
+from mmbench.cases.medical_record import Chart
 from mmbench.cases.photos import Photo
-from mmbench.cases.typed import yes_or_no
+from mmbench.tables.parse_values import yes_or_no
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import re
 
-from mmbench.cases.lists import listed
-from mmbench.cases.tables import cell_text
 from mmbench.errors import InputError
+from mmbench.tables.list_cells import listed
+from mmbench.tables.read import cell_text
 
 _CLOSERS = "\"')\\]*\u201d\u2019\u00bb\u300d\u300f\uff09"
 _CJK_MARKS = "\u3002\uff01\uff1f\uff61"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mmbench.cases.diagnoses import DiagnosisList
-from mmbench.cases.lists import cell_items
-from mmbench.cases.tables import Row, read_table
-from mmbench.cases.typed import share, yes_or_no
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import FaultyFileError, suggestion
+from mmbench.tables.list_cells import cell_items
+from mmbench.tables.parse_values import share, yes_or_no
+from mmbench.tables.read import Row, read_table
 
 MOST_CUES = 10
 COLUMNS = {

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.cases.case import Case
-from mmbench.cases.chart_columns import chart_cells
+from mmbench.cases.formats.record_columns import chart_cells
 from mmbench.cases.photos import Photo
-from mmbench.cases.writing import Format, write_table
 from mmbench.errors import InputError
+from mmbench.tables.write import Format, write_table
 
 
 def case_row(case: Case) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mmbench.cases.case import Case
-from mmbench.cases.case_cells import (
+from mmbench.cases.formats.case_columns import (
     MAX_NAME,
     MAX_TEXT,
     additional_complaints_of,
@@ -20,17 +20,17 @@ from mmbench.cases.case_cells import (
     metadata_of,
     photo_of,
 )
-from mmbench.cases.chart_columns import CHART_COLUMNS, MARKS, chart_of
-from mmbench.cases.diagnoses import DiagnosisList
-from mmbench.cases.headers import is_typo, mistyped
-from mmbench.cases.lists import listed
-from mmbench.cases.published import Oddity
-from mmbench.cases.rows import COLUMNS, CaseRow, case_rows, is_record
-from mmbench.cases.scenarios import SECTION_COLUMNS, sections_of, with_sections
-from mmbench.cases.sources import Location, PhotoFinder, locate, split_name
-from mmbench.cases.tables import Row
-from mmbench.cases.typed import keyword
+from mmbench.cases.formats.common import Oddity
+from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name
+from mmbench.cases.formats.record_columns import CHART_COLUMNS, MARKS, chart_of
+from mmbench.cases.formats.rows import COLUMNS, CaseRow, case_rows, is_record
+from mmbench.cases.formats.scenarios import SECTION_COLUMNS, sections_of, with_sections
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.tables.headers import is_typo, mistyped
+from mmbench.tables.list_cells import listed
+from mmbench.tables.parse_values import keyword
+from mmbench.tables.read import Row
 
 T = TypeVar("T")
 

@@ -66,6 +66,6 @@ def predict(
     if as_json:
         show(found, as_json)
     if out is None:
-        from mmbench.cases.writing import write_table
+        from mmbench.tables.write import write_table
 
         write_table(found["predictions"], None, "csv")

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, PositiveFloat
 
-from mmbench.cases.fingerprints import Fingerprint, fingerprints, near_copies
+from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
 from mmbench.files import digest, file_digest, read_object, validated

@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader
 
 from mmbench.cases.photos import Photo
 from mmbench.cnn.checkpoint import Preprocessing
-from mmbench.cnn.inputs import PlainPhotos
 from mmbench.cnn.recipe import Recipe
+from mmbench.cnn.transforms import PlainPhotos
 from mmbench.errors import InputError, suggestion
 
 BATCH_SIZE = 16

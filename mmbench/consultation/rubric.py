@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from mmbench.cases import typed
 from mmbench.consultation.transcript import DOCTOR, Turn
 from mmbench.files import Settings, digest, read_toml, validated
+from mmbench.tables import parse_values as typed
 
 BUILT_IN = Path(__file__).with_name("rubrics")
 

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 from mmbench.cases.complaints import split_complaints
-from mmbench.cases.diagnoses import DiagnosisList
-from mmbench.curation.calls import Asker, Question
-from mmbench.curation.entry import Entry
+from mmbench.curation.cached_model import Asker, Question
+from mmbench.curation.candidate import Entry
 from mmbench.curation.settings import BuildSettings
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, StoppedError, suggestion
-from mmbench.models.asking import UnusableReplyError, object_schema
-from mmbench.models.base import JsonSchema, Sampling
+from mmbench.models.json_reply import UnusableReplyError, object_schema
+from mmbench.models.types import JsonSchema, Sampling
 
 # Model-written. They tell the doctor no more than where the photo was taken.
 BY_SITE = {

@@ -10,11 +10,11 @@ from typing import Any
 
 from mmbench.cases.case import Case
 from mmbench.cases.export import case_row
-from mmbench.cases.writing import write_table
-from mmbench.curation.entry import Entry
-from mmbench.curation.gathering import MARKER
+from mmbench.curation.candidate import Entry
+from mmbench.curation.collect import MARKER
 from mmbench.errors import InputError
 from mmbench.files import read_text, replacing
+from mmbench.tables.write import write_table
 
 TABLE, RECORD = "cases.csv", "build.json"
 ID_LENGTH = 12

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from mmbench.cases.fingerprints import fingerprint
+from mmbench.cases.checks.duplicate_photos import fingerprint
 from mmbench.cases.photos import Photo
-from mmbench.curation.entry import Entry, Look, Reason
+from mmbench.curation.candidate import Entry, Look, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.errors import InputError
 from mmbench.progress import progress

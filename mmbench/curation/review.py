@@ -7,12 +7,12 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from mmbench.cases.tables import cell_text, read_table
-from mmbench.cases.typed import keyword, yes_or_no
-from mmbench.cases.writing import without_controls, write_table
-from mmbench.curation.entry import Entry, Reason
+from mmbench.curation.candidate import Entry, Reason
 from mmbench.errors import FaultyFileError
 from mmbench.files import read_text, replacing
+from mmbench.tables.parse_values import keyword, yes_or_no
+from mmbench.tables.read import cell_text, read_table
+from mmbench.tables.write import without_controls, write_table
 
 REJECTIONS, SHEET = "rejections.csv", "contact-sheet.html"
 MOST_SHOWN = 500  # in one section, so that a browser can open the page

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mmbench.cases.diagnoses import DiagnosisList
+from mmbench.curation.candidate import Entry, Reason, remaining
 from mmbench.curation.complaints import names_diagnosis
-from mmbench.curation.entry import Entry, Reason, remaining
 from mmbench.curation.settings import BuildSettings
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 
 _MODEL_FAULTS = {
     "watermark_fault": "were kept without a watermark check",

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mmbench.curation.calls import Asker, Question
-from mmbench.curation.entry import Entry, Reason
-from mmbench.models.asking import UnusableReplyError, object_schema
-from mmbench.models.base import Sampling
+from mmbench.curation.cached_model import Asker, Question
+from mmbench.curation.candidate import Entry, Reason
+from mmbench.models.json_reply import UnusableReplyError, object_schema
+from mmbench.models.types import Sampling
 
 SAMPLING = Sampling(max_tokens=64, temperature=0)
 SCHEMA = object_schema(watermark={"type": "boolean"})

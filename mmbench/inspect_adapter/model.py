@@ -21,10 +21,15 @@ from inspect_ai.model import (
 from inspect_ai.util import JSONSchema
 from tenacity import RetryError
 
-from mmbench.benchmarks.setup import Identity
+from mmbench.benchmarks.manifest import Identity
 from mmbench.consultation.transcript import DOCTOR
 from mmbench.errors import InputError, MmbenchError
-from mmbench.models.base import (
+from mmbench.models.custom.wrapper import speech_only
+from mmbench.models.openai.errors import TransientError, interpret
+from mmbench.models.openai.model import strict
+from mmbench.models.settings import ModelSettings
+from mmbench.models.sizes import within_size
+from mmbench.models.types import (
     CallFailedError,
     FilteredError,
     Message,
@@ -34,12 +39,7 @@ from mmbench.models.base import (
     Sampling,
     Stop,
 )
-from mmbench.models.own import speech_only
-from mmbench.models.rejections import TransientError, interpret
-from mmbench.models.served import strict
-from mmbench.models.settings import ModelSettings
-from mmbench.models.sizes import within_size
-from mmbench.runs.cast import Actor
+from mmbench.runs.engine.model_pool import Actor
 
 IMAGE_SIZE: int = ModelSettings.model_fields["image_size"].default
 QUOTED_CHARACTERS = 400

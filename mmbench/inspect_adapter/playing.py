@@ -18,25 +18,25 @@ from inspect_ai.model import (
 from inspect_ai.solver import TaskState
 from inspect_ai.util import concurrency
 
-from mmbench.benchmarks.setup import SCRIPTED, Setup
+from mmbench.benchmarks.manifest import SCRIPTED, Setup
 from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_faults
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
 from mmbench.errors import FaultyFileError, InputError
 from mmbench.inspect_adapter.model import RoleModel, chat_message
 from mmbench.inspect_adapter.sheet import Sheet
-from mmbench.models.base import Message, Picture
-from mmbench.runs.cast import matching_part
-from mmbench.runs.cueing import Cues, vet
-from mmbench.runs.experiment import NONE, load_experiment
-from mmbench.runs.identity import describe
-from mmbench.runs.jobs import Job
-from mmbench.runs.ledger import case_row
-from mmbench.runs.parts import ASSESSOR, assessor_part, part_of
-from mmbench.runs.plan import make_plan
-from mmbench.runs.tasks import Entry, Note, Played, Rated, Task
-from mmbench.runs.worker import Briefing, Worker
-from mmbench.scoring.records import Key
+from mmbench.models.types import Message, Picture
+from mmbench.runs.engine.jobs import Job
+from mmbench.runs.engine.messages import Entry, Note, Played, Rated, Task
+from mmbench.runs.engine.model_pool import matching_part
+from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.planning.build_manifest import describe
+from mmbench.runs.planning.config import NONE, load_experiment
+from mmbench.runs.planning.cues import Cues, vet
+from mmbench.runs.planning.plan import make_plan
+from mmbench.runs.save_plan import case_row
+from mmbench.runs.storage.role_keys import ASSESSOR, assessor_part, part_of
+from mmbench.scoring.record import Key
 
 ROLES = (DOCTOR, PATIENT, ASSESSOR)
 WITHOUT_MODEL = {PATIENT: SCRIPTED, ASSESSOR: NONE}

@@ -8,13 +8,13 @@ from inspect_ai.model import get_model, model_roles
 from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
-from mmbench.benchmarks import three_md
-from mmbench.cases.diagnoses import Diagnosis, DiagnosisList, load_diagnoses
+from mmbench.benchmarks.three_md import benchmark as three_md
+from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList, load_diagnoses
 from mmbench.errors import InputError
 from mmbench.inspect_adapter.sheet import Sheet
-from mmbench.runs.parts import ASSESSOR
+from mmbench.runs.storage.role_keys import ASSESSOR
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
-from mmbench.scoring.measures import Measure
+from mmbench.scoring.measure import Measure
 
 _VALUES = {"right": 1, "wrong": 0, "not measured": None}
 

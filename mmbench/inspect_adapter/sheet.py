@@ -5,16 +5,16 @@ from typing import Self
 from inspect_ai.solver import TaskState
 from pydantic import BaseModel
 
-from mmbench.benchmarks.setup import Arm, Identity
+from mmbench.benchmarks.manifest import Arm, Identity
 from mmbench.cases.cues import Cue
-from mmbench.cases.diagnoses import Diagnosis
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
+from mmbench.diagnoses.diagnosis_list import Diagnosis
 from mmbench.errors import InputError
-from mmbench.runs import database
-from mmbench.runs.parts import ASSESSOR
-from mmbench.scoring.records import Key, Record
-from mmbench.scoring.talks import Talk
+from mmbench.runs.storage import database
+from mmbench.runs.storage.role_keys import ASSESSOR
+from mmbench.scoring.record import Key, Record
+from mmbench.scoring.transcript_stats import Talk
 
 STORE_KEY = "mmbench"
 

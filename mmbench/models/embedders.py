@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmbench.errors import InputError
-from mmbench.models import checkpoints
-from mmbench.models.base import CallFailedError
+from mmbench.models.hf import download as checkpoints
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import CallFailedError
 
 TEXTS_PER_CALL = 32  # the lowest limit among common servers
 REMEMBERED_TEXTS = 4096  # a scripted patient asks for all its complaints at every turn
@@ -42,7 +42,7 @@ class LocalEmbedder:
     def __init__(self, settings: ModelSettings, checkpoint: checkpoints.Checkpoint) -> None:
         from sentence_transformers import SentenceTransformer
 
-        from mmbench.models.weights import loading, placement
+        from mmbench.models.hf.weights import loading, placement
 
         device, dtype = placement(settings)
         with loading(settings):
@@ -66,7 +66,7 @@ class LocalEmbedder:
             raise CallFailedError(f'{self._name} overflows; set dtype = "float32"') from None
 
     async def aclose(self) -> None:
-        from mmbench.models.memory import free_memory
+        from mmbench.models.hf.batching.memory import free_memory
 
         await asyncio.to_thread(self._worker.shutdown, cancel_futures=True)
         vars(self).pop("_row", None)
@@ -75,7 +75,7 @@ class LocalEmbedder:
 
 class ServedEmbedder:
     def __init__(self, settings: ModelSettings) -> None:
-        from mmbench.models.endpoint import Endpoint
+        from mmbench.models.openai.client import Endpoint
 
         self._endpoint = Endpoint(settings)
         self._body = {"model": settings.target, **settings.extra_body, "encoding_format": "float"}

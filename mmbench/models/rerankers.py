@@ -8,9 +8,9 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from mmbench.errors import InputError
-from mmbench.models import checkpoints
-from mmbench.models.base import CallFailedError
+from mmbench.models.hf import download as checkpoints
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import CallFailedError
 
 PAIRS_PER_PASS = 32  # bounds the memory that a long record takes
 MOST_TOKENS = 512
@@ -40,7 +40,7 @@ class LocalReranker:
     def __init__(self, settings: ModelSettings, checkpoint: checkpoints.Checkpoint) -> None:
         import transformers
 
-        from mmbench.models.weights import loading, placement
+        from mmbench.models.hf.weights import loading, placement
 
         device, dtype = placement(settings)
         source = {"trust_remote_code": settings.trust_remote_code, "local_files_only": True}
@@ -103,7 +103,7 @@ class LocalReranker:
         return tuple(logits)
 
     async def aclose(self) -> None:
-        from mmbench.models.memory import free_memory
+        from mmbench.models.hf.batching.memory import free_memory
 
         await asyncio.to_thread(self._worker.shutdown, cancel_futures=True)
         self._remembered.cache_clear()

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import (
     Field,
@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from mmbench.files import Settings
-from mmbench.models.base import Sampling
+from mmbench.models.types import Sampling
 
 REFERENCE = "reference"  # the doctor that calls no model
 SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
@@ -125,6 +125,11 @@ class ModelSettings(Settings):
         chosen = self.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
         omitted: dict[str, Any] = {name: None for name in self.omit if name != "seed"}
         return replace(default, **(chosen | omitted))
+
+
+class NamedModel(NamedTuple):
+    name: str
+    settings: ModelSettings
 
 
 def _name_and_url(target: str) -> tuple[str, str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from mmbench.models.base import CallFailedError, Reply
+from mmbench.models.types import CallFailedError, Reply
 
 # All are far above what a model that keeps to max_tokens can reach.
 SPARE_CHARACTERS, CHARACTERS_PER_TOKEN = 20_000, 32

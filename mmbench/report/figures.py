@@ -9,9 +9,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mmbench.report.described import described_in, key_of
-from mmbench.report.results import from_list
-from mmbench.report.tables import Summary
+from mmbench.analysis.measure_kinds import Summary, described_in
+from mmbench.report.tables.measures import key_of
+from mmbench.report.tables.results import from_list
 from mmbench.scoring.diagnosis import FILED, TOLD
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers differ too.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mmbench.report.tables import Summary
+from mmbench.analysis.measure_kinds import Summary
 
 Columns = Mapping[str, type | str]
 MAYBE = "boolean"  # pandas' name for a truth value that may be missing

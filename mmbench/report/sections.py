@@ -1,13 +1,14 @@
 """Which tables a report has, and in what order."""
 
-from mmbench.report.audit_tables import audit_tables
-from mmbench.report.breakdowns import breakdown_tables
-from mmbench.report.contrast_tables import group_tests_tables
-from mmbench.report.described import trend_table
-from mmbench.report.groups import SMALL_GROUP
-from mmbench.report.published import published_tables
-from mmbench.report.results import detail_tables, main_tables
-from mmbench.report.tables import Summary, Table
+from mmbench.analysis.groups import SMALL_GROUP
+from mmbench.analysis.measure_kinds import Summary
+from mmbench.report.tables.audit import audit_tables
+from mmbench.report.tables.breakdowns import breakdown_tables
+from mmbench.report.tables.measures import trend_table
+from mmbench.report.tables.paper import published_tables
+from mmbench.report.tables.results import detail_tables, main_tables
+from mmbench.report.tables.significance import group_tests_tables
+from mmbench.report.tables.table import Table
 
 CATEGORY_NOTE = (
     "Cases are grouped by their true diagnosis. Wrong answers given in other categories do not "

@@ -9,13 +9,13 @@ from importlib.resources import files
 from itertools import islice
 from typing import Any
 
+from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import built_in_rubric
-from mmbench.models.base import Picture
-from mmbench.report.arms import ScoredArm
-from mmbench.scoring.audit import KINDS
+from mmbench.models.types import Picture
+from mmbench.scoring.audit.flags import KINDS
 from mmbench.scoring.diagnosis import TOLD, Answers
-from mmbench.scoring.records import Flag, Record
+from mmbench.scoring.record import Flag, Record
 
 CHUNK = 200
 THUMBNAIL_SIDE = 320

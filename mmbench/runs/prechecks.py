@@ -4,10 +4,11 @@ from contextlib import AsyncExitStack
 
 from PIL import Image
 
-from mmbench.benchmarks.setup import Identity, Setup
-from mmbench.benchmarks.three_md import MINI_CEX
+from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.errors import InputError
-from mmbench.models.base import (
+from mmbench.models.settings import NamedModel
+from mmbench.models.types import (
     NO_PICTURES_ADVICE,
     CallFailedError,
     Message,
@@ -15,11 +16,10 @@ from mmbench.models.base import (
     Picture,
     Request,
 )
-from mmbench.runs import cast
-from mmbench.runs.experiment import NamedModel
-from mmbench.runs.fact_checking import load_checkers
-from mmbench.runs.parts import ASSESSOR
-from mmbench.runs.plan import Plan
+from mmbench.runs.engine import model_pool as cast
+from mmbench.runs.fact_check import load_checkers
+from mmbench.runs.planning.plan import Plan
+from mmbench.runs.storage.role_keys import ASSESSOR
 
 PHOTO_CHECK = "This only checks that you take pictures. Reply with OK."
 
@@ -45,7 +45,7 @@ def _assessor_sees_photos(plan: Plan, setup: Setup) -> bool:
 async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
     settings = assessor.settings
     if settings.weights:
-        from mmbench.models.weights import takes_pictures
+        from mmbench.models.hf.weights import takes_pictures
 
         if not takes_pictures(settings, identity["revision"]):
             raise InputError(f"the assessor {settings.model} {NO_PICTURES_ADVICE}")

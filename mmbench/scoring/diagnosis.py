@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mmbench.cases.diagnoses import DiagnosisList
 from mmbench.consultation.transcript import Outcome
-from mmbench.scoring.measures import Mask, Measure, Status, missed_unless, rated_status, status_of
-from mmbench.scoring.records import TOLD as TOLD
-from mmbench.scoring.records import Record
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.scoring.measure import Mask, Measure, Status, missed_unless, rated_status, status_of
+from mmbench.scoring.record import TOLD as TOLD
+from mmbench.scoring.record import Record
 from mmbench.stats.intervals import CASES_PER_CLASS
 from mmbench.stats.scores import f1, mean
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mmbench.cases.diagnoses import DiagnosisList
-from mmbench.cases.lists import cell_items
-from mmbench.cases.tables import Row, read_table
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import FaultyFileError, suggestion
 from mmbench.scoring.diagnosis import Answers
-from mmbench.scoring.measures import ANSWERED
+from mmbench.scoring.measure import ANSWERED
+from mmbench.tables.list_cells import cell_items
+from mmbench.tables.read import Row, read_table
 
 COLUMNS = {
     "id": ("case_id",),

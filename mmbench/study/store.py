@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import refuse_database
-from mmbench.study.exhibits import DIAGNOSIS, Exhibit
+from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
 
 FILE_NAME = "study.sqlite"
 FORMAT_VERSION = 1

@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image, ImageEnhance, ImageFilter
 
-from mmbench.cases.diagnoses import load_diagnoses
-from mmbench.cases.writing import write_table
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.files import read_toml, replacing
 from mmbench.synthetic.pictures import SIZE, draw
+from mmbench.tables.write import write_table
 
 CASES_PER_DIAGNOSIS = {"train": 24, "validation": 6, "test": 6}
 TYPICAL_FACT = 0.7  # the chance that a fact is that of the true diagnosis, and not a rival's

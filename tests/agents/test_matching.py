@@ -6,10 +6,10 @@ import pytest
 from mmbench.agents.matching import DEFAULT_RERANKER, EmbeddingMatcher, RerankingMatcher
 from mmbench.consultation.roles import BrokenOffError, Complaints
 from mmbench.consultation.transcript import Ending
-from mmbench.models.base import CallFailedError
-from mmbench.models.loading import identify
+from mmbench.models.backends import identify
 from mmbench.models.rerankers import load_reranker
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import CallFailedError
 from perf import patient
 
 

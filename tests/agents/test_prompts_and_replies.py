@@ -3,10 +3,10 @@ import pytest
 from mmbench.agents.assessor import parse_scores
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.personas import load_personas
-from mmbench.agents.prompting import Prompts
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.errors import InputError
-from tests.clinic import CRITERIA
+from tests.mock_run import CRITERIA
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import mmbench
-from tests import clinic as play
+from tests import mock_run as play
 
 
 class AlwaysEczema:

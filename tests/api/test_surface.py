@@ -14,7 +14,7 @@ from mmbench.api.settings import BuildOptions, RecipeOptions, RunSettings
 from mmbench.cli.main import app
 from mmbench.cnn.recipe import Recipe
 from mmbench.curation.settings import BuildSettings
-from mmbench.runs.experiment import Experiment
+from mmbench.runs.planning.config import Experiment
 
 ROOT = Path(__file__).parents[2]
 RELEASED = (Path(__file__).parents[1] / "released" / "surface.txt").read_text().splitlines()

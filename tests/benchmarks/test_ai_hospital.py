@@ -5,10 +5,19 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from mmbench.runs.reading import read_run
-from tests.clinic import text_of
+from mmbench.runs.storage.read import read_run
+from tests.mock_record_run import (
+    ORDER,
+    PARTS,
+    RECORDS,
+    filing,
+    judge,
+    keys_asked,
+    own_turns,
+    wants_json,
+)
+from tests.mock_run import text_of
 from tests.mock_server import error
-from tests.ward import ORDER, PARTS, RECORDS, filing, judge, keys_asked, own_turns, wants_json
 
 
 def test_from_records_to_the_scores_worked_out_beforehand(ward):

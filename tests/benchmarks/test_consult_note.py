@@ -8,7 +8,7 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from tests.clinic import cli, text_of
+from tests.mock_run import cli, text_of
 
 SECTIONS = ["background", "admission", "examination", "investigations", "treatments"]
 SCENARIOS = [

@@ -4,8 +4,8 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from tests.clinic import text_of
-from tests.ward import RECORDS, filing, is_belly, own_turns, wants_json
+from tests.mock_record_run import RECORDS, filing, is_belly, own_turns, wants_json
+from tests.mock_run import text_of
 
 MISSES = ["Gout", "Migraine", "Asthma", "Psoriasis", "qzx wvk"]
 

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from mmbench.cases.diagnoses import load_diagnoses
-from mmbench.runs.reading import read_calls
-from tests import clinic as play
-from tests.clinic import CASES, photos_of, text_of
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.runs.storage.read import read_calls
+from tests import mock_run as play
+from tests.mock_run import CASES, photos_of, text_of
 from tests.mock_server import Response, completion
 
 THE_LIST = ", ".join(load_diagnoses().names)

@@ -1,7 +1,7 @@
 import pytest
 
 from mmbench.cases.cues import Cue, Prediction, read_cues
-from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
 
 

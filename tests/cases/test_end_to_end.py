@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from mmbench.cases.photos import Photo
-from mmbench.cnn.inputs import _square
+from mmbench.cnn.transforms import _square
 from mmbench.errors import FaultyFileError
-from mmbench.study.exhibits import Exhibit
-from mmbench.study.founding import Response, found, raters_from
+from mmbench.study.blinded_item import Exhibit
+from mmbench.study.design.create import Response, found, raters_from
 from mmbench.study.store import Design, Origin
-from tests.clinic import CASES, photos_of, write_store
+from tests.mock_run import CASES, photos_of, write_store
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)
 

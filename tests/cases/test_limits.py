@@ -8,27 +8,27 @@ import pyarrow.parquet as pq
 import pytest
 
 from mmbench.agents.personas import load_personas
-from mmbench.benchmarks.authors_files import read_results
+from mmbench.benchmarks.score_file import score_file
+from mmbench.benchmarks.three_md.authors_results import read_results
 from mmbench.cases.abbreviations import load_abbreviations
 from mmbench.cases.cues import read_cues
-from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.photos import Photo
 from mmbench.cases.references import open_references
 from mmbench.cases.store import open_store
-from mmbench.cases.tables import read_table
 from mmbench.cnn.recipe import load_recipe
-from mmbench.curation.balancing import target_shares
-from mmbench.curation.gathering import gather
+from mmbench.curation.balance import target_shares
+from mmbench.curation.collect import gather
 from mmbench.curation.review import read_decisions
 from mmbench.curation.settings import BuildSettings, load_settings
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.diagnoses.icd.codebook import own_table
 from mmbench.errors import InputError
 from mmbench.files import MEGABYTE, read_toml
-from mmbench.runs.experiment import load_experiment
-from mmbench.scoring.answer_files import score_file
-from mmbench.scoring.icd_titles import own_table
-from mmbench.scoring.ratings import read_marks
-from mmbench.study.grids import read_grids
-from mmbench.study.subjects import rubric_named
+from mmbench.runs.planning.config import load_experiment
+from mmbench.scoring.human_ratings import read_marks
+from mmbench.study.design.rubrics import rubric_named
+from mmbench.tables.read import read_table
+from mmbench.tables.spreadsheet import read_grids
 
 LIST = load_diagnoses()
 
@@ -101,7 +101,7 @@ def test_too_many_rows_are_refused_before_the_first_is_read(tmp_path, monkeypatc
         }
         return written(tmp_path, name, texts.get(name, "\n\n".join(lines)))
 
-    monkeypatch.setattr("mmbench.cases.tables.MAX_ROWS", 3)
+    monkeypatch.setattr("mmbench.tables.read.MAX_ROWS", 3)
     assert first_row(table(3)).text("id") == "1"
     with pytest.raises(InputError, match="limit of 3 rows"):
         first_row(table(4))

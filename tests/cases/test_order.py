@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mmbench.cases.case import Case
-from mmbench.cases.order import pick
+from mmbench.cases.subset import pick
 from mmbench.errors import InputError
 
 

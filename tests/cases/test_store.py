@@ -10,12 +10,12 @@ from huggingface_hub import constants
 from PIL import Image
 
 from mmbench.cases.case import Case
-from mmbench.cases.diagnoses import load_diagnoses
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cases.store import open_store
-from mmbench.cases.writing import write_table
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import FaultyFileError, InputError
+from mmbench.tables.write import write_table
 
 TEMPERAMENTS = ("choleric", "melancholic", "phlegmatic", "sanguine")
 COMMIT = "a1" * 20

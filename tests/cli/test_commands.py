@@ -6,8 +6,8 @@ import sys
 
 import pyarrow.parquet as pq
 
-from tests import clinic as play
-from tests.clinic import cli
+from tests import mock_run as play
+from tests.mock_run import cli
 
 
 def test_run_prints_results_apart_from_progress_and_a_served_run_loads_no_torch(clinic):

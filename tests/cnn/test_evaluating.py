@@ -7,10 +7,10 @@ from scipy.special import softmax
 
 import mmbench
 from mmbench.api.stores import open_cases
-from mmbench.cnn.evaluating import scores_of
+from mmbench.cnn.evaluate import scores_of
 from mmbench.errors import InputError
 from mmbench.stats.calibration import calibration_error, fit_temperature
-from tests.clinic import cli
+from tests.mock_run import cli
 
 
 def test_scores_against_arithmetic():

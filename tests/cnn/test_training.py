@@ -16,14 +16,14 @@ import mmbench
 from mmbench.api.stores import open_cases
 from mmbench.cases.photos import Photo
 from mmbench.cnn.checkpoint import Epoch, Preprocessing, open_checkpoint
-from mmbench.cnn.fitting import class_weights
-from mmbench.cnn.inputs import AugmentedPhotos, augmentation, batches
 from mmbench.cnn.network import network_to_train
 from mmbench.cnn.recipe import load_recipe
-from mmbench.cnn.training import best_epoch
+from mmbench.cnn.train import best_epoch
+from mmbench.cnn.trainer import class_weights
+from mmbench.cnn.transforms import AugmentedPhotos, augmentation, batches
 from mmbench.errors import InputError
 from mmbench.stats.calibration import log_loss
-from tests.clinic import cli, command
+from tests.mock_run import cli, command
 
 UNSCALED = Preprocessing(size=48, mean=(0, 0, 0), std=(1, 1, 1), mirror_average=False)
 
@@ -44,7 +44,7 @@ def test_a_checkpoint_learns_and_holds_safetensors_json_and_a_picture(painted, c
 
 
 def test_the_weights_are_those_of_the_best_epoch(painted, checkpoint):
-    from mmbench.cnn.predicting import probabilities
+    from mmbench.cnn.predict import probabilities
 
     opened, cases = (
         open_checkpoint(checkpoint),

@@ -4,10 +4,10 @@ from collections import Counter
 import pytest
 
 import mmbench
-from mmbench.curation.building import build_cases
+from mmbench.curation.build import build_cases
 from mmbench.errors import InputError
-from tests.clinic import cli
 from tests.curation.support import built, folders, picture, reasons, save, write_rows
+from tests.mock_run import cli
 
 
 @pytest.fixture(scope="module")

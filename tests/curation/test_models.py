@@ -3,11 +3,11 @@ import json
 import pytest
 
 from mmbench.cases.photos import Photo
-from mmbench.curation.building import build_cases
+from mmbench.curation.build import build_cases
 from mmbench.errors import InputError, StoppedError
-from mmbench.models.base import Picture
-from tests.clinic import photos_of, text_of
+from mmbench.models.types import Picture
 from tests.curation.support import built, folders, picture, reasons, save
+from tests.mock_run import photos_of, text_of
 from tests.mock_server import MockServer, error
 
 GOOD = '{"complaints": ["It itches.", "It began in May."]}'

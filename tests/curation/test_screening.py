@@ -5,12 +5,12 @@ import pytest
 from PIL import ImageFilter, ImageOps
 
 from mmbench.api.stores import check_cases, open_cases
-from mmbench.curation.building import build_cases
+from mmbench.curation.build import build_cases
 from mmbench.curation.quality import sharpness
 from mmbench.errors import InputError
 from mmbench.files import file_digest
-from tests.clinic import cli
 from tests.curation.support import built, decide, folders, picture, reasons, rejections, save
+from tests.mock_run import cli
 
 
 @pytest.fixture

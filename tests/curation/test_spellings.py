@@ -2,12 +2,12 @@
 
 import pytest
 
-from mmbench.cases.diagnoses import load_diagnoses
-from mmbench.curation.balancing import target_shares
-from mmbench.curation.copies import link
-from mmbench.curation.entry import Entry
+from mmbench.curation.balance import target_shares
+from mmbench.curation.candidate import Entry
+from mmbench.curation.duplicates import link
 from mmbench.curation.review import read_decisions
 from mmbench.curation.settings import BuildSettings
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
 
 

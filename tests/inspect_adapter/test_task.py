@@ -13,8 +13,8 @@ from inspect_ai.model import GenerateConfig, get_model
 
 from mmbench.errors import InputError
 from mmbench.inspect_adapter.task import verdicts
-from tests import clinic as play
-from tests.clinic import CASES, CRITERIA, text_of
+from tests import mock_run as play
+from tests.mock_run import CASES, CRITERIA, text_of
 from tests.mock_server import Response, completion, error
 
 DIAGNOSIS_SCORES = ("f1_weighted", "f1_macro", "f1_paper", "accuracy", "not_measured")

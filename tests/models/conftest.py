@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from mmbench.models import endpoint
+from mmbench.models.openai import client as endpoint
 
 
 @pytest.fixture(autouse=True)

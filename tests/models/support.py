@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from PIL import Image
 
-from mmbench.models.base import Message, Picture, Request, Sampling
-from mmbench.models.loading import identify, load_model, preflight
+from mmbench.models.backends import identify, load_model, preflight
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import Message, Picture, Request, Sampling
 
 SCHEMA = {
     "type": "object",

@@ -3,10 +3,10 @@ import asyncio
 import numpy as np
 import pytest
 
-from mmbench.models.base import CallFailedError
+from mmbench.models.backends import identify
 from mmbench.models.embedders import load_embedder
-from mmbench.models.loading import identify
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import CallFailedError
 from tests.mock_server import MockServer, Response, error
 
 

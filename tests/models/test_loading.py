@@ -7,9 +7,9 @@ import pytest
 from huggingface_hub import constants
 
 from mmbench.errors import InputError
-from mmbench.models.base import ModelUnavailableError
-from mmbench.models.loading import fetch_model, identify, preflight
+from mmbench.models.backends import fetch_model, identify, preflight
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import ModelUnavailableError
 from tests.mock_server import MockServer
 from tests.models.support import load
 
@@ -141,7 +141,7 @@ def test_the_users_code_is_found_in_the_current_folder(tmp_path, monkeypatch):
 def test_served_models_never_import_torch():
     script = """
 import sys
-import mmbench.models.embedders, mmbench.models.loading
+import mmbench.models.embedders, mmbench.models.backends
 assert "openai" not in sys.modules
 from tests.models.support import call
 print(call(sys.argv[1]).text, "torch" in sys.modules)

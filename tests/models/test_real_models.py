@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from mmbench.errors import InputError
-from mmbench.models.loading import fetch_model, identify
+from mmbench.models.backends import fetch_model, identify
 from mmbench.models.settings import ModelSettings
 from tests.mock_server import MockServer
 from tests.models.support import SCHEMA, ask, load, opened, red, request

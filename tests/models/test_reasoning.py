@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmbench.models.loading import identify
+from mmbench.models.backends import identify
 from mmbench.models.reasoning import split_reasoning
 from mmbench.models.settings import ModelSettings
 from tests.mock_server import MockServer

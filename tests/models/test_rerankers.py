@@ -5,10 +5,10 @@ import torch
 import transformers
 
 from mmbench.errors import InputError
-from mmbench.models.base import CallFailedError
-from mmbench.models.loading import identify
+from mmbench.models.backends import identify
 from mmbench.models.rerankers import PAIRS_PER_PASS, load_reranker
 from mmbench.models.settings import ModelSettings
+from mmbench.models.types import CallFailedError
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "itch", "rash", "fever"]
 

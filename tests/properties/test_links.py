@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmbench.scoring.icd_titles import Codebook, Entry
-from mmbench.scoring.icd_tree import closeness
-from mmbench.scoring.linking import THRESHOLD, CodeSearch
+from mmbench.diagnoses.icd.codebook import Codebook, Entry
+from mmbench.diagnoses.icd.hierarchy import closeness
+from mmbench.diagnoses.icd.linker import THRESHOLD, CodeSearch
 from tests.properties.seeded import seeded
 
 TITLES = {

@@ -10,20 +10,23 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
+from mmbench.benchmarks.ai_hospital import scores as hospital
+from mmbench.benchmarks.ai_hospital.overlap import overlap
+from mmbench.benchmarks.dynamicare import scores as ranking
+from mmbench.benchmarks.mediq import scores as choices
+from mmbench.benchmarks.three_md import open_ended_scores as open_ended
 from mmbench.cases.case import Case
-from mmbench.cases.charts import Chart
-from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.cases.medical_record import Chart
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending
-from mmbench.runs.database import CONSULTATION, to_json
-from mmbench.scoring import choices, hospital, open_ended, ranking
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.diagnoses.icd.link import Link
+from mmbench.runs.storage.database import CONSULTATION, to_json
+from mmbench.scoring.coded_diagnosis import Naming
 from mmbench.scoring.diagnosis import Answers, filed, told
-from mmbench.scoring.linked import Naming
-from mmbench.scoring.links import Link
-from mmbench.scoring.measures import ANSWERED
-from mmbench.scoring.overlap import overlap
-from mmbench.scoring.records import Key, Record
-from mmbench.scoring.talks import Talk
+from mmbench.scoring.measure import ANSWERED
+from mmbench.scoring.record import Key, Record
+from mmbench.scoring.transcript_stats import Talk
 from tests.properties.seeded import seeded
 
 LIST = load_diagnoses()

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from mmbench.cases.diagnoses import Diagnosis, DiagnosisList, load_diagnoses
-from mmbench.cases.lists import listed
-from mmbench.cases.naming import names_answer, split_names
+from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList, load_diagnoses
+from mmbench.diagnoses.split_names import names_answer, split_names
 from mmbench.errors import InputError
+from mmbench.tables.list_cells import listed
 from tests.properties.seeded import seeded
 
 LIST = load_diagnoses()

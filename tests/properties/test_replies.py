@@ -8,20 +8,20 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from mmbench.agents.answers import parse_texts, parse_word
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.filing import Duty, file_conclusion
+from mmbench.agents.conclusion import Duty, file_conclusion
+from mmbench.agents.json_fields import parse_texts, parse_word
 from mmbench.agents.patient import strip_marker
-from mmbench.agents.prompting import Prompts
-from mmbench.cases.charts import Chart
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.mediq.scores import letters_meant
+from mmbench.cases.medical_record import Chart
 from mmbench.consultation.roles import Intake
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.consultation.transcript import Consultation, Ending
-from mmbench.models.asking import TRIES, UnusableReplyError
-from mmbench.models.base import Message, Reply
+from mmbench.models.json_reply import TRIES, UnusableReplyError
 from mmbench.models.reasoning import split_reasoning
-from mmbench.runs.database import CONSULTATION, RATING, to_json
-from mmbench.scoring.choices import letters_meant
+from mmbench.models.types import Message, Reply
+from mmbench.runs.storage.database import CONSULTATION, RATING, to_json
 from tests.properties.seeded import seeded
 
 PROMPTS = Prompts()

@@ -12,12 +12,12 @@ import sys
 from pathlib import Path
 
 import mmbench
-from mmbench.study.exhibits import DIAGNOSIS
+from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.store import Study
-from tests import clinic as play
+from tests import mock_run as play
+from tests.colour_store import paint_store
+from tests.mock_record_run import Ward
 from tests.mock_server import MockServer, error
-from tests.painted import paint_store
-from tests.ward import Ward
 
 RUNS = ("run", "hospital")
 STORED = [

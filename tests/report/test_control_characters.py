@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 import pytest
 from matplotlib.figure import Figure
 
-from mmbench.cases.writing import write_table
-from mmbench.report.assets import write_assets
 from mmbench.report.figures import Chart
-from mmbench.report.tables import Table
+from mmbench.report.paper_assets import write_assets
+from mmbench.report.tables.table import Table
+from mmbench.tables.write import write_table
 
 SAID = "acne\0\x07\x1b[2J\x7f\x9b\u202eé"
 

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 import mmbench
-from mmbench.report.published import published_tables
-from tests import clinic as play
+from mmbench.report.tables.paper import published_tables
+from tests import mock_run as play
 from tests.browser import opened
 
 MARKUP = "</script><img src=x onerror=alert(1)>"

@@ -6,30 +6,32 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from mmbench.benchmarks.setup import Arm, Setup, Source
+from mmbench.analysis.comparison import compare_arms
+from mmbench.analysis.scored_arms import scored_arms
+from mmbench.analysis.summary import summarise
+from mmbench.benchmarks.ai_hospital import scores as hospital
+from mmbench.benchmarks.manifest import Arm, Setup, Source
+from mmbench.benchmarks.three_md import open_ended_scores as open_ended
 from mmbench.cases.case import Case
-from mmbench.cases.charts import Chart, Examination
-from mmbench.cases.diagnoses import load_diagnoses
+from mmbench.cases.medical_record import Chart, Examination
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending, Turn
+from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.diagnoses.icd.link import Link
 from mmbench.errors import InputError
 from mmbench.models.settings import Prices
-from mmbench.report.arms import scored_arms
-from mmbench.report.comparison import compare_arms
-from mmbench.report.contrast_tables import comparison_tables
-from mmbench.report.page import write_page
-from mmbench.report.summary import summarise
-from mmbench.report.terminal import text_of
-from mmbench.report.texts import details_text
+from mmbench.report.html import write_page
+from mmbench.report.tables.significance import comparison_tables
+from mmbench.report.text.command_output import details_text
+from mmbench.report.text.terminal import text_of
 from mmbench.report.transcripts import browser_data
-from mmbench.runs.database import CONSULTATION, to_json
-from mmbench.runs.exporting import consultation_rows
-from mmbench.runs.reading import StoredRun
-from mmbench.scoring import hospital, open_ended, panels
-from mmbench.scoring.audit import Auditor
-from mmbench.scoring.links import Link
-from mmbench.scoring.records import Key, Record
-from mmbench.scoring.talks import Talk
+from mmbench.runs.storage.database import CONSULTATION, to_json
+from mmbench.runs.storage.export import consultation_rows
+from mmbench.runs.storage.read import StoredRun
+from mmbench.scoring import panel_rounds as panels
+from mmbench.scoring.audit.flags import Auditor
+from mmbench.scoring.record import Key, Record
+from mmbench.scoring.transcript_stats import Talk
 from mmbench.scoring.usage import Tokens, Usage
 
 CHART = Chart(examinations=(Examination("Joint fluid", "Crystals, as in gout."),))

@@ -8,14 +8,14 @@ import pytest
 from rich.cells import cell_len
 
 import mmbench
-from mmbench.report.arms import scored_arms
-from mmbench.report.cautions import cautions
-from mmbench.report.texts import summary_text
-from mmbench.runs.reading import read_run
-from tests import clinic as play
-from tests.clinic import cli
+from mmbench.analysis.scored_arms import scored_arms
+from mmbench.analysis.warnings import cautions
+from mmbench.report.text.command_output import summary_text
+from mmbench.runs.storage.read import read_run
+from tests import mock_run as play
+from tests.mock_record_run import filing, own_turns, wants_json
+from tests.mock_run import cli
 from tests.mock_server import error
-from tests.ward import filing, own_turns, wants_json
 
 MODEL, VARIANT = "Qwen2.5-VL-72B-Instruct-AWQ", "rationale-cues+probabilities"
 CUED = {"variants": ["rationale-cues"], "cue_probabilities": True}

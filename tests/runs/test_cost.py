@@ -5,9 +5,9 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError, StoppedError
-from mmbench.runs.forecast import _calls_in_flight
-from mmbench.runs.reading import read_calls
-from tests.clinic import cli, doctor, judge, patient
+from mmbench.runs.dry_run import _calls_in_flight
+from mmbench.runs.storage.read import read_calls
+from tests.mock_run import cli, doctor, judge, patient
 from tests.mock_server import Response, completion, error
 
 # Each call reads 1,000 tokens, 400 of them cached, and writes 100.

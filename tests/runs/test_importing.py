@@ -3,10 +3,10 @@ import json
 import pytest
 
 import mmbench
-from mmbench.benchmarks.authors_files import read_results
+from mmbench.benchmarks.three_md.authors_results import read_results
 from mmbench.errors import InputError
-from tests import clinic as play
-from tests.clinic import cli
+from tests import mock_run as play
+from tests.mock_run import cli
 
 TALK = (
     "Patient: It hurts.\nDoctor: Doctor: Since when?\nPatient: Today.\n"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mmbench
-from mmbench.runs.reading import read_run
-from tests.clinic import QUESTION
+from mmbench.runs.storage.read import read_run
+from tests.mock_run import QUESTION
 
 
 class Embedder:
@@ -26,9 +26,9 @@ class Reranker:
 @pytest.fixture
 def answers(clinic, monkeypatch):
     """Plays a run, and gives the scripted patient's answers to the doctor's one question."""
-    monkeypatch.setattr("mmbench.runs.cast.load_embedder", lambda *_: Embedder())
-    monkeypatch.setattr("mmbench.runs.cast.load_reranker", lambda *_: Reranker())
-    monkeypatch.setattr("mmbench.models.checkpoints.identify", lambda s, _: {"model": s.model})
+    monkeypatch.setattr("mmbench.runs.engine.model_pool.load_embedder", lambda *_: Embedder())
+    monkeypatch.setattr("mmbench.runs.engine.model_pool.load_reranker", lambda *_: Reranker())
+    monkeypatch.setattr("mmbench.models.hf.download.identify", lambda s, _: {"model": s.model})
 
     def play(**settings):
         usual = {"patient": "scripted", "temperament": "phlegmatic", "assessor": "none"}

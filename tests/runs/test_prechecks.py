@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mmbench import InputError, StoppedError
-from tests import clinic as play
+from tests import mock_run as play
 from tests.mock_server import error
 
 

@@ -13,8 +13,8 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from mmbench.runs.reading import read_run
-from tests.clinic import CRITERIA, cli
+from mmbench.runs.storage.read import read_run
+from tests.mock_run import CRITERIA, cli
 
 pytestmark = pytest.mark.real_model
 

@@ -5,7 +5,7 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from tests.clinic import cli
+from tests.mock_run import cli
 
 
 def test_the_reference_predictions_give_the_reference_scores(test_data):

@@ -1,0 +1,81 @@
+"""What a benchmark asks of its doctor, and filing the conclusion that it asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from mmbench.agents.json_fields import (
+    as_text,
+    list_schema,
+    parse_diagnoses,
+    text_schema,
+    word_schema,
+)
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.consultation.roles import Intake
+from mmbench.consultation.transcript import Conclusion
+from mmbench.models.json_reply import (
+    Ask,
+    UnusableReplyError,
+    ask_for_json,
+    object_schema,
+    with_user_text,
+)
+from mmbench.models.types import JsonSchema, Message
+
+LONGEST_NAME, LONGEST_PART = 80, 1200
+FINDINGS = ("symptoms", "examinations")
+
+
+@dataclass(frozen=True)
+class Duty:
+    """`briefing` names a prompt. `parts` are those of the report that goes with the diagnoses."""
+
+    briefing: str
+    most: int
+    ranked: bool = True  # rivals, the likeliest first; or else all that the patient has
+    parts: tuple[str, ...] = ()
+    dialogue: bool = True
+    rationale: bool = False
+    end_marker: str | None = None  # where it is the doctor who ends the talk
+
+
+def names_schema(duty: Duty, intake: Intake, fewest: int = 1) -> JsonSchema:
+    listed = intake.allowed_answers
+    name = word_schema(listed) if listed else text_schema(LONGEST_NAME)
+    return list_schema(name, duty.most, fewest)
+
+
+async def file_conclusion(
+    ask: Ask, prompts: Prompts, duty: Duty, intake: Intake, messages: Sequence[Message]
+) -> Conclusion:
+    request = prompts.render(
+        "doctor_conclude",
+        most=duty.most,
+        ranked=duty.ranked,
+        parts=duty.parts,
+        listed=bool(intake.allowed_answers),
+        question=intake.question,
+    )
+    text = text_schema(LONGEST_PART)
+    # In the report's own order, so that the findings are written before the diagnoses.
+    schema = object_schema(
+        **{part: text for part in duty.parts if part in FINDINGS},
+        diagnoses=names_schema(duty, intake),
+        **{part: text for part in duty.parts if part not in FINDINGS},
+    )
+    try:
+        filed, reply = await ask_for_json(
+            ask, prompts, with_user_text(messages, request), schema, partial(_parse, duty)
+        )
+    except UnusableReplyError as error:
+        return Conclusion((), failure=str(error))
+    return replace(filed, reasoning=reply.reasoning)
+
+
+def _parse(duty: Duty, found: dict[str, Any]) -> Conclusion:
+    if missing := [part for part in duty.parts if part not in found]:
+        raise UnusableReplyError(f'"{missing[0]}" was missing')
+    names = parse_diagnoses(found)[: duty.most]  # a server's schema cannot hold the list to that
+    return Conclusion(names, report={p: as_text(found[p]) for p in duty.parts})

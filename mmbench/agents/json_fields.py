@@ -1,0 +1,50 @@
+"""The fields of a model's JSON answer: their schemas, and reading them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmbench.models.json_reply import UnusableReplyError
+from mmbench.models.types import JsonSchema
+
+
+def text_schema(longest: int) -> JsonSchema:
+    return {"type": "string", "maxLength": longest}
+
+
+def word_schema(words: Sequence[str]) -> JsonSchema:
+    return {"type": "string", "enum": list(words)}
+
+
+def list_schema(items: JsonSchema, most: int, fewest: int | None = None) -> JsonSchema:
+    at_least = {} if fewest is None else {"minItems": fewest}
+    return {"type": "array", "items": items, **at_least, "maxItems": most}
+
+
+def as_text(value: object) -> str:
+    """A server that ignores the schema may give a text as a list or a table."""
+    if isinstance(value, dict):
+        value = [f"{as_text(name)}: {as_text(each)}" for name, each in value.items()]
+    if isinstance(value, list):
+        return "; ".join(map(as_text, value))
+    # JSON can escape half a character, which could be neither stored nor sent on.
+    return "" if value is None else str(value).encode(errors="replace").decode().strip()
+
+
+def parse_texts(found: dict[str, Any], key: str) -> tuple[str, ...]:
+    texts = found.get(key)
+    if isinstance(texts, str):
+        texts = [texts]
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise UnusableReplyError(f'"{key}" was not a list of texts')
+    return tuple(filter(None, map(as_text, texts)))
+
+
+def parse_diagnoses(found: dict[str, Any]) -> tuple[str, ...]:
+    return parse_texts(found, "diagnoses")
+
+
+def parse_word(found: dict[str, Any], key: str, words: Sequence[str]) -> str:
+    """The whole field, as "disagree" holds "agree"."""
+    if (word := as_text(found.get(key)).casefold()) not in words:
+        raise UnusableReplyError(f'"{key}" was none of {", ".join(words)}')
+    return word

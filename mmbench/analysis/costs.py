@@ -1,0 +1,54 @@
+"""What an arm cost at the user's prices. A cost that cannot be known is None, never 0."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from mmbench.analysis.scored_arms import ScoredArm
+from mmbench.consultation.transcript import DOCTOR, Ending, Outcome, member_role
+from mmbench.models.settings import Prices
+from mmbench.runs.storage.role_keys import part_of
+from mmbench.scoring.usage import Tokens, by_role
+
+SCORED = {e.value for e in Ending if e.outcome is not Outcome.NOT_MEASURED}
+FREE = Prices(input=0, output=0)
+
+
+def spending(arm: ScoredArm) -> dict[str, Any]:
+    name, priced = arm.arm.name, arm.run.setup.prices
+    prices = priced | ({part_of(name, DOCTOR): FREE} if arm.arm.reference else {})
+    usage = [each for each in arm.run.usage if each.arm == name]
+    tokens = by_role(usage)
+    costs = {role: _cost(used, prices.get(part_of(name, role))) for role, used in tokens.items()}
+    doctors = [DOCTOR, *(member_role(n) for n, _ in enumerate(arm.arm.members, 1))]
+    # Talks that are under way, or that broke off, would skew the cost of one.
+    of_scored = _total(
+        _cost(used, prices.get(part_of(name, role)))
+        for role, used in by_role(each for each in usage if each.ending in SCORED).items()
+        if role in doctors
+    )
+    scored = sum(record.ending in SCORED for record in arm.records)
+    return {
+        "tokens": arm.run.tokens[name],
+        "cached_tokens": {role: used.cached for role, used in tokens.items()},
+        "doctor_cost": _total(cost for role, cost in costs.items() if role in doctors),
+        "cost": {
+            "doctor_priced": any(part_of(name, role) in priced for role in doctors),
+            "by_role": costs,
+            "doctor_per_consultation": None if of_scored is None else of_scored / scored,
+            # An imported arm's doctor was paid for elsewhere.
+            "total": _total(costs.values()) if costs.keys() & doctors else None,
+        },
+    }
+
+
+def _total(costs: Iterable[float | None]) -> float | None:
+    amounts = list(costs)
+    return sum(filter(None, amounts)) if amounts and None not in amounts else None
+
+
+def _cost(tokens: Tokens | None, price: Prices | None) -> float | None:
+    if price == FREE:
+        return 0.0
+    if price is None or tokens is None or tokens.read is None or tokens.written is None:
+        return None
+    return price.of(tokens.read, tokens.cached, tokens.written)

@@ -1,0 +1,78 @@
+"""An arm's scores by temperament or by a metadata column, with tests between the groups."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from mmbench.analysis.scored_arms import ScoredArm
+from mmbench.analysis.significance import (
+    Side,
+    adjust,
+    described,
+    labelled,
+    labelled_tests,
+    rank_tests,
+    used,
+)
+from mmbench.errors import InputError, suggestion
+from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife
+
+MARGIN = 0.05
+SMALL_GROUP = 30
+FEWEST_TO_TEST = 10
+MOST_GROUPS = 20
+UNSET = "(not given)"
+
+
+def metadata_groups(arms: Sequence[ScoredArm], column: str) -> list[list[str]]:
+    """For each arm, each record's value in that column."""
+    known = sorted({name for arm in arms for r in arm.records for name in r.case.metadata})
+    name = "_".join(column.casefold().replace("-", " ").split())
+    if name not in known:
+        raise InputError(f"no case has a column '{column}'{suggestion(column, known)}")
+    groups = [[r.case.metadata.get(name, UNSET) for r in arm.records] for arm in arms]
+    if (count := len({value for values in groups for value in values})) > MOST_GROUPS:
+        raise InputError(f"'{column}' has {count} values, and the limit is {MOST_GROUPS}; bin them")
+    return groups
+
+
+def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> list[dict[str, Any]]:
+    """Each pair of groups with enough cases. They are paired where they hold the same cases."""
+    named, main = np.asarray(groups), arm.main
+    sides = {name: Side(arm.measures, named == name) for name in sorted(set(groups) - {"", UNSET})}
+    cases = {name: set(main.cases[side.chosen]) for name, side in sides.items()}
+    contrasts: list[dict[str, Any]] = []
+    for first, second in combinations(sides, 2):
+        # Any overlap rules out a test that takes the two for independent.
+        paired = bool(cases[first] & cases[second])
+        pair = sides[first], sides[second]
+        one, other = (m.by_case(main.lead, mask) for m, mask in used(*pair, arm.headline, paired))
+        if min(len(one.rows), len(other.rows)) < FEWEST_TO_TEST:
+            continue
+        if (difference := by_jackknife(one, other, paired=paired)) is None:
+            continue
+        lead = described(one, other, difference) | {"p": difference.p}
+        tests = {
+            main.lead: lead,
+            **dict(rank_tests(*pair, arm.headline, paired)),
+            **{k: t for k, t in labelled_tests(*pair, arm.headline, paired) if k != main.lead},
+        }
+        contrasts.append(
+            {
+                "first": first,
+                "second": second,
+                "paired": paired,
+                "cases": [len(one.rows), len(other.rows)],
+                "lead": main.lead,
+                **labelled(main, main.lead),
+                "tests": tests,
+                "equivalence": {"margin": margin, "p": difference.p_of_equivalence(margin)},
+            }
+        )
+    adjust(contrasts, ALPHA)
+    claims = [each["equivalence"] for each in contrasts]
+    for claim, p in zip(claims, benjamini_hochberg([c["p"] for c in claims]), strict=True):
+        claim |= {"p_adjusted": p, "equivalent": p <= ALPHA}
+    return contrasts

@@ -1,0 +1,116 @@
+"""The arms of stored runs, each with its measures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import InputError
+from mmbench.files import digest
+from mmbench.runs.storage.read import StoredRun
+from mmbench.scoring.audit.fact_scores import fact_measures
+from mmbench.scoring.audit.flags import Auditor
+from mmbench.scoring.diagnosis import FILED, TOLD
+from mmbench.scoring.measure import Mask, Measure
+from mmbench.scoring.record import Flag, Record
+
+CNN_ALONE = "CNN alone"
+
+
+@dataclass(frozen=True)
+class ScoredArm:
+    name: str
+    run: StoredRun
+    arm: Arm
+    assessor: str | None
+    diagnoses: DiagnosisList
+    auditor: Auditor
+    records: Sequence[Record]
+    measures: Mapping[str, Measure | None]
+
+    @cached_property
+    def headline(self) -> str:
+        """The name of the first measure, or "filed" where the first lacks most of what that has."""
+        first, measure = next((name, each) for name, each in self.measures.items() if each)
+        filed = self.measures.get(FILED)
+        return FILED if filed and 2 * measure.usable().sum() < filed.usable().sum() else first
+
+    @property
+    def main(self) -> Measure:
+        """The headline's measure."""
+        measure = self.measures[self.headline]
+        assert measure is not None
+        return measure
+
+    @cached_property
+    def temperaments(self) -> set[tuple[str, str]]:
+        """Each case with each temperament that it is played in. Empty without dialogue."""
+        return {(r.key.case_id, r.key.temperament) for r in self.records if r.key.temperament}
+
+    @property
+    def charted(self) -> bool:
+        """Whether its cases are records, whose diagnoses are on no list."""
+        return any(record.case.chart for record in self.records[:1])
+
+    @cached_property
+    def flags(self) -> list[tuple[Flag, ...]]:
+        free = self.arm.open_ended
+        return [self.auditor.flags(r, self.assessor, open_ended=free) for r in self.records]
+
+    def figures(self, chosen: Mask | None = None) -> dict[str, Any]:
+        records = self.records if chosen is None else compress(self.records, chosen)
+        endings = Counter(record.ending for record in records)
+        figures = {name: m.summary(chosen) if m else None for name, m in self.measures.items()}
+        return {TOLD: None, FILED: None} | figures | {"endings": dict(endings.most_common())}
+
+    def figures_by(self, groups: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """`groups` names each record's group, or is empty for a record in none."""
+        named = np.asarray(groups)
+        return {group: self.figures(named == group) for group in sorted(set(groups) - {""})}
+
+
+def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredArm]:
+    """An arm whose name occurs in several runs gets its run's folder before the name."""
+    if not runs:
+        raise InputError("name at least one run")
+    if len({run.folder.resolve() for run in runs}) < len(runs):
+        raise InputError("the same run is named twice")
+    uses = Counter(name for run in runs for name in run.setup.arms)
+    distinct_folders = len({run.folder.name for run in runs}) == len(runs)
+    scored = []
+    for run in runs:
+        benchmark, judge = benchmark_named(run.setup.benchmark), run.assessor(assessor)
+        diagnoses = DiagnosisList(run.setup.diagnoses)
+        auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
+        records = defaultdict(list)
+        for record in run.records:
+            records[record.key.arm].append(record)
+        for name, arm in run.setup.arms.items():
+            folder = run.folder.name if distinct_folders else run.folder
+            shown = name if uses[name] == 1 else f"{folder}:{name}"
+            measures = benchmark.measures(records[name], arm, judge, diagnoses)
+            if any(r.key.temperament and not r.case.chart for r in records[name]):
+                measures = {**measures, **fact_measures(records[name], run.setup.scripted)}
+            scored.append(
+                ScoredArm(shown, run, arm, judge, diagnoses, auditor, records[name], measures)
+            )
+    return scored
+
+
+def classifiers(arms: Sequence[ScoredArm]) -> dict[str, ScoredArm]:
+    """For each distinct set of first cues, a name and the first arm that saw them."""
+    cued = {
+        digest(
+            sorted({(r.key.case_id, r.case.diagnoses, r.cues[0].diagnosis) for r in arm.records})
+        ): arm
+        for arm in reversed(arms)
+        if arm.arm.cues and not arm.arm.cues.shuffled and arm.measures.get("cues_alone")
+    }
+    return {CNN_ALONE if len(cued) == 1 else f"{CNN_ALONE} ({a.name})": a for a in cued.values()}

@@ -1,0 +1,199 @@
+"""What a reader must know before trusting the tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from mmbench.analysis.scored_arms import ScoredArm
+from mmbench.benchmarks.collaboration import DROPPED_OUT
+from mmbench.benchmarks.manifest import Identity
+from mmbench.consultation.dialogue import OUT_OF_TOKENS
+from mmbench.consultation.transcript import Ending
+from mmbench.files import differences
+from mmbench.models.settings import REFERENCE
+from mmbench.runs.storage.role_keys import part_of
+from mmbench.scoring.diagnosis import FILED
+from mmbench.scoring.record import NOT_RUN
+
+TWIN_SHARE = 0.9
+SYNTHETIC = (
+    "SYNTHETIC CASES: the texts are model-written and any pictures are drawn. "
+    "These scores show that the harness works, and say nothing about medicine."
+)
+# A phrase of each kind of warning, by which the printed summary merges and orders them.
+DIFFER = " differ in their "
+TWINS = " gave identical replies in "
+CHOICE = "--assessor chooses among"
+OWN_JUDGE = "the assessor is the doctor's own model"
+WAITING = "consultations have not been run yet."
+FAILED = "consultations, "
+UNFILED = "nothing was filed, which is a miss"
+UNEVEN = "cases were not all played with as many temperaments and repeats"
+UNSCORED = "ratings are unscored"
+CUT_OFF = "utterances were cut off at max_tokens"
+MODELS = " came from several models, as their server names them: "
+FALLBACK = "so the headline is the filed one"
+REMNANT = "too much was not measured, and what is left holds too many misses"
+ENDINGS = {
+    Ending.DOCTOR_REFUSED: "the doctor refused, which is a miss.",
+    Ending.FILTERED: "a content filter refused. These are in no score, which may bias it.",
+}
+
+
+def cautions(arms: Sequence[ScoredArm]) -> list[str]:
+    found = [gap for arm in arms for gap in arm.run.gaps]
+    found += [SYNTHETIC] if any(r.case.synthetic for arm in arms for r in arm.records) else []
+    first, *others = {arm.run.folder: arm for arm in arms}.values()
+    for other in others:
+        found += _between_runs(first, other)
+        # Runs of one benchmark are ranked together, whichever run was named first.
+        peer = next(arm for arm in arms if arm.run.setup.benchmark == other.run.setup.benchmark)
+        if peer.run.folder not in (first.run.folder, other.run.folder):
+            found += _between_runs(peer, other)
+    found += [line for pair in combinations(arms, 2) for line in _within_run(*pair)]
+    found += [line for arm in (first, *others) for line in _changed_models(arm)]
+    found += [
+        f"{arm.run.folder} is shown as {arm.assessor} assessed it; {CHOICE} "
+        f"{', '.join(arm.run.setup.assessors)}."
+        for arm in arms
+        if arm.assessor and len(arm.run.setup.assessors) > 1
+    ]
+    found += [note for arm in arms for note in arm.run.notes]
+    found += [f"{arm.name}: {caution}" for arm in arms for caution in _of_arm(arm)]
+    return list(dict.fromkeys([*found, *_twins(arms)]))
+
+
+def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
+    """Two names for one model, an adapter that did nothing, or a server that ignores the name."""
+    replies = [
+        {
+            r.key[1:]: r.consultation.doctor_hash
+            for r in arm.records
+            if r.consultation and r.consultation.doctor_utterances
+        }
+        for arm in arms
+    ]
+    for (one, ours), (other, theirs) in combinations(zip(arms, replies, strict=True), 2):
+        # The reference doctor never looks at the photo, so two variants may well agree.
+        if one.arm.doctor["model"] == REFERENCE and one.arm.doctor == other.arm.doctor:
+            continue
+        both = ours.keys() & theirs.keys()
+        same = sum(ours[key] == theirs[key] for key in both)
+        if both and same >= TWIN_SHARE * len(both):
+            yield (
+                f"{one.name} and {other.name}{TWINS}{same} of {len(both)} "
+                "consultations. Check that they really differ."
+            )
+
+
+def _judges_itself(arm: ScoredArm) -> bool:
+    judge = arm.run.setup.assessors.get(arm.assessor or "", {})
+    doctors = () if arm.arm.imported else (arm.arm.doctor, *arm.arm.members)
+    return any(_same_model(doctor, judge) for doctor in doctors)
+
+
+def _same_model(doctor: Identity, judge: Identity) -> bool:
+    # A folder is known by its weights alone. A served name may be a hub id.
+    key = "revision" if doctor["model"] == "hf:local" else "model"
+    names = [str(identity.get(key)).split(":", 1)[-1].casefold() for identity in (doctor, judge)]
+    return names[0] == names[1]
+
+
+def _rubrics(arm: ScoredArm) -> dict[str, str]:
+    """Empty in a run of version 0.1.0, which did not record them."""
+    return arm.run.setup.rubrics.get(arm.assessor or "", {})
+
+
+def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
+    """All but the doctor that decides a score."""
+    setup = arm.run.setup
+    return {
+        "patient": setup.patient,
+        "examiner": setup.examiner,
+        "table of codes": setup.linker,
+        "assessor": setup.assessors.get(arm.assessor or ""),
+        "rubrics": {n: h for n, h in _rubrics(arm).items() if n in _rubrics(other)},
+        "prompts": setup.prompts,
+        "personas": {n: p for n, p in setup.personas.items() if n in other.run.setup.personas},
+        "temperaments": setup.temperament_choices,
+        "cap on utterances": setup.max_utterances,
+        "list of diagnoses": [each.name for each in setup.diagnoses],
+    }
+
+
+def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
+    pair = f"{first.run.folder} and {other.run.folder}"
+    if (ours := first.run.setup.benchmark) != other.run.setup.benchmark:
+        yield f"{pair}{DIFFER}benchmark ({ours} against {other.run.setup.benchmark})."
+        return
+    theirs = _conditions(other, first)
+    for name, here in _conditions(first, other).items():
+        if changed := list(differences(here, theirs[name], wording="{} against {}"))[:3]:
+            yield f"{pair}{DIFFER}{name} ({'; '.join(changed)})."
+    hashes, their_hashes = first.run.case_hashes, other.run.case_hashes
+    if hashes != their_hashes:
+        same = len(hashes.items() & their_hashes.items())
+        yield f"{pair}{DIFFER}cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
+
+
+def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:
+    """Two commands may have added them to one folder with different flags."""
+    if one.run is not other.run:
+        return
+    pair = f"{one.name} and {other.name}"
+    ours, theirs = ({record.key.case_id for record in arm.records} for arm in (one, other))
+    if ours != theirs:
+        yield f"{pair}{DIFFER}cases: {len(ours)} and {len(theirs)}, {len(ours & theirs)} alike."
+    played = [{p for p in arm.temperaments if p[0] in ours & theirs} for arm in (one, other)]
+    if all(played) and played[0] != played[1]:
+        here, there = (", ".join(sorted({name for _, name in each})) for each in played)
+        yield f"{pair}{DIFFER}temperaments ({here} against {there})."
+
+
+def _changed_models(arm: ScoredArm) -> Iterator[str]:
+    """For each part of this arm's run, the models that its server named, if there were several."""
+    by_part: dict[str, Counter[str]] = {}
+    for (name, role, model), count in arm.run.served.items():
+        by_part.setdefault(part_of(name, role), Counter())[model] += count
+    for part, models in by_part.items():
+        if len(models) > 1:
+            counted = ", ".join(f"{model} ({n})" for model, n in models.most_common(4))
+            yield f"In {arm.run.folder}, the replies of {part}{MODELS}{counted}."
+
+
+def _of_arm(arm: ScoredArm) -> Iterator[str]:
+    first = next(name for name, measure in arm.measures.items() if measure)
+    if arm.headline != first:
+        yield f"too many consultations lack the {first} score, {FALLBACK}."
+    for name in dict.fromkeys([first, arm.headline, FILED]):
+        if (measure := arm.measures.get(name)) and measure.is_remnant():
+            yield f"its {name} score is n/a: {REMNANT}."
+    if _judges_itself(arm):
+        yield f"{OWN_JUDGE}, and may favour it."
+    total = len(arm.records)
+    if waiting := sum(record.ending == NOT_RUN for record in arm.records):
+        yield f"{waiting} of {total} {WAITING}"
+    talks = [record.consultation for record in arm.records if record.consultation]
+    endings = Counter(talk.ending for talk in talks)
+    for ending, meaning in ENDINGS.items():
+        if endings[ending]:
+            yield f"in {endings[ending]} of {total} {FAILED}{meaning}"
+    failures = Counter(
+        t.detail
+        for t in talks
+        if not t.ending.final or OUT_OF_TOKENS in t.detail or DROPPED_OUT in t.detail
+    )
+    for detail, count in failures.most_common(3):
+        yield f"in {count} of {total} {FAILED}{detail}"
+    unfiled = Counter(t.conclusion.failure for t in talks if t.conclusion and t.conclusion.failure)
+    for detail, count in unfiled.most_common(3):
+        yield f"in {count} of {total} consultations {UNFILED}: {detail}"
+    if len(set(Counter(record.key.case_id for record in arm.records).values())) > 1:
+        yield f"its {UNEVEN}."
+    ratings = [r for each in arm.records for r in each.ratings.get(arm.assessor or "", {}).values()]
+    for detail, count in Counter(r.detail for r in ratings if r.failure).most_common(3):
+        yield f"{count} of {len(ratings)} {UNSCORED}: {detail}"
+    if cut := sum(talk.doctor_cut_off for talk in talks):
+        said = sum(talk.doctor_utterances for talk in talks)
+        yield f"{cut} of the doctor's {said} {CUT_OFF}."

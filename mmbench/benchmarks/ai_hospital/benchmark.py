@@ -1,0 +1,155 @@
+"""AI Hospital (Fan et al. 2024, arXiv:2402.09742)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from mmbench.agents.assessor import Assessor
+from mmbench.agents.conclusion import FINDINGS, Duty
+from mmbench.agents.examiner.agent import Examiner, orders_in
+from mmbench.benchmarks import record_cases as records
+from mmbench.benchmarks.ai_hospital import scores as hospital
+from mmbench.benchmarks.base import Scene, Variant
+from mmbench.benchmarks.collaboration import Calls, calls_of, staffed, staffing_measures
+from mmbench.benchmarks.manifest import PANELS, Arm, Setup
+from mmbench.benchmarks.paper_differences import staffing_differences
+from mmbench.benchmarks.record_cases import chart_of, results_of
+from mmbench.benchmarks.single_doctor import Visit
+from mmbench.cases.case import Case
+from mmbench.consultation.roles import Complaints, Intake, Participant
+from mmbench.consultation.rubric import Rating, built_in_rubric
+from mmbench.consultation.transcript import (
+    DOCTOR,
+    EXAMINER,
+    PATIENT,
+    REPORT_PARTS,
+    Consultation,
+    Ending,
+)
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.diagnoses.icd.link import ICD_10
+from mmbench.scoring.measure import Measure
+from mmbench.scoring.record import Record
+
+TITLE = "AI Hospital"
+RECORDS = True
+STARTER = records.STARTER
+VARIANTS = {
+    "dialogue": Variant(photo=False, examiner=True),
+    "one-step": Variant(photo=False, dialogue=False),
+}
+DEFAULT_VARIANT = "dialogue"
+MAX_UTTERANCES = 20  # ten turns of the patient, each with the doctor's after it
+SAMPLING = records.SAMPLING
+MOST_DIAGNOSES = 10
+# With no list of names to look for, a diagnosis is known by how it is told.
+_VERDICT = re.compile(
+    r"\b(?:you have|diagnos\w+|(?:this|it)(?: is|'s)|(?:looks|sounds) like|suggests?|likely"
+    r"|probably|consistent with|suspect)\b|诊断|考虑|可能是|患有|得了",
+    re.IGNORECASE,
+)
+GRADES, FAILURES, AGENTS = map(
+    built_in_rubric, ("report-grades", "failure-kinds", "hospital-agents")
+)
+
+
+def case_fault(case: Case, variant: str) -> str | None:
+    return records.diagnosis_fault(case)
+
+
+async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
+    chart = chart_of(case)
+    intake = Intake(case.basic_complaint, (), language=chart.language)
+    duty = Duty("doctor_hospital", MOST_DIAGNOSES, ranked=False, parts=REPORT_PARTS)
+    if not VARIANTS[arm.variant].dialogue:
+        parts = tuple(part for part in REPORT_PARTS if part not in FINDINGS)
+        duty = replace(duty, briefing="doctor_one_step", parts=parts, dialogue=False)
+        facts = (case.basic_complaint, *case.additional_complaints, *results_of(case))
+        return await staffed(Visit(intake, duty, "\n".join(facts), cap=1), arm, scene)
+
+    def others() -> dict[str, Participant]:
+        complaints = Complaints(case.basic_complaint, case.additional_complaints, chart.profile)
+        orders = partial(orders_in, examinations=chart.examinations)
+        examiner = Examiner(scene.examiner, scene.prompts, chart.examinations, chart.language)
+        return {
+            PATIENT: scene.patient_seat(complaints, "patient_record", orders=orders),
+            EXAMINER: Participant(examiner.reply, DOCTOR, Ending.PATIENT_FAILED),
+        }
+
+    visit = Visit(intake, duty, case.basic_complaint, scene.max_utterances, others, _VERDICT.search)
+    return await staffed(visit, arm, scene)
+
+
+def calls(arm: Arm, cap: int) -> Calls:
+    if not VARIANTS[arm.variant].dialogue:
+        return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
+    replies = (cap - 1) // 2
+    solo = {DOCTOR: (2, cap // 2 + 1), PATIENT: (min(1, replies), replies)}
+    return calls_of(arm, solo | {EXAMINER: (0, 2 * replies)}, cap // 2)
+
+
+def linked(arm: Arm) -> str | None:
+    return ICD_10
+
+
+def tasks(arm: Arm) -> Sequence[str]:
+    checked = VARIANTS[arm.variant].dialogue and not arm.panel
+    return (GRADES.name, AGENTS.name) if checked else (GRADES.name,)
+
+
+async def assess(
+    task: str, case: Case, arm: Arm, consultation: Consultation, assessor: Assessor
+) -> Rating:
+    if task == AGENTS.name:
+        return await records.check_agents(AGENTS, case, consultation, assessor)
+    chart, filed, dialogue = chart_of(case), consultation.conclusion, VARIANTS[arm.variant].dialogue
+    criteria = [each for each in GRADES.criteria if dialogue or each.id not in FINDINGS]
+    if filed is None or filed.failure:
+        return Rating({each.id: min(each.scale) for each in criteria})
+    graded = partial(
+        assessor.score,
+        "assessor_report",
+        history=(case.basic_complaint, *case.additional_complaints),
+        results=results_of(case),
+        truths=case.diagnoses,
+        rationale=chart.rationale,
+        treatment=chart.treatment,
+        diagnoses=filed.diagnoses,
+        report=filed.report,
+    )
+    grades = await graded(criteria)
+    if grades.scores.get("diagnosis") != 1 or not dialogue:
+        return grades
+    kind = await graded(FAILURES.criteria)
+    # A resume repeats only the failed call. An unusable answer leaves the failure unsorted.
+    return kind if kind.failure == "server_failed" else Rating({**grades.scores, **kind.scores})
+
+
+def measures(
+    played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
+) -> Mapping[str, Measure | None]:
+    dialogue = VARIANTS[arm.variant].dialogue
+    found = hospital.measures(played, assessor, dialogue=dialogue, panel=arm.panel)
+    return {**found, **staffing_measures(played, arm)}
+
+
+def differences(setup: Setup, assessor: str | None) -> list[str]:
+    lines = [
+        f"The paper has 506 records, in Chinese, and this run {setup.source.cases:,}.",
+        *records.common_differences(setup, MAX_UTTERANCES),
+        *staffing_differences(setup, {"solo", *PANELS}),
+    ]
+    if setup.examiner:
+        lines += [
+            "The opening is the record's chief complaint, not put in the patient's voice.",
+            f"The examiner is {setup.examiner['model']}, and gives results word for word.",
+        ]
+    judge = setup.assessors[assessor]["model"] if assessor else None
+    return [
+        *lines,
+        f"The chief physician is {judge}; the paper's is GPT-4, and people checked its agents."
+        if judge
+        else "There is no assessor, so the report is not graded.",
+        "The doctor lists its diagnoses by name, so no model extracts them for linking.",
+    ]

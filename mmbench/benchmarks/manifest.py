@@ -1,0 +1,110 @@
+"""What a run records about how it was made. It holds no URL, key or header."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from mmbench.diagnoses.diagnosis_list import Diagnosis
+from mmbench.files import digest
+from mmbench.models.settings import REFERENCE, Prices
+
+SCRIPTED = "scripted"
+IMPORTED = "imported"
+Collaboration = Literal["solo", "team", "panel", "panel-no-disputes"]
+PANELS = ("panel", "panel-no-disputes")
+Identity = dict[str, Any]
+
+
+class Cueing(BaseModel):
+    """`source` is a checkpoint's id, or "file"."""
+
+    source: str
+    shuffled: bool
+    probabilities: bool
+
+
+class Arm(BaseModel):
+    """One row of the results table. A panel's `doctor` is its moderator."""
+
+    name: str
+    variant: str
+    doctor: Identity
+    cues: Cueing | None = None
+    collaboration: Collaboration = "solo"
+    members: list[Identity] = []
+    open_ended: bool = False
+    references: str | None = None  # their digest
+
+    @property
+    def panel(self) -> bool:
+        return self.collaboration in PANELS
+
+    @property
+    def reference(self) -> bool:
+        """Whether its doctor is the reference doctor, which calls no model."""
+        return bool(self.doctor["model"] == REFERENCE)
+
+    @property
+    def imported(self) -> bool:
+        """Played elsewhere, so it has no model here and filed nothing."""
+        return str(self.doctor["model"]).startswith(IMPORTED)
+
+
+class Source(BaseModel):
+    """Where the cases were last read from, and how many of them the run holds."""
+
+    store: str
+    revision: str | None = None
+    split: str | None = None
+    photo_root: str | None = None
+    abbreviations: dict[str, str] = {}
+    cases: int = 0
+
+
+class Shard(BaseModel):
+    """Which part of a divided run a folder holds. `cases` counts those of all the parts."""
+
+    number: int
+    of: int
+    cases: int
+
+
+class Setup(BaseModel):
+    mmbench_version: str
+    benchmark: str
+    seed: int
+    max_utterances: int
+    end_marker: str
+    source: Source
+    diagnoses: list[Diagnosis]
+    arms: dict[str, Arm]
+    patient: Identity | None = None
+    examiner: Identity | None = None
+    linker: Identity | None = None
+    personas: dict[str, dict[str, Any]] = {}
+    temperament_choices: list[str] = []
+    assessors: dict[str, Identity] = {}
+    rubrics: dict[str, dict[str, str]] = {}  # by assessor, the hash of each rubric
+    on_trial: list[str] = []  # assessors that were asked to rate only a part
+    fact_checker: Identity | None = None
+    no_fact_check: bool = False
+    qualifications: dict[str, dict[str, Any]] = {}
+    prompts: dict[str, str] = {}
+    overridden_prompts: list[str] = []
+    prompt_texts: dict[str, str] = {}
+    own_code: dict[str, str | None] = {}
+    prices: dict[str, Prices] = {}  # by part: see `runs.parts`
+    shard: Shard | None = None
+
+    @property
+    def full_assessors(self) -> list[str]:
+        return [name for name in self.assessors if name not in self.on_trial]
+
+    def judge_passed(self, assessor: str) -> bool | None:
+        """None if this very model, with these prompts, was never tried."""
+        verdict = self.qualifications.get(digest(self.assessors[assessor]))
+        return verdict["passed"] if verdict else None
+
+    @property
+    def scripted(self) -> bool:
+        return self.patient is not None and self.patient["model"] == SCRIPTED

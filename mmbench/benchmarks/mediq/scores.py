@@ -1,0 +1,69 @@
+"""The scores of MediQ: the chosen option against the right one."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from mmbench.cases.medical_record import Chart
+from mmbench.scoring.diagnosis import FILED
+from mmbench.scoring.dialogue import dialogue_measures
+from mmbench.scoring.measure import Measure, Status, missed_unless, status_of
+from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.record import Record
+from mmbench.stats.scores import mean
+
+ABOUT = About(
+    "Multiple choice",
+    {"accuracy": Label("Accuracy")},
+    "accuracy",
+    "No answer, or one that is none of the options, is a miss.",
+    {"outside_options": "Not an option"},
+)
+_LETTER = re.compile(r"\(?([a-z])[.):]?")
+_FORMS = ("{0}. {1}", "{0}", "{1}", "{0}) {1}", "({0}) {1}", "{0}: {1}")  # letter, text
+
+
+def measures(
+    records: Sequence[Record], *, dialogue: bool, panel: bool
+) -> Mapping[str, Measure | None]:
+    charts = [record.case.chart or Chart() for record in records]
+    chosen = [
+        letters_meant(record.filed[0], chart) if record.filed else []
+        for record, chart in zip(records, charts, strict=True)
+    ]
+    filed = choice_measure(
+        [record.case.id for record in records],
+        [missed_unless(record.filed, status_of(record)) for record in records],
+        [chart.answer in letters for chart, letters in zip(charts, chosen, strict=True)],
+        [bool(r.filed) and not letters for r, letters in zip(records, chosen, strict=True)],
+    )
+    return {FILED: filed, **dialogue_measures(records, dialogue=dialogue, panel=panel)}
+
+
+def choice_measure(
+    case_ids: Sequence[str],
+    statuses: Sequence[Status],
+    right: Sequence[bool],
+    outside: Sequence[bool],
+) -> Measure:
+    tallies = {"outside_options": outside}
+    return Measure(case_ids, statuses, {"accuracy": mean(right)}, about=ABOUT, tallies=tallies)
+
+
+def plain(text: str) -> str:
+    """An option, or its letter, without the differences that typing makes."""
+    words = " ".join(text.casefold().split())
+    return found[1] if (found := _LETTER.fullmatch(words)) else words.rstrip(".")
+
+
+def letters_meant(answer: str, chart: Chart) -> list[str]:
+    """The option as offered, or its letter, or its text, which two options may share."""
+    for form in _FORMS:
+        # Case counts first, as it alone may tell options apart: the genotypes Aa and aa.
+        for spelling in (str.strip, plain):
+            if letters := [
+                letter
+                for letter, text in chart.options.items()
+                if spelling(form.format(letter, text)) == spelling(answer)
+            ]:
+                return letters
+    return []

@@ -1,0 +1,39 @@
+"""Sentences on how a run departs from a paper, for any benchmark."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.consultation.transcript import DOCTOR
+from mmbench.models.types import Sampling
+
+
+def prompt_differences(setup: Setup) -> Iterator[str]:
+    if setup.overridden_prompts:
+        yield f"The prompts are mmbench's own, and yours for {', '.join(setup.overridden_prompts)}."
+    else:
+        yield "The prompts are mmbench's own, not the authors'."
+
+
+def sampling_differences(
+    role: str, identity: Identity, sampling: Mapping[str, Sampling], whose: str
+) -> Iterator[str]:
+    changed = [
+        f"{name} {'unset' if given is None else given} ({whose}: {usual})"
+        for name, usual in asdict(sampling[role]).items()
+        if usual is not None and (given := identity.get(name, usual)) != usual
+    ]
+    if changed:
+        yield f"The {role} {identity['model']} has {', '.join(changed)}."
+
+
+def doctor_differences(setup: Setup, sampling: Mapping[str, Sampling]) -> Iterator[str]:
+    doctors = [each for arm in setup.arms.values() for each in (arm.doctor, *arm.members)]
+    yield from dict.fromkeys(
+        line for each in doctors for line in sampling_differences(DOCTOR, each, sampling, "default")
+    )
+
+
+def staffing_differences(setup: Setup, in_paper: set[str]) -> Iterator[str]:
+    if others := sorted({arm.collaboration for arm in setup.arms.values()} - in_paper):
+        yield f"The paper has no {' and no '.join(others)}."

@@ -1,0 +1,100 @@
+"""What the benchmarks on record cases have in common."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from mmbench.agents.assessor import Assessor
+from mmbench.agents.conclusion import Duty
+from mmbench.benchmarks.base import Scene
+from mmbench.benchmarks.collaboration import Calls
+from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
+from mmbench.benchmarks.single_doctor import Visit
+from mmbench.cases.case import Case
+from mmbench.cases.medical_record import Chart
+from mmbench.consultation.roles import Complaints, Intake
+from mmbench.consultation.rubric import Rating, Rubric
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
+from mmbench.models.types import Sampling
+
+STARTER = "starter-records"
+SAMPLING = {
+    "doctor": Sampling(1536, temperature=0.0),  # room for a whole report
+    "patient": Sampling(256, temperature=0.6, top_p=0.9),  # or one that fails would do so again
+    "examiner": Sampling(256, temperature=0.0),
+    "assessor": Sampling(512, temperature=0.0),
+}
+_ASKS_FOR_DIAGNOSIS = re.compile(
+    r"\b(?:is|describes) (?:the|this patient.s) (?:most likely )?(?:underlying )?diagnosis\b", re.I
+)
+SCENARIO = "is a scenario; use --benchmark consult-note"
+NO_RECORD = "is no record case; see docs/records.md, or use --benchmark 3mdbench"
+
+
+def chart_of(case: Case) -> Chart:
+    assert case.chart is not None
+    return case.chart
+
+
+def diagnosis_fault(case: Case) -> str | None:
+    if case.chart is None:
+        return NO_RECORD
+    if case.sections:
+        return SCENARIO
+    question = case.chart.question
+    if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.chart.examinations:
+        return "asks for something other than a diagnosis; use --benchmark mediq"
+    return None
+
+
+def results_of(case: Case) -> tuple[str, ...]:
+    return tuple(f"{each.name}: {each.result}" for each in chart_of(case).examinations)
+
+
+def interview(case: Case, intake: Intake, duty: Duty, scene: Scene, facts: Sequence[str]) -> Visit:
+    """A visit that the doctor ends, with a patient who answers from `facts`."""
+    complaints = Complaints(case.basic_complaint, tuple(facts), chart_of(case).profile)
+    return Visit(
+        intake,
+        duty,
+        case.basic_complaint,
+        scene.max_utterances,
+        lambda: {PATIENT: scene.patient_seat(complaints, "patient_record", may_leave=False)},
+    )
+
+
+def interview_calls(cap: int) -> Calls:
+    return {DOCTOR: (2, cap // 2 + 1), PATIENT: (0, (cap - 1) // 2)}
+
+
+async def check_agents(
+    rubric: Rubric, case: Case, consultation: Consultation, assessor: Assessor
+) -> Rating:
+    filed = consultation.conclusion
+    asked = [
+        criterion
+        for criterion in rubric.asked_of(consultation.turns)
+        if criterion.id != "consistency" or (filed and filed.report)
+    ]
+    if not asked:
+        return Rating()
+    return await assessor.score(
+        "assessor_agents",
+        asked,
+        history=(case.basic_complaint, *case.additional_complaints),
+        profile=chart_of(case).profile,
+        results=results_of(case),
+        turns=[turn.as_heard() for turn in consultation.turns],
+        report=filed.report if filed else {},
+    )
+
+
+def common_differences(setup: Setup, usual_cap: int) -> Iterator[str]:
+    yield from prompt_differences(setup)
+    if setup.patient:
+        yield f"The patient is {setup.patient['model']}."
+        if setup.max_utterances != usual_cap:
+            yield f"Dialogues are cut at {setup.max_utterances} utterances, not {usual_cap}."
+    if set(setup.temperament_choices) - {"case"}:
+        yield "The patients have 3MDBench's temperaments, which the paper's do not."
+    yield from doctor_differences(setup, SAMPLING)

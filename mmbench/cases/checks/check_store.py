@@ -1,0 +1,101 @@
+"""What a case store holds, and all that is wrong with it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
+from mmbench.cases.checks.warnings import oddities_of
+from mmbench.cases.formats.case_columns import photo_of
+from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
+from mmbench.cases.formats.rows import COLUMNS
+from mmbench.cases.photos import Photo, photo_faults
+from mmbench.cases.store import CaseStore
+from mmbench.errors import FaultyFileError, InputError
+from mmbench.tables.read import Row, read_table
+
+
+class KnownPhoto(NamedTuple):
+    store: str
+    photo: Photo
+    fingerprint: Fingerprint
+    metadata: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return f"photo {self.photo.name} of {self.store}"
+
+
+def known_photos(
+    stores: Iterable[str | Path], split: str = "all", photo_root: Path | None = None
+) -> list[KnownPhoto]:
+    """The photos of other stores. Labels are not read, so those may use any list of diagnoses."""
+    known: list[KnownPhoto] = []
+    wanted = split_name(split)
+    for store in stores:
+        location = locate(store)
+        finder = PhotoFinder(location.folder, photo_root)
+        rows = (
+            row
+            for table in location.tables
+            for row in read_table(table, COLUMNS, required=("image",), of_cases=True)
+            if wanted in {"all", split_name(row.text("split")) or split_of(table)}
+        )
+        try:
+            photos = [(photo, _metadata(row)) for row in rows if (photo := photo_of(row, finder))]
+            prints = fingerprints(photo for photo, _ in photos)
+        except InputError as error:
+            raise InputError(f"cannot compare with {store}: {error}") from None
+        if not photos:  # finding no copy would then prove nothing
+            where = "" if wanted == "all" else f" in the split '{split}'"
+            raise InputError(f"{store} has no photos{where} to compare with")
+        for (photo, metadata), fingerprint in zip(photos, prints, strict=True):
+            known.append(KnownPhoto(location.source, photo, fingerprint, metadata))
+    return known
+
+
+def _metadata(row: Row) -> dict[str, str]:
+    plain = (name for name, cell in row.cells.items() if isinstance(cell, str | int | float))
+    return {name: row.text(name) for name in plain if name not in COLUMNS}
+
+
+def check_store(
+    open_it: Callable[[], CaseStore], known: Sequence[KnownPhoto] = ()
+) -> dict[str, Any]:
+    try:
+        store = open_it()
+    except FaultyFileError as error:
+        return {"faults": error.faults}
+    cases = store.cases
+    photos = [case.photo for case in cases if case.photo]
+    faults = photo_faults(photos)
+    found = {
+        "faults": faults,
+        "oddities": [oddity._asdict() for oddity in oddities_of(store)],
+        "cases": len(cases),
+        "photos": len(photos),
+        "synthetic": any(case.synthetic for case in cases),
+        "splits": dict(Counter(case.split or "unset" for case in cases)),
+        "temperaments": dict(Counter(case.temperament or "unset" for case in cases)),
+        "diagnoses": dict(Counter(name for case in cases for name in case.diagnoses).most_common()),
+    }
+    if known:
+        found["copies"] = copies = _copies(store, known, all_readable=not faults)
+        faults += [f"case {c['id']}: {c['photo']} is a near-copy of {c['of']}" for c in copies]
+    return found
+
+
+def _copies(
+    store: CaseStore, known: Sequence[KnownPhoto], all_readable: bool
+) -> list[dict[str, str]]:
+    photos = {
+        case.id: case.photo
+        for case in store.cases
+        if case.photo and (all_readable or not photo_faults([case.photo]))
+    }
+    matches = near_copies(fingerprints(photos.values()), [each.fingerprint for each in known])
+    return [
+        {"id": case_id, "photo": photo.name, "of": str(known[index])}
+        for (case_id, photo), indices in zip(photos.items(), matches, strict=True)
+        for index in indices
+    ]

@@ -1,0 +1,62 @@
+"""Telling by its content what kind of cases a file holds."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mmbench.cases.formats import agentclinic, ai_hospital, mediq, mimic
+from mmbench.cases.formats.common import Converted
+from mmbench.errors import InputError
+from mmbench.files import read_object
+from mmbench.tables.read import MAX_MEGABYTES, Row, read_table
+
+
+def _table_rows(path: Path) -> Iterator[Row]:
+    return read_table(path, {}, ())
+
+
+def _admission(path: Path) -> Iterator[Row]:
+    yield Row(path.name, read_object(path, MAX_MEGABYTES))
+
+
+@dataclass(frozen=True)
+class Layout:
+    convert: Callable[[Mapping[str, Any]], Converted]
+    rows: Callable[[Path], Iterator[Row]] = _table_rows
+
+
+MIMIC = Layout(mimic.convert, _admission)
+MEDIQ = Layout(mediq.convert)
+_BY_KEY = {
+    "medical_record": Layout(ai_hospital.convert),
+    "answer_idx": MEDIQ,
+    "osce_examination": Layout(agentclinic.convert),
+}
+
+
+def layout_of(tables: Sequence[Path]) -> Layout | None:
+    """A few files are tried, so that a broken first one is reported as what it should be."""
+    return next(filter(None, map(_layout_of, tables[:3])), None)
+
+
+def _layout_of(path: Path) -> Layout | None:
+    """The published layout of the first record. None for our own tables and unreadable files."""
+    if path.suffix.lower() not in {".json", ".jsonl", ".ndjson"}:
+        return None
+    try:
+        if path.suffix.lower() == ".json" and _is_admission(path):
+            return MIMIC
+        keys = next((row.cells.keys() for row in _table_rows(path)), {}.keys())
+    except InputError:
+        return None  # reading it as our own table says what is wrong
+    if keys & {"basic_complaint", "general_complaint"}:
+        return None
+    return next((layout for key, layout in _BY_KEY.items() if key in keys), None)
+
+
+def _is_admission(path: Path) -> bool:
+    try:
+        return isinstance(read_object(path, MAX_MEGABYTES).get("Patient"), dict)
+    except InputError:
+        return False

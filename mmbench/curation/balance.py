@@ -1,0 +1,118 @@
+"""How many photos each diagnosis keeps, and each photo's split and temperament."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
+
+from mmbench.curation.candidate import Entry, Reason, shuffled
+from mmbench.curation.settings import BuildSettings
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import FaultyFileError, suggestion
+from mmbench.tables import parse_values as typed
+from mmbench.tables.parse_values import THOUSAND_OR_ONE, doubt_about, keyword
+from mmbench.tables.read import read_table
+
+_COLUMNS = {"diagnosis": ("label", "name"), "share": ("prevalence", "percent", "count")}
+
+
+def target_shares(
+    entries: Sequence[Entry], settings: BuildSettings, diagnoses: DiagnosisList
+) -> dict[str, float]:
+    """The prevalences by label, checked against the source before any slow work."""
+    if (given := settings.prevalences) is None:
+        return {}
+    shares: dict[str, float] = {}
+    faults, named = [], set()
+    rows = list(_rows(given))
+    written = [keyword(text) for _, _, text in rows if typed.share(text)]
+    # Beside a whole number, 1.250 may be a count. Among its like, either reading gives one result.
+    counts = any(map(str.isdecimal, written))
+    # Beside percentages, a number without the sign is a share only if all then fit in a whole.
+    total = sum(typed.share(text) or 0 for text in written)
+    percent = any(text.endswith("%") for text in written) and total > 1.02
+    for place, name, text in rows:
+        label, number = diagnoses.label(name), typed.share(text)
+        said = f"{place}'{text[:40]}'"
+        if label is None:
+            hint = suggestion(name, diagnoses.names)
+            faults.append(f"{place}unknown diagnosis '{name[:80]}'{hint}")
+        elif label in named:
+            faults.append(f"{place}{label} is given twice")
+        elif (number is None or counts) and THOUSAND_OR_ONE.fullmatch(keyword(text)):
+            faults.append(f"{said} is unclear{doubt_about(text)}")
+        elif number is None or number < 0:
+            faults.append(f"{said} is no share; write 0.12, 12% or a count such as 1200")
+        elif percent and number and not keyword(text).endswith("%"):
+            faults.append(f"{said} has no % sign, unlike others; write it on all or on none")
+        else:
+            shares[label] = number
+        named.add(label)
+    faults += [
+        f"{label} has no share; give it one, or 0 to leave it out"
+        for label, count in Counter(entry.diagnosis for entry in entries).items()
+        if label not in named and count >= settings.min_per_class
+    ]
+    if faults or (isinstance(given, Path) and not rows):
+        source = given if isinstance(given, Path) else "prevalences"
+        raise FaultyFileError(source, faults or ["it holds no share"])
+    return shares
+
+
+def _rows(given: Path | Mapping[str, float]) -> Iterator[tuple[str, str, str]]:
+    if isinstance(given, Path):
+        for row in read_table(given, _COLUMNS, required=("diagnosis", "share")):
+            yield f"{row.place}: ", row.text("diagnosis"), row.text("share")
+    else:
+        yield from (("", name, f"{share:.15f}") for name, share in given.items())
+
+
+def apply_minimum(entries: Sequence[Entry], minimum: int) -> None:
+    counts = Counter(entry.diagnosis for entry in entries)
+    for entry in entries:
+        if (count := counts[entry.diagnosis]) < minimum:
+            detail = f"{entry.diagnosis} has {count} usable photos; min_per_class is {minimum}"
+            entry.reject(Reason.FEW, detail, final=True)
+
+
+def apply_shares(
+    entries: Sequence[Entry], shares: Mapping[str, float], settings: BuildSettings
+) -> None:
+    """The largest store with these shares, but that no diagnosis is cut to under the minimum."""
+    if not shares:
+        return
+    counts = Counter(entry.diagnosis for entry in entries)
+    scale = min((n / shares[label] for label, n in counts.items() if shares[label]), default=0)
+    taken: Counter[str] = Counter()
+    for entry in sorted(shuffled(entries, settings.seed, "share"), key=lambda e: not e.keep):
+        share = shares[entry.diagnosis]
+        quota = max(round(scale * share), settings.min_per_class, 1) if share else 0
+        taken[entry.diagnosis] += 1
+        if taken[entry.diagnosis] > quota:
+            entry.reject(Reason.SURPLUS, f"{entry.diagnosis} needs only {quota} photos")
+
+
+def assign_splits(entries: Sequence[Entry], shares: Mapping[str, float], seed: int) -> None:
+    """Whole groups, the large first, each to the split that most lacks its diagnoses."""
+    groups = defaultdict(list)
+    for entry in shuffled(entries, seed, "split"):
+        groups[entry.group].append(entry)
+    held = {split: Counter[str]() for split, share in shares.items() if share}
+    for members in sorted(groups.values(), key=len, reverse=True):
+        adds = Counter(entry.diagnosis for entry in members)
+        # Sainte-Laguë's rule for sharing out seats.
+        fullness = {
+            split: sum(n * (counts[label] + n / 2) for label, n in adds.items()) / shares[split]
+            for split, counts in held.items()
+        }
+        chosen = min(fullness, key=fullness.__getitem__)
+        held[chosen] += adds
+        for entry in members:
+            entry.split = chosen
+
+
+def assign_temperaments(entries: Sequence[Entry], names: Sequence[str], seed: int) -> None:
+    """Dealt round, so that they are even in each diagnosis and in each of its splits."""
+    order = sorted(shuffled(entries, seed, "temperament"), key=lambda e: (e.diagnosis, e.split))
+    for entry, name in zip(order, cycle(names)):
+        entry.temperament = name

@@ -1,0 +1,141 @@
+"""From raw photos to a case store."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmbench.cases.checks.check_store import known_photos
+from mmbench.curation import balance as balancing
+from mmbench.curation import complaints, output, quality, review
+from mmbench.curation import duplicates as copies
+from mmbench.curation.cached_model import Asker, Replies
+from mmbench.curation.candidate import Entry, Reason, remaining
+from mmbench.curation.collect import MARKER, gather
+from mmbench.curation.exclude import flag_excluded
+from mmbench.curation.settings import BuildSettings, load_settings
+from mmbench.curation.summary import summarise
+from mmbench.curation.watermarks import flag_watermarked
+from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
+from mmbench.errors import InputError
+from mmbench.files import exclusive, replacing
+from mmbench.models.backends import preflight
+from mmbench.models.settings import ModelSettings
+from mmbench.templates import Templates
+
+PROMPTS = Path(__file__).with_name("prompts")
+log = logging.getLogger("mmbench")
+
+
+def build_cases(
+    source: str | Path, out: str | Path, *, settings: str | Path | None = None, **overrides: Any
+) -> dict[str, Any]:
+    """Build a store in `out` from folders named by diagnosis, or a table of photo and label.
+
+    `settings` is a TOML file, and the other keywords, those of `BuildSettings`, win over it.
+    Building into the same folder again takes up the review and the replies already paid for.
+    Returns counts and warnings.
+    """
+    chosen = load_settings(Path(settings) if settings else None, overrides)
+    build = _Build(source, Path(out).expanduser(), chosen, load_diagnoses(chosen.diagnoses))
+    with exclusive(build.out):
+        with replacing(build.out / MARKER) as draft:
+            draft.touch()
+        review.read_decisions(build.entries, build.out)
+        build.screen()
+        build.balance()
+        build.write_complaints()
+        return build.write()
+
+
+class _Build:
+    """Making one checks all that can be checked, and writes nothing."""
+
+    def __init__(
+        self, source: str | Path, out: Path, settings: BuildSettings, diagnoses: DiagnosisList
+    ) -> None:
+        self.out, self.settings, self.diagnoses = out, settings, diagnoses
+        self.warnings: list[str] = []
+        output.check_folder(out, [Path(source).expanduser()])
+        self.prompts = Templates(PROMPTS, settings.prompts)
+        for model in filter(None, (settings.watermark_model, settings.complaint_model)):
+            preflight(model)
+        self.openings = complaints.site_complaints(settings, diagnoses)
+        self.entries = gather(source, settings, diagnoses)
+        self.group_columns = copies.group_columns(self.entries, settings.group_column)
+        self.shares = balancing.target_shares(self.left, settings, diagnoses)
+        if settings.keep_splits and (bare := [e.name for e in self.left if not e.split]):
+            raise InputError(
+                f"the splits cannot be kept: {len(bare)} photos have none, as {bare[0]}"
+            )
+        self.known = known_photos(settings.exclude, settings.exclude_split, settings.photo_root)
+        self.excluded_stores = sorted({each.store for each in self.known})
+        output.check_exclusions(out, self.excluded_stores)
+        photos = [*(entry.photo for entry in self.entries), *(each.photo for each in self.known)]
+        output.check_folder(out, (photo.path for photo in photos if photo))
+
+    @property
+    def left(self) -> Sequence[Entry]:
+        return remaining(self.entries)
+
+    def screen(self) -> None:
+        quality.inspect(self.left)
+        sets_of_copies = copies.link(self.entries, self.group_columns)
+        self.warnings += flag_excluded(self.entries, self.known, self.settings)
+        copies.flag_conflicts(sets_of_copies)
+        quality.flag_poor(self.left, self.settings)
+        for entry in self.left:
+            if entry.keep is False:
+                entry.reject(Reason.REVIEW, "its keep cell says no")
+        if model := self.settings.watermark_model:
+            # No call for a diagnosis that is lost already. Of copies, a clean one can then win.
+            counts = Counter(entry.diagnosis for entry in self.left)
+            asked = [e for e in self.left if counts[e.diagnosis] >= self.settings.min_per_class]
+            flag_watermarked(asked, self._asker(model))
+        copies.flag_duplicates(sets_of_copies)
+
+    def balance(self) -> None:
+        settings = self.settings
+        balancing.apply_minimum(self.left, settings.min_per_class)
+        balancing.apply_shares(self.left, self.shares, settings)
+        if not settings.keep_splits:
+            for entry in self.left:
+                entry.metadata |= {"source_split": entry.split} if entry.split else {}
+            balancing.assign_splits(self.left, settings.shares, settings.seed)
+        balancing.assign_temperaments(self.left, settings.temperaments, settings.seed)
+
+    def write_complaints(self) -> None:
+        model = self.settings.complaint_model
+        asker = self._asker(model) if model else None
+        if asker and self.settings.basic_complaint == "diagnosis":
+            written = complaints.basic_by_diagnosis(self.left, asker, self.diagnoses)
+            complaints.give_basic(
+                self.left, written, f"{complaints.MODEL_WRITTEN} for the diagnosis"
+            )
+        else:
+            complaints.give_basic(self.left, self.openings, "shared by the body site")
+        if asker:
+            complaints.write_additional(self.left, asker, self.diagnoses)
+
+    def write(self) -> dict[str, Any]:
+        output.write_cases(self.left, self.out)
+        review.write_review(self.entries, self.out)
+        summary = summarise(self.entries, self.settings, self.shares, self.diagnoses)
+        summary["warnings"] += self.warnings
+        # A model's settings may hold keys, so only its name is recorded.
+        record = self.settings.model_dump(mode="json")
+        for key in ("watermark_model", "complaint_model"):
+            model = getattr(self.settings, key)
+            record[key] = model and f"{model.backend}:{model.target}"
+        with replacing(self.out / output.RECORD) as draft:
+            kept = {"excluded_stores": self.excluded_stores, "settings": record}
+            draft.write_text(json.dumps(summary | kept, indent=2) + "\n")
+        for warning in summary["warnings"]:
+            log.warning("%s", warning)
+        return summary | {"store": str(self.out), "contact_sheet": str(self.out / review.SHEET)}
+
+    def _asker(self, model: ModelSettings) -> Asker:
+        replies = Replies(self.out / ".replies")
+        return Asker(model, replies, self.prompts, self.settings.seed, self.settings.concurrency)

@@ -1,0 +1,144 @@
+"""Asking a model about many photos, and paying for no reply twice."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from mmbench.cases.photos import Photo
+from mmbench.concurrency import run_to_end, work_through
+from mmbench.errors import InputError, StoppedError
+from mmbench.files import digest
+from mmbench.models.backends import identify, load_model
+from mmbench.models.custom.load import source_digest
+from mmbench.models.custom.wrapper import OwnModel
+from mmbench.models.json_reply import UnusableReplyError, ask_for_json
+from mmbench.models.settings import ModelSettings
+from mmbench.models.types import (
+    CallFailedError,
+    FilteredError,
+    JsonSchema,
+    Message,
+    Model,
+    Picture,
+    Reply,
+    Request,
+    Sampling,
+)
+from mmbench.templates import Templates
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Question(Generic[Answer]):
+    text: str
+    photo: Photo | None
+    schema: JsonSchema
+    parse: Callable[[dict[str, Any]], Answer]
+
+
+class Replies:
+    """A file that only grows: one line for each reply, written before the reply is used."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.paid: dict[str, Reply] = {}
+        for line in path.read_bytes().splitlines() if path.exists() else ():
+            with suppress(ValueError):  # a kill may have cut it short
+                key, text, stop = json.loads(line)
+                self.paid[key] = Reply(text, stop=stop)
+
+    def add(self, key: str, reply: Reply) -> None:
+        try:
+            with self._path.open("a", encoding="ascii") as file:
+                # The break comes first, to end a line that was cut short.
+                file.write("\n" + json.dumps([key, reply.text, reply.stop]))
+                file.flush()
+                os.fsync(file)
+        except OSError as error:
+            raise StoppedError(f"cannot write {self._path}: {error.strerror}") from None
+        self.paid[key] = reply
+
+
+class Asker:
+    """One model, loaded only once a reply is needed that was not paid for."""
+
+    def __init__(
+        self, settings: ModelSettings, replies: Replies, prompts: Templates, seed: int, width: int
+    ) -> None:
+        self.prompts = prompts
+        self.name = f"{settings.backend}:{settings.target}"
+        self._settings, self._replies, self._seed, self._width = settings, replies, seed, width
+        self._identity = identify(settings)
+        self._code = source_digest(settings.target) if settings.backend == "py" else None
+        self._loaded: object = None
+
+    def answers(
+        self, title: str, questions: Mapping[str, Question[Answer]], default: Sampling
+    ) -> dict[str, Answer | UnusableReplyError]:
+        return run_to_end(self._answers(title, questions, self._settings.sampling(default)))
+
+    async def _answers(
+        self, title: str, questions: Mapping[str, Question[Answer]], sampling: Sampling
+    ) -> dict[str, Answer | UnusableReplyError]:
+        found: dict[str, Answer | UnusableReplyError] = {}
+        failed: list[CallFailedError] = []
+        self._loading = asyncio.Lock()
+
+        async def work(key: str) -> None:
+            try:
+                found[key] = await self._answer(questions[key], sampling)
+            except UnusableReplyError as error:
+                found[key] = error
+            except CallFailedError as error:
+                failed.append(error)
+
+        try:
+            await work_through(title, list(questions), work, self._width)
+        finally:
+            loaded, self._loaded = self._loaded, None
+            if close := getattr(loaded, "aclose", None):
+                await close()
+        if failed:  # a store with chance gaps would not be the one that its seed names
+            raise StoppedError(f"{len(failed)} calls to {self.name} failed. The last: {failed[-1]}")
+        return found
+
+    async def _answer(self, question: Question[Answer], sampling: Sampling) -> Answer:
+        photo = question.photo
+
+        async def ask(messages: Sequence[Message], schema: JsonSchema | None = None) -> Reply:
+            text = messages[-1].text
+            asked = [self._seed, text, photo and photo.sha256, asdict(sampling), schema]
+            key = digest([self._identity, self._code, asked])
+            if key not in self._replies.paid:
+                picture = Picture(await asyncio.to_thread(photo.load)) if photo else None
+                seed = int(digest(asked), 16) % 2**31
+                request = Request([Message("user", text, picture)], sampling, seed, schema)
+                try:
+                    self._replies.add(key, await (await self._model()).generate(request))
+                except FilteredError:
+                    self._replies.add(key, Reply("", stop="refusal"))
+            if (reply := self._replies.paid[key]).stop == "refusal":
+                raise UnusableReplyError("the model or its content filter refused")
+            return reply
+
+        opening = [Message("user", question.text)]
+        return (await ask_for_json(ask, self.prompts, opening, question.schema, question.parse))[0]
+
+    async def _model(self) -> Model:
+        async with self._loading:
+            if self._loaded is None:
+                self._loaded = await asyncio.to_thread(load_model, self._settings, self._identity)
+        if not isinstance(self._loaded, Model):
+            raise InputError(f"{self.name} needs the async method generate(request)")
+        own = self._settings.backend == "py"
+        return (
+            OwnModel(self._loaded, self.name, self._settings.reasoning_tags)
+            if own
+            else self._loaded
+        )

@@ -1,0 +1,132 @@
+"""Finding the source's photos and their labels."""
+
+import logging
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from mmbench.cases.complaints import split_complaints
+from mmbench.cases.formats.case_columns import metadata_of, photo_of
+from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
+from mmbench.cases.formats.rows import COLUMNS
+from mmbench.cases.photos import Photo
+from mmbench.curation.candidate import Entry, Reason
+from mmbench.curation.settings import BuildSettings
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.tables.list_cells import cell_items
+from mmbench.tables.parse_values import keyword
+from mmbench.tables.read import SUFFIXES, Row, read_table
+
+MARKER = ".mmbench-build"  # in the folder of every build
+SOURCE_COLUMNS = COLUMNS | {"image": (*COLUMNS["image"], "file", "path", "photo_path")}
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_NOTES = {*SUFFIXES, ".md", ".toml", ".xml", ".pdf", ".zip"}
+log = logging.getLogger("mmbench")
+
+
+def gather(source: str | Path, settings: BuildSettings, diagnoses: DiagnosisList) -> list[Entry]:
+    folder = Path(source).expanduser()
+    tables = [path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES]
+    if folder.is_dir() and not any(path.stem.lower() == "cases" for path in tables):
+        if passed := sorted(path.name for path in tables if path.suffix.lower() != ".txt"):
+            log.warning("Labels come from the folders. To use %s, name it.", passed[0])
+        entries = list(_from_folders(folder.resolve(), settings.photo_root))
+    else:
+        entries = list(_from_tables(source, settings.photo_root))
+    if not entries:
+        raise InputError(f"{source} holds no photos")
+    _label(entries, settings, diagnoses)
+    return entries
+
+
+def _from_folders(root: Path, photo_root: Path | None) -> Iterator[Entry]:
+    """`DIAGNOSIS/.../PHOTO`, perhaps below `train`, `test` and the like."""
+    finder = PhotoFinder(root, photo_root)
+    for path in _files(root, frozenset()):
+        relative = path.relative_to(root)
+        name = relative.as_posix().encode(errors="replace").decode()
+        folders, split = name.split("/")[:-1], ""
+        if folders and split_name(folders[0]) in {"train", "validation", "test"}:
+            split = split_name(folders.pop(0))
+        if path.suffix.lower() in _NOTES or not (folders or path.suffix):
+            continue
+        entry = Entry(name, folders[0] if folders else "", split=split)
+        entry.metadata = {"subfolder": folders[1]} if folders[1:] else {}
+        try:
+            entry.photo = Photo(finder.find(relative.as_posix()), name)
+        except InputError as error:
+            entry.reject(
+                Reason.UNREADABLE, str(error).encode(errors="replace").decode(), final=True
+            )
+        yield entry
+
+
+def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links to folders are followed, but not in circles. Built stores are no raw photos."""
+    try:
+        if folder.resolve() in above or (folder / MARKER).exists():
+            return
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from None
+    for path in paths:
+        if path.name.startswith(".") or path.name.casefold() in _CLUTTER:
+            continue
+        if os.path.isdir(path):  # noqa: PTH112 (Path's raises where access is denied)
+            yield from _files(path, above | {folder.resolve()})
+        else:
+            yield path
+
+
+def _from_tables(source: str | Path, photo_root: Path | None) -> Iterator[Entry]:
+    location = locate(source)
+    finder = PhotoFinder(location.folder, photo_root)
+    faults = []
+    for table in location.tables:
+        for row in read_table(table, SOURCE_COLUMNS, required=("image", "diagnosis")):
+            place = f"{table.name}, {row.place}"
+            try:
+                yield _from_row(row, place, split_of(table) or "", finder)
+            except InputError as error:
+                faults.append(f"{place}: {error}")
+    if faults:
+        raise FaultyFileError(source, faults)
+
+
+def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Entry:
+    cell = row.cells["image"]
+    entry = Entry(
+        name=(cell.strip() if isinstance(cell, str) else "") or place,
+        source_label="; ".join(cell_items(row, "diagnosis")),
+        basic_complaint=" ".join(" ".join(cell_items(row, "basic_complaint")).split()),
+        complaints=split_complaints(row.cells.get("additional_complaints")),
+        split=split_name(row.text("split")) or split,
+        metadata=metadata_of(row),
+    )
+    entry.metadata |= {f"source_{c}": row.text(c) for c in ("id", "temperament") if row.text(c)}
+    try:
+        if (photo := photo_of(row, finder)) is None:
+            raise InputError("the row names no photo")
+        entry.photo = photo
+    except InputError as error:
+        entry.reject(Reason.UNREADABLE, str(error), final=True)
+    return entry
+
+
+def _label(entries: list[Entry], settings: BuildSettings, diagnoses: DiagnosisList) -> None:
+    own = {}
+    for text, meant in settings.labels.items():
+        if not (label := diagnoses.label(meant)):
+            hint = suggestion(meant, diagnoses.names)
+            raise InputError(f"labels: '{meant}' is not in the list of diagnoses{hint}")
+        own[keyword(text)] = label
+    label_of = cache(lambda text: own.get(keyword(text)) or diagnoses.label(text) or "")
+    hint_for = cache(lambda text: suggestion(text, diagnoses.names))
+    for entry in entries:
+        text = entry.source_label
+        entry.diagnosis = label_of(text)
+        if not entry.diagnosis:
+            detail = f"'{text}' is not in the list of diagnoses{hint_for(text)}"
+            entry.reject(Reason.UNKNOWN_LABEL, detail if text else "it has no label", final=True)

@@ -1,0 +1,154 @@
+"""The allowed diagnoses, and what a doctor's own words mean in their terms."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmbench.diagnoses.normalize import Phrase, PhraseIndex, key_of, words_of
+from mmbench.diagnoses.parse_answer import answers_in
+from mmbench.errors import FaultyFileError
+from mmbench.tables.list_cells import cell_items
+from mmbench.tables.parse_values import keyword
+from mmbench.tables.read import Row, read_table
+
+BUILT_IN = Path(__file__).with_name("diagnoses.csv")
+ANSWERS_REMEMBERED = 100_000
+MOST_DIAGNOSES = 10_000
+
+_COLUMNS = {
+    "name": ("diagnosis", "label"),
+    "category": (),
+    "icd10": ("icd_10", "code"),
+    "synonyms": ("synonym", "aliases", "other_names"),
+    "excludes": (),
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    category: str = "other"
+    icd10: str = ""
+    synonyms: tuple[str, ...] = ()
+    excludes: tuple[str, ...] = ()  # names that hold one of ours, yet are another disease
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", " ".join(self.name.lower().split()))
+        # JSON gives lists back.
+        object.__setattr__(self, "synonyms", tuple(self.synonyms))
+        object.__setattr__(self, "excludes", tuple(self.excludes))
+
+
+class DiagnosisList:
+    def __init__(self, entries: Iterable[Diagnosis]) -> None:
+        self.entries = tuple(entries)
+        self.names = tuple(entry.name for entry in self.entries)
+        places = [f"entry {number}" for number in range(1, len(self.entries) + 1)]
+        if faults := _faults(self.entries, places):
+            raise FaultyFileError("The diagnosis list", faults)
+        self._categories = {entry.name: entry.category for entry in self.entries}
+        self._index = PhraseIndex(
+            Phrase(text, entry.name, excluded=excluded)
+            for entry in self.entries
+            for excluded, texts in ((False, (entry.name, *entry.synonyms)), (True, entry.excludes))
+            for text in texts
+            if words_of(text)
+        )
+        self._remembered: dict[str, tuple[str, ...]] = {}
+
+    def category(self, label: str) -> str:
+        return self._categories[label]
+
+    def label(self, name: str) -> str | None:
+        """Strict, for the ground truth: the whole text is a name or a synonym."""
+        return self._index.label(name)
+
+    def match(self, name: str) -> str | None:
+        """The label of one name as a doctor wrote it. None unless it gives that label alone."""
+        answers = self.read([name])
+        return answers[0] if len(answers) == 1 and answers[0] in self._categories else None
+
+    def read(self, names: Iterable[str]) -> tuple[str, ...]:
+        """A doctor's distinct answers in order: labels, and cleaned names outside the list."""
+        answers: list[str] = []
+        for name in [names] if isinstance(names, str) else names:
+            if (known := self._remembered.get(name)) is None:
+                if len(self._remembered) >= ANSWERS_REMEMBERED:
+                    self._remembered.clear()
+                known = self._remembered[name] = answers_in(name, self._index)
+            answers += known
+        return tuple(dict.fromkeys(answers))
+
+    def mentions(self, text: str) -> tuple[str, ...]:
+        """The labels named in running prose. A denial names its diagnosis too."""
+        found = [(at, at + len(p.words), p) for at, p in self._index.scan(words_of(text))]
+        labels = (
+            phrase.label
+            for start, end, phrase in found
+            if not (phrase.excluded or phrase.everyday)
+            and not any(s < end and start < e and p.beats(phrase) for s, e, p in found)
+        )
+        return tuple(dict.fromkeys(labels))
+
+
+def _faults(entries: Sequence[Diagnosis], places: Sequence[str]) -> list[str]:
+    faults = [] if entries else ["it holds no diagnosis"]
+    owners: dict[str, int] = {}
+    for at, entry in enumerate(entries):
+        key = key_of(words_of(entry.name))
+        if not any(map(str.isalnum, key)):
+            faults.append(f"{places[at]}: the name is empty")
+        elif (first := owners.setdefault(key, at)) != at:
+            faults.append(f"{places[at]}: '{entry.name}' is already listed in {places[first]}")
+    for at, entry in enumerate(entries):
+        for synonym in entry.synonyms:
+            key = key_of(words_of(synonym))
+            if key and (first := owners.setdefault(key, at)) != at:
+                faults.append(
+                    f"{places[at]}: the synonym '{synonym}' of '{entry.name}' also belongs to "
+                    f"'{entries[first].name}' in {places[first]}"
+                )
+        faults += [
+            f"{places[at]}: '{entry.name}' both accepts and excludes '{name}'"
+            for name in entry.excludes
+            if owners.get(key_of(words_of(name))) == at
+        ]
+    return faults
+
+
+def _several(row: Row, column: str) -> tuple[str, ...]:
+    names = (name for item in cell_items(row, column) for name in re.split(r"[;\uff1b\n]", item))
+    return tuple(filter(None, (" ".join(name.split()) for name in names)))
+
+
+def _unclear_commas(row: Row) -> Iterable[str]:
+    """One name, as in "dermatitis, atopic", or two?"""
+    for column in ("synonyms", "excludes"):
+        text = row.text(column)
+        if re.search(r"[,|\uff0c\u3001]", text) and not re.search(r"^\[|[;\uff1b\n]", text):
+            yield (
+                f"{row.place}: separate the {column} by semicolons; if '{text[:40]}' is one name, "
+                "put a semicolon after it"
+            )
+
+
+def load_diagnoses(path: Path | None = None) -> DiagnosisList:
+    """The list in a CSV, JSON Lines or Parquet file; by default, the 34 of 3MDBench."""
+    path = path or BUILT_IN
+    rows = list(read_table(path, _COLUMNS, required=("name",), most_rows=MOST_DIAGNOSES))
+    spellings: dict[str, str] = {}  # a category typed in two ways keeps its first
+    entries = [
+        Diagnosis(
+            name=row.text("name"),
+            category=spellings.setdefault(keyword(site := row.text("category")), site) or "other",
+            icd10=row.text("icd10"),
+            synonyms=_several(row, "synonyms"),
+            excludes=_several(row, "excludes"),
+        )
+        for row in rows
+    ]
+    faults = [fault for row in rows for fault in _unclear_commas(row)]
+    if faults := faults + _faults(entries, [row.place for row in rows]):
+        raise FaultyFileError(path, faults)
+    return DiagnosisList(entries)

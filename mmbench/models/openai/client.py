@@ -1,0 +1,287 @@
+"""Calls to an OpenAI-compatible server, paced, retried, and kept waiting through an outage."""
+
+import asyncio
+import json
+import math
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from mmbench.errors import MmbenchError
+from mmbench.models.openai.credentials import Access
+from mmbench.models.openai.errors import (
+    CHARACTERS_READ,
+    AwayError,
+    TransientError,
+    error_text,
+    interpret,
+)
+from mmbench.models.openai.http import DroppedError, Response, Transport, UnreachableError
+from mmbench.models.openai.outages import Presence, models_on, outage_wait
+from mmbench.models.openai.rate_limit import GaveUpError, Pacer
+from mmbench.models.openai.usage import Usage, estimated_tokens
+from mmbench.models.settings import ModelSettings
+from mmbench.models.sizes import most_bytes
+from mmbench.models.types import CallFailedError, ModelUnavailableError
+
+FIRST_WAIT = 1.0  # seconds; doubles with each retry
+LONGEST_WAIT = 60.0
+CONNECT_TRIES = 3
+SILENT_SECONDS = 15.0  # a call that has failed for longer finds out whether the server is away
+OUTAGE_DOUBLINGS = 4  # so that a server that is away is tried every 8 s
+# A server that has answered gets these on top of `retries`, so that the waits outlast a minute.
+SPARE_ROUNDS = 2
+# Bounds the 429s of a call that is always refused while others get through.
+THROTTLES_PER_RETRY = 10
+QUOTED_CHARACTERS = 400
+_BODY = TypeAdapter(dict[str, Any])  # several times as fast as `json` on a photo
+_TINY: dict[str, Any] = {
+    "messages": [{"role": "user", "content": "Hi"}],
+    "input": ["Hi"],
+    "max_tokens": 1,
+    "max_completion_tokens": 1,
+}
+
+T = TypeVar("T")
+
+
+class _RetryError(Exception):
+    def __init__(self, cause: str, after: float = 0) -> None:
+        super().__init__(cause)
+        self.after = after
+
+
+class _ThrottledError(_RetryError):
+    pass
+
+
+class _NoAnswerError(_RetryError):
+    """What one call gets, among other causes, when the whole server is away."""
+
+
+class _NotConnectedError(_NoAnswerError):
+    pass
+
+
+@dataclass
+class _Call:
+    path: str
+    body: Mapping[str, Any]
+    first_round: int
+    waits: bool  # through an outage
+    failures: int = 0
+    throttles: int = 0
+    sent_at: float = -math.inf  # of the latest try
+    failed_at: float = -math.inf  # of the latest try that got no answer
+    first_failed_at: float = math.inf
+    unanswered_since: float = math.inf  # when that first try was sent
+    up_between_tries: bool = False  # the server answered another call before the latest try
+    met_outage: bool = False
+
+
+class Endpoint:
+    def __init__(self, settings: ModelSettings) -> None:
+        self.access = Access.of(settings)
+        self.name = f"openai:{settings.target} at {self.access.origin}"
+        self._settings = settings
+        self._outage_wait = outage_wait(settings)
+        self._transport = Transport(self.access)
+        self._pacer = Pacer.join((self.access.account, settings.target), settings)
+        self._closed = False
+
+    async def post(
+        self, path: str, body: Mapping[str, Any], read: Callable[[Any], T], waits: bool = True
+    ) -> T:
+        """`read` of the reply's JSON. A reply that it cannot read counts as garbled."""
+        call = _Call(path, body, self._pacer.rounds, waits and self._outage_wait > 0)
+        refusals = 0
+        while True:
+            try:
+                return await self._paced(call, read)
+            except _ThrottledError:
+                continue  # the whole endpoint is paused
+            except GaveUpError:
+                raise self._failed(call, self._pacer.last_refusal) from None
+            except _RetryError as error:
+                fault = error
+            if self._may_be_outage(call, fault):
+                wait = await self._wait_after_no_answer(call, fault)
+            elif isinstance(fault, _NotConnectedError):
+                refusals += 1
+                if refusals == CONNECT_TRIES:
+                    raise ModelUnavailableError(f"{self.name}: {fault}. Is the server running?")
+                wait = backoff(refusals)
+            else:
+                wait = self._wait_after_failure(call, fault)
+            await asyncio.sleep(wait)
+
+    async def aclose(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._pacer.leave(self._settings)
+        await self._transport.aclose()
+
+    @property
+    def _presence(self) -> Presence:
+        return models_on(self.access.url).setdefault(self._settings.target, Presence(self.name))
+
+    def _wait_after_failure(self, call: _Call, fault: _RetryError, final: bool = True) -> float:
+        call.failures += 1
+        if final and call.failures > self._settings.retries:
+            raise self._failed(call, str(fault))
+        return backoff(call.failures, fault.after)
+
+    def _may_be_outage(self, call: _Call, fault: _RetryError) -> bool:
+        if not call.waits or not isinstance(fault, _NoAnswerError):
+            return False
+        if isinstance(fault, _NotConnectedError):  # that is the same for all models on a server
+            return any(each.has_answered for each in models_on(self.access.url).values())
+        return self._presence.has_answered or call.met_outage
+
+    async def _wait_after_no_answer(self, call: _Call, fault: _RetryError) -> float:
+        """A try is the last only if the server answered others both before and after it."""
+        call.failed_at = time.monotonic()
+        call.first_failed_at = min(call.first_failed_at, call.failed_at)
+        call.unanswered_since = min(call.unanswered_since, call.sent_at)
+        lasted = call.failed_at - call.unanswered_since
+        refused = isinstance(fault, _NotConnectedError)
+        call.met_outage |= refused
+        if call.failures < self._settings.retries and lasted < SILENT_SECONDS:
+            return self._wait_after_failure(call, fault)
+        if not refused and await self._answers_others(call):
+            return self._wait_after_failure(call, fault, final=call.up_between_tries)
+        if (left := self._outage_wait - lasted) > 0:
+            call.failures = 0  # they were the outage's
+            self._presence.tell_of_waiting(str(fault), left)
+            return backoff(OUTAGE_DOUBLINGS, fault.after)
+        if self._presence.up_at > call.first_failed_at:  # this call may be what brings it down
+            raise self._failed(call, str(fault))
+        raise ModelUnavailableError(
+            f"{self.name}: {fault}, and it did not come back within "
+            f"outage_wait = {self._outage_wait:g} s. Is the server running?"
+        )
+
+    async def _answers_others(self, call: _Call) -> bool:
+        """Whether a call sent after this one failed is answered. If none is, it sends a tiny one.
+
+        The list of models would not do: a gateway gives it while the model's server is down.
+        """
+        await asyncio.sleep(backoff(1))
+        if self._presence.up_at < call.failed_at:
+            tiny = {key: _TINY.get(key, value) for key, value in call.body.items()}
+            tiny.pop("response_format", None)
+            probe = _Call(call.path, tiny, call.first_round, waits=False)
+            # Any other fault, such as a refusal of so few tokens, is an answer too.
+            with suppress(_RetryError, MmbenchError):
+                try:
+                    await self._attempt(probe, bool)
+                except _NoAnswerError:
+                    return self._presence.up_at >= call.failed_at
+            self._presence.answered(probe.sent_at)
+        return True
+
+    async def _paced(self, call: _Call, read: Callable[[Any], T]) -> T:
+        pacer = self._pacer
+        tokens = estimated_tokens(call.body) if pacer.counts_tokens else 0
+        async with pacer.place(tokens, partial(self._is_hopeless, call)) as place:
+            try:
+                result, usage = await self._attempt(call, read)
+            except _ThrottledError as error:
+                call.throttles += 1
+                pacer.refused(place, str(error))
+                rounds = 1 if self._is_hopeless(call) else pacer.fruitless_rounds(call.first_round)
+                pacer.pause(backoff(max(1, rounds), error.after))
+                raise
+            pacer.succeeded(place, usage.total)
+            self._presence.answered(call.sent_at)
+            return result
+
+    def _is_hopeless(self, call: _Call) -> bool:
+        """429s use up a call's retries only while no call gets through, be it sent or waiting."""
+        retries = self._settings.retries
+        rounds = retries + (SPARE_ROUNDS if self._pacer.has_succeeded else 0)
+        starved = self._pacer.fruitless_rounds(call.first_round) > rounds
+        return starved or call.throttles > retries * THROTTLES_PER_RETRY
+
+    def _failed(self, call: _Call, cause: str) -> CallFailedError:
+        return CallFailedError(f"{self.name}: {cause}; tries: {call.failures + call.throttles}")
+
+    async def _attempt(self, call: _Call, read: Callable[[Any], T]) -> tuple[T, Usage]:
+        call.sent_at = time.monotonic()
+        call.up_between_tries = self._presence.up_at >= call.failed_at > -math.inf
+        timeout, most = self._settings.timeout, most_bytes(call.body)
+        try:
+            # One deadline for the whole call: a read time-out never ends a trickling reply.
+            async with asyncio.timeout(timeout):
+                body = _BODY.dump_json(dict(call.body))
+                response = await self._transport.post(call.path, body, most)
+        except TimeoutError:
+            raise _NoAnswerError(f"no reply within timeout = {timeout:g} s") from None
+        except DroppedError as error:
+            raise _NoAnswerError(f"the connection dropped ({self._quote(str(error))})") from None
+        except UnreachableError as error:
+            raise _NotConnectedError(f"cannot connect ({self._quote(str(error))})") from None
+        if response.status >= 300:
+            raise self._rejection(response.status, response, call.body)
+        if not response.whole:
+            raise CallFailedError(
+                f"{self.name}: the reply is over {most / 2**20:.0f} MB, far more than was asked "
+                "for; check that the server keeps to max_tokens"
+            )
+        try:
+            reply = json.loads(response.content)
+            if fault := reply.get("error"):  # gateways wrap their providers' errors in a 200
+                code = fault.get("code") if isinstance(fault, dict) else None
+                status = code if isinstance(code, int) and 400 <= code < 600 else 500
+                raise self._rejection(status, response, call.body)
+            return read(reply), Usage.of(reply.get("usage"))
+        except TransientError as error:
+            raise _RetryError(self._quote(str(error))) from None
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            raise _RetryError(f"the reply is garbled ({self._quote(response.text)})") from None
+
+    def _rejection(self, status: int, reply: Response, body: Mapping[str, Any]) -> Exception:
+        text = error_text(reply.text)
+        kind, cause = interpret(status, text, body, self.access.key_env)
+        message = f"{cause} (HTTP {status}: {self._quote(text)})"
+        if kind is AwayError:
+            return _NoAnswerError(message, retry_after(reply.headers))
+        if kind is TransientError or reply.headers.get("x-should-retry") == "true":
+            passing = _ThrottledError if status == 429 else _RetryError
+            return passing(message, retry_after(reply.headers))
+        return kind(f"{self.name}: {message}")
+
+    def _quote(self, text: str) -> str:
+        """Redacted before it is cut to what is shown, or half a secret would survive."""
+        text = self.access.redact(text[:CHARACTERS_READ].replace(r"\/", "/"))
+        printable = "".join(c if c.isprintable() else " " for c in text[: 4 * QUOTED_CHARACTERS])
+        return " ".join(printable.split())[:QUOTED_CHARACTERS]
+
+
+def backoff(failures: int, asked: float = 0) -> float:
+    """Jitter only adds, so no retry comes before the time the server asked for."""
+    wait = min(max(FIRST_WAIT * 2.0 ** (failures - 1), asked), LONGEST_WAIT)
+    return wait * random.uniform(1, 1.25)
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """Seconds that the server asks us to wait; 0 if it does not say."""
+    value = headers.get("retry-after", "")
+    readings: tuple[Callable[[], float], ...] = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(value),
+        lambda: parsedate_to_datetime(value).timestamp() - time.time(),
+    )
+    for reading in readings:
+        try:
+            return max(0.0, reading())
+        except (KeyError, ValueError):
+            continue
+    return 0

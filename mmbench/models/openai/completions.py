@@ -1,0 +1,88 @@
+"""Reading a chat completion, and telling the model's reply from the server's fault."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mmbench.models.json_text import json_objects
+from mmbench.models.openai.errors import TransientError
+from mmbench.models.openai.usage import Usage
+from mmbench.models.reasoning import Tags, split_reasoning
+from mmbench.models.types import FilteredError, Reply, Stop
+
+# Finish reasons. With any other, the reply may be half of one.
+_ENDED = {
+    *("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "endoftext"),
+    *("complete", "completed", "finished", "normal", "repetition"),
+}
+_ENDED_IF_SPOKEN = {"", "none", "null", "tool_calls", "function_call"}
+_LENGTH = {"length", "model_length", "max_tokens", "max_output_tokens", "max_length"}
+_FILTERED = re.compile(
+    r"filter|sensitive|safety|recitation|block(?:list|ed)|prohibited|spii|guardrail|moderat|toxic"
+)
+_BROKEN = re.compile(r"error|abort|time_?out|cancel")
+_REPORTED = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
+LONGEST_NAME = 200
+
+
+def read_completion(
+    completion: Any, *, name: str, sent: Mapping[str, Any], tags: Tags | None, wants_json: bool
+) -> Reply:
+    choice = completion["choices"][0]
+    # A gateway may say "stop" for a reason of its provider's that it does not know.
+    finish, native = (
+        _text(choice.get(key)).lower() for key in ("finish_reason", "native_finish_reason")
+    )
+    if _FILTERED.search(f"{finish} {native}"):
+        raise FilteredError(f"{name}: the content filter withheld the reply")
+    message = choice["message"]
+    content, refusal = message.get("content"), _text(message.get("refusal"))
+    written = (_text(content) or refusal).strip()
+    whole = finish in {*_ENDED, *_LENGTH, "refusal"} or (finish in _ENDED_IF_SPOKEN and written)
+    if not whole or choice.get("error") or _BROKEN.search(native):
+        raise TransientError(f"the server did not finish the reply (finish_reason '{finish[:40]}')")
+    stop: Stop = "length" if finish in _LENGTH else "end"
+    stop = "refusal" if refusal or finish == "refusal" else stop
+
+    speech, inline = split_reasoning(written, tags)
+    apart = _text(message.get("reasoning") or message.get("reasoning_content"))
+    if wants_json and stop == "end" and not written:
+        speech, apart = _answer_and_rest(apart)
+    thoughts = [apart, inline]
+    if isinstance(content, list):  # Mistral's form
+        thoughts += [_text(part.get("thinking")) for part in content]
+    reasoning = "\n\n".join(filter(None, map(str.strip, thoughts)))
+    usage = Usage.of(completion.get("usage"))
+    counted = completion.get("usage")
+    unread = isinstance(counted, dict) and counted.get("prompt_tokens") == 0
+    if not (written or speech or reasoning or stop == "refusal") and (unread or not usage.output):
+        raise TransientError("the server sent an empty reply and counted no tokens for it")
+    if unread and finish in _ENDED_IF_SPOKEN:
+        raise TransientError("the server sent a reply with no finish_reason and no tokens counted")
+    reported = {
+        ours: _text(value[:LONGEST_NAME])
+        for ours, theirs in _REPORTED.items()
+        if isinstance(value := completion.get(theirs), str) and value
+    }
+    counts = usage.input, usage.output
+    return Reply(speech, reasoning, stop, *counts, {**sent, **reported}, usage.cached)
+
+
+def _answer_and_rest(reasoning: str) -> tuple[str, str]:
+    """A schema can keep a model from closing its reasoning, where the server then files it all."""
+    if not (found := json_objects(reasoning)):
+        return "", reasoning
+    _, start, end = found[-1]
+    if reasoning[end:].strip().removeprefix("```"):
+        raise TransientError(
+            "the server sent JSON only amid the reasoning; check its reasoning parser, "
+            'or set response_format = "none"'
+        )
+    return reasoning[start:end], reasoning[:start].rstrip().removesuffix("json").removesuffix("```")
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    text: str = "" if content is None else content
+    return text.encode(errors="replace").decode()  # half an emoji could not be stored

@@ -1,0 +1,148 @@
+"""The openai: back end: chat completions from any OpenAI-compatible server."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from mmbench.errors import MmbenchError
+from mmbench.models.openai.client import Endpoint
+from mmbench.models.openai.completions import read_completion
+from mmbench.models.settings import ModelSettings
+from mmbench.models.sizes import within_size
+from mmbench.models.types import (
+    NO_PICTURES_ADVICE,
+    CallFailedError,
+    Message,
+    ModelUnavailableError,
+    Reply,
+    Request,
+    without_system_message,
+)
+
+_OPENAI_HOSTS = (
+    *(".api.openai.com", ".openai.azure.com", ".openai.azure.us", ".openai.azure.cn"),
+    *(".cognitiveservices.azure.com", ".api.cognitive.microsoft.com", ".services.ai.azure.com"),
+)
+_LENGTH_KEYWORDS = {"minLength", "maxLength", "minItems", "maxItems"}
+# A reply this far short of max_tokens met another limit. Some servers count a little less.
+EARLY_CUT = 0.9
+SMALLEST_WINDOW = 1000  # below it, the count is more likely to have left out reasoning
+
+
+class ServedModel:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._endpoint = Endpoint(settings)
+        self._limit_field = settings.max_tokens_field or limit_field(self._endpoint.access.host)
+        self._sight_checked = False
+
+    async def generate(self, request: Request) -> Reply:
+        settings, sampling = self._settings, request.sampling
+        optional = {
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "seed": request.seed % 2**31,
+        }
+        sent = {
+            "model": settings.target,
+            self._limit_field: sampling.max_tokens,
+            **{k: v for k, v in optional.items() if v is not None and k not in settings.omit},
+            **settings.extra_body,
+        }
+        body = dict(sent)
+        if request.schema is not None and settings.response_format != "none":
+            sent["response_format"] = settings.response_format
+            body["response_format"] = {"type": settings.response_format}
+            if settings.response_format == "json_schema":
+                schema = {"name": "reply", "strict": True, "schema": strict(request.schema)}
+                body["response_format"]["json_schema"] = schema
+        messages = request.messages
+        if not settings.system_messages:
+            messages, sent["system_messages"] = without_system_message(messages), False
+        body["messages"] = [await self._wire(message) for message in messages]
+        name, tags, wants_json = (
+            self._endpoint.name,
+            settings.reasoning_tags,
+            request.schema is not None,
+        )
+        read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
+        reply = await self._endpoint.post("/chat/completions", body, read)
+        reply = within_size(reply, sampling.max_tokens, name)
+        if reply.sent.get("system_fingerprint") == "fp_ollama" and any(m.picture for m in messages):
+            await self._check_ollama_sees()
+        self._check_room(reply, sampling.max_tokens)
+        return reply
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+    async def _check_ollama_sees(self) -> None:
+        """Ollama drops the photo for a model without vision, and answers as if all were well."""
+        if self._sight_checked:
+            return
+        able = None
+        with suppress(MmbenchError):  # a gateway may pass on only the OpenAI paths
+            asked = {"model": self._settings.target}
+            able = await self._endpoint.post(
+                "/../api/show", asked, lambda r: list(r.get("capabilities") or ()), waits=False
+            )
+        if able and "vision" not in able:
+            raise ModelUnavailableError(f"{self._endpoint.name} {NO_PICTURES_ADVICE}")
+        self._sight_checked = True
+
+    def _check_room(self, reply: Reply, limit: int) -> None:
+        """vLLM and llama.cpp say "length" for a full window too, which is not the model's doing."""
+        read, written = reply.input_tokens, reply.output_tokens
+        if reply.stop != "length" or not read or not written:
+            return
+        if written < EARLY_CUT * limit and read + written >= SMALLEST_WINDOW:
+            error = CallFailedError(
+                f"{self._endpoint.name}: after a prompt of {read} tokens, the server cut the reply "
+                f"off at {written} of {limit}; give it a larger context window"
+            )
+            error.paid = reply
+            raise error
+
+    async def _wire(self, message: Message) -> dict[str, Any]:
+        settings = self._settings
+        if not message.picture:
+            return {"role": message.role, "content": message.text}
+        image = {"url": await message.picture.encoded(settings.image_size, settings.image_width)}
+        if settings.image_detail:
+            image["detail"] = settings.image_detail
+        content: list[dict[str, Any]] = [{"type": "image_url", "image_url": image}]
+        if message.text:
+            content.append({"type": "text", "text": message.text})
+        return {"role": message.role, "content": content}
+
+
+def limit_field(host: str) -> str:
+    """OpenAI's reasoning models know only the new name, Ollama only the old one."""
+    return "max_completion_tokens" if f".{host}".endswith(_OPENAI_HOSTS) else "max_tokens"
+
+
+def strict(schema: Any) -> Any:
+    """The schema as strict mode wants it: closed objects, all required, and no length limits."""
+    if isinstance(schema, list | tuple):
+        return [strict(part) for part in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    result = {key: value for key, value in schema.items() if key not in _LENGTH_KEYWORDS}
+    if not _fits_strict_mode(result.get("enum", ())):
+        del result["enum"]  # the prompt lists the choices too
+    for key in result.keys() & {"items", "prefixItems", "anyOf", "oneOf", "allOf"}:
+        result[key] = strict(result[key])
+    for key in result.keys() & {"properties", "$defs"}:
+        result[key] = {name: strict(part) for name, part in result[key].items()}
+    if "properties" in result:
+        result |= {"required": list(result["properties"]), "additionalProperties": False}
+    return result
+
+
+def _fits_strict_mode(choices: Sequence[object]) -> bool:
+    """OpenAI's limits on an enum. One case's answer options must not stop a whole run."""
+    text = "".join(choice for choice in choices if isinstance(choice, str))
+    too_many = len(choices) > 1000 or (len(choices) > 250 and len(text) > 15_000)
+    return not too_many and not re.search(r'["\\\x00-\x1f]', text)

@@ -1,0 +1,51 @@
+"""The report as one HTML file that needs nothing else."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.warnings import SYNTHETIC
+from mmbench.files import replacing
+from mmbench.report.figures import charts_of
+from mmbench.report.paper_assets import write_assets
+from mmbench.report.sections import sections_of
+from mmbench.report.tables.table import Figure
+
+LONG_TABLE = 12  # rows; a longer one starts folded
+
+pages = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+pages.filters["base64"] = lambda content: b64encode(content).decode()
+pages.tests["figure"] = lambda cell: isinstance(cell, Figure)
+
+
+def write_page(
+    summary: Summary, browser: Mapping[str, Any], path: Path, assets: Path | None
+) -> None:
+    charts, tables = charts_of(summary), sections_of(summary)
+    sections = {
+        heading: ([t for t in listed if t.rows], [c for c in charts if c.section == heading])
+        for heading, listed in tables.items()
+    }
+    page = pages.get_template("report.html").stream(
+        summary=summary,
+        sections={heading: parts for heading, parts in sections.items() if any(parts)},
+        browser=browser,
+        long_table=LONG_TABLE,
+    )
+    with replacing(path) as draft:
+        page.dump(str(draft), "utf-8")
+    if assets:
+        caveats = [gap for run in summary["runs"] for gap in run["gaps"]]
+        caveats += [SYNTHETIC] * summary["synthetic"]
+        write_assets(chain(*tables.values()), charts, " ".join(caveats), assets)

@@ -1,0 +1,78 @@
+"""Each result as the text that its command prints."""
+
+from mmbench.analysis.measure_kinds import Summary
+from mmbench.report.sections import metadata_tables
+from mmbench.report.tables.audit import audit_tables
+from mmbench.report.tables.cnn import classifier_tables
+from mmbench.report.tables.measures import trend_table
+from mmbench.report.tables.predictions import predictions_tables
+from mmbench.report.tables.qualify import assessors_table, patients_table
+from mmbench.report.tables.results import main_tables
+from mmbench.report.tables.significance import comparison_tables
+from mmbench.report.tables.table import Table
+from mmbench.report.text.ranking import ranking_lines, rankings
+from mmbench.report.text.short_warnings import warning_lines
+from mmbench.report.text.terminal import printable, table_text, text_of, wrapped
+
+SUMMARY_LINES = 25  # for up to SUMMARY_ARMS arms; each further one may add two
+SUMMARY_ARMS = 4
+WARNING_LINES = 8
+
+
+def summary_text(summary: Summary) -> str:
+    """One ranked table, the warnings that matter, and where the rest is."""
+    found = rankings(summary["arms"])
+    lines = [*ranking_lines(found), ""]
+    most = SUMMARY_LINES + 2 * max(0, len(summary["arms"]) - SUMMARY_ARMS)
+    warnings, left = warning_lines(summary, found, min(WARNING_LINES, most - len(lines) - 2))
+    more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
+    pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
+    return "\n".join([*lines, *warnings, pointer, printable(f"Report: {summary['report']}")])
+
+
+def details_text(summary: Summary) -> str:
+    """All the warnings, the main tables and the differences from the paper, then the summary."""
+    tables = main_tables(summary["arms"]) + list(map(trend_table, summary["trends"]))
+    tables += audit_tables(summary)
+    for column in summary["arms"][0]["by_metadata"]:
+        tables += metadata_tables(summary, column)
+    blocks = [text_of(summary["warnings"], tables)]
+    for run in summary["runs"]:
+        title = printable(f"HOW {run['folder']} DIFFERS FROM THE PAPER")
+        lines = [wrapped(f"- {line}") for line in run["differences"]]
+        blocks.append("\n".join([title, *lines]))
+    return "\n\n".join([*blocks, summary_text(summary)])
+
+
+def comparison_text(result: Summary) -> str:
+    return text_of(result["warnings"], comparison_tables(result))
+
+
+def predictions_text(scores: Summary) -> str:
+    return text_of([], predictions_tables(scores))
+
+
+def training_text(kept: Summary) -> str:
+    if not kept:
+        return ""
+    return (
+        f"Kept epoch {kept['epoch']}, with validation macro F1 "
+        f"{100 * kept['validation_f1_macro']:.1f}.\nCheckpoint: {kept['checkpoint']}"
+    )
+
+
+def classifiers_text(result: Summary) -> str:
+    return text_of([], classifier_tables(result.get("checkpoints", [result])))
+
+
+def cues_text(result: Summary) -> str:
+    rows = [[row["id"], row["cues"], row["probabilities"]] for row in result["predictions"]]
+    return table_text(Table("cues", "Cues", ["Id", "Cues", "Probabilities"], rows))
+
+
+def patients_text(result: Summary) -> str:
+    return table_text(patients_table(result["patients"]))
+
+
+def assessors_text(result: Summary) -> str:
+    return table_text(assessors_table(result["assessors"]))

@@ -1,0 +1,111 @@
+"""`assess`: rate a stored run, without playing any dialogue again."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.consultation.rubric import rubric_hashes
+from mmbench.errors import InputError
+from mmbench.models.backends import preflight
+from mmbench.models.openai.outages import remembering_servers
+from mmbench.runs import save_plan as ledger
+from mmbench.runs.engine.icd_links import Linking
+from mmbench.runs.engine.jobs import Job, to_rate
+from mmbench.runs.engine.model_pool import Part
+from mmbench.runs.engine.scheduler import Stage, twice
+from mmbench.runs.engine.worker import Briefing
+from mmbench.runs.engine.writer import locked, save_setup
+from mmbench.runs.fact_check import check_all, checker_to_run, to_check
+from mmbench.runs.planning.budget import Budget, prices_of
+from mmbench.runs.planning.build_manifest import describe_assessor, own_code_of
+from mmbench.runs.planning.config import Experiment
+from mmbench.runs.planning.plan import assessor_of
+from mmbench.runs.planning.prompt_use import as_begun, unused_prompts
+from mmbench.runs.reload_photos import cases_with_photos
+from mmbench.runs.session import driving
+from mmbench.runs.storage import database
+from mmbench.runs.storage.compatibility import (
+    code_changes,
+    merged,
+    refuse_if_changed,
+    setup_changes,
+)
+from mmbench.runs.storage.read import earlier_setup
+from mmbench.runs.storage.role_keys import ASSESSOR, assessor_part
+from mmbench.runs.storage.shards import folders_of
+
+
+def assess_run(
+    run: Path,
+    experiment: Experiment,
+    tasks: Sequence[str] | None = None,
+    only: Collection[object] | None = None,
+) -> bool:
+    """`tasks` replace the benchmark's, and `only` holds the keys of the consultations to rate."""
+    folders = folders_of(run)
+    if len(folders) > 1 and experiment.max_cost:
+        raise InputError("--max-cost holds for one shard; name each shard's folder in turn")
+    done = [_assess(folder, experiment, tasks, only) for folder in folders]
+    return all(done)
+
+
+def _assess(
+    folder: Path,
+    experiment: Experiment,
+    tasks: Sequence[str] | None,
+    only: Collection[object] | None,
+) -> bool:
+    if (assessor := assessor_of(experiment)) is None:
+        raise InputError("name the model to assess with: --assessor MODEL")
+    if (begun := earlier_setup(folder)) is None:
+        raise InputError(f"{folder} is not a run that has started")
+    prompts = as_begun(Prompts(experiment.prompts), begun, assessor.name)
+    models = {assessor_part(assessor.name): assessor}
+    with locked(folder) as db, remembering_servers():
+        earlier = database.stored_setup(db)
+        assert earlier is not None
+        benchmark = benchmark_named(earlier.benchmark)
+        pinned = earlier.assessors.get(assessor.name)
+        identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
+        added = {
+            "assessors": {assessor.name: identity},
+            "rubrics": {assessor.name: rubric_hashes()},
+            "own_code": own_code_of([assessor]),
+            "on_trial": [],
+            "prices": prices_of(models),
+            "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
+            "prompt_texts": prompts.texts_by_hash(),
+        }
+        setup, used = earlier.model_copy(update=added), ledger.in_use(db)
+        unused = unused_prompts(db, earlier, setup)
+        refuse_if_changed(folder, setup_changes(earlier, setup, used, unused))
+        notes = code_changes(earlier, setup, used) if assessor.name in used.assessors else []
+        checker = checker_to_run(experiment, setup, earlier)
+        setup = merged(earlier, setup, used)
+        if (tasks or only is not None) and assessor.name not in earlier.full_assessors:
+            setup.on_trial = [*setup.on_trial, assessor.name]
+
+        def owed() -> list[Job]:
+            jobs = to_rate(db, assessor.name, lambda arm: tasks or benchmark.tasks(setup.arms[arm]))
+            return [job for job in jobs if only is None or job.key in only]
+
+        cases = {}
+        if jobs := owed():
+            preflight(assessor.settings)
+            cases = cases_with_photos(setup, experiment)
+            needed = {job.key.case_id for job in jobs}
+            refuse_if_changed(folder, list(ledger.case_changes(db, cases, needed)))
+        budget = Budget.of(db, setup, models, experiment.max_cost)
+        with db:
+            save_setup(db, setup)
+            ledger.add_notes(db, notes)
+        linking = Linking.caught_up(db, setup, experiment.icd_table)
+        parts = {assessor_part(assessor.name): Part(assessor, identity, ASSESSOR)}
+        with driving(
+            db, Briefing(setup, prompts, {}), experiment, budget, [assessor], linking
+        ) as driver:
+            stages = twice(Stage("Assessing", jobs, parts, assessor.name), owed)
+            driver.run(driver.perform(stages, cases))
+            driver.run(check_all(driver, experiment, checker))
+        return not owed() and not to_check(db, checker)

@@ -1,0 +1,196 @@
+"""`--dry-run`: what is left of a run, and what its pilot says that will take. It writes nothing."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
+from mmbench.files import digest
+from mmbench.models.settings import Prices
+from mmbench.runs import save_plan as ledger
+from mmbench.runs.engine.jobs import to_rate
+from mmbench.runs.fact_check import checker_to_run, to_check
+from mmbench.runs.planning.config import BY_ASSESSOR, Experiment
+from mmbench.runs.planning.plan import Plan
+from mmbench.runs.run import planned
+from mmbench.runs.storage import database
+from mmbench.runs.storage.compatibility import merged, refuse_if_changed
+from mmbench.runs.storage.role_keys import CONTRADICTIONS, assessor_role, part_of
+from mmbench.runs.storage.shards import folder_for
+from mmbench.scoring.record import Key
+
+SCHEMA_VERSION = 1
+MEASURED = ("calls", "input_tokens", "cached_tokens", "output_tokens", "call_seconds")
+Role = tuple[str, str]  # an arm, and a role in its consultations
+
+
+@dataclass
+class _Pilot:
+    """`done` holds the consultations in which a role has finished, and `used` what they took.
+
+    `advanced` is what has been paid for in the others.
+    """
+
+    played: set[Key] = field(default_factory=set)
+    owed: Counter[Role] = field(default_factory=Counter)
+    done: dict[Role, set[int]] = field(default_factory=lambda: defaultdict(set))
+    used: dict[Role, list[tuple[float | None, ...]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    advanced: dict[Role, list[tuple[float | None, ...]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    in_flight: float | None = None
+
+
+def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
+    folder = folder_for(out, experiment.shard_numbers)
+    plan, setup, earlier = planned(experiment, folder)
+    pilot = _Pilot()
+    if earlier:
+        with database.snapshot(folder) as db:
+            used = ledger.in_use(db)
+            refuse_if_changed(folder, ledger.changes(db, plan, earlier, setup, used))
+            setup = merged(earlier, setup, used)
+            pilot = _read_pilot(db, plan, setup, checker_to_run(experiment, setup, earlier))
+    left = Counter(key.arm for key in plan.keys if key not in pilot.played)
+    rows = [
+        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, setup.prices)
+        for arm in plan.arms
+        for role, calls in _roles(plan, setup, arm).items()
+    ]
+    total = {
+        name: _sum(row[name] for row in rows)
+        for name in ("fewest_calls", "most_calls", *MEASURED, "cost")
+    }
+    seconds = total["call_seconds"]
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "consultations": len(plan.keys),
+        "left": left.total(),
+        "roles": rows,
+        "total": total,
+        "known_cost": sum(row["cost"] or 0 for row in rows),
+        "calls_in_flight": pilot.in_flight,
+        "hours": seconds / pilot.in_flight / 3600 if seconds and pilot.in_flight else seconds,
+    }
+
+
+def _roles(plan: Plan, setup: Setup, arm: str) -> dict[str, tuple[int, int | None]]:
+    """The fewest and most calls of each in one consultation."""
+    roles: dict[str, tuple[int, int | None]] = dict(
+        plan.benchmark.calls(setup.arms[arm], setup.max_utterances)
+    )
+    if plan.scripted:
+        roles.pop(PATIENT, None)
+    if setup.arms[arm].reference:
+        del roles[DOCTOR]
+    if not plan.examiner:
+        roles.pop(EXAMINER, None)
+    if plan.assessor:
+        name = plan.assessor.name
+        if (
+            PATIENT in roles
+            and not plan.benchmark.RECORDS
+            and plan.experiment.contradictions == BY_ASSESSOR
+        ):
+            roles[f"{CONTRADICTIONS}/{name}"] = (0, None)  # one for each claim of the patient
+        roles |= {
+            assessor_role(name, task): (1, 1) for task in plan.benchmark.tasks(setup.arms[arm])
+        }
+    return roles
+
+
+def _row(
+    role: Role,
+    left: int,
+    calls: tuple[int, int | None],
+    pilot: _Pilot,
+    prices: Mapping[str, Prices],
+) -> dict[str, Any]:
+    """With nothing left, a figure is 0. Without a pilot, a token count or a price, it is None."""
+    size = len(pilot.done[role])
+    projected: dict[str, Any] = dict.fromkeys([*MEASURED, "cost"], None if left else 0)
+    if size and left:
+        for index, name in enumerate(MEASURED):
+            used = _sum(each[index] for each in pilot.used[role])
+            paid = sum(each[index] or 0 for each in pilot.advanced[role])
+            projected[name] = None if used is None else max(0, used / size * left - paid)
+        tokens = [projected[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
+        if (price := prices.get(part_of(*role))) and None not in tokens:
+            projected["cost"] = price.of(*tokens)
+    return {
+        "arm": role[0],
+        "role": role[1],
+        "left": left,
+        "fewest_calls": left * calls[0],
+        "most_calls": None if calls[1] is None and left else left * (calls[1] or 0),
+        "pilot": size,
+        **projected,
+    }
+
+
+def _sum(values: Iterable[float | None]) -> float | None:
+    listed = list(values)
+    return None if None in listed else sum(filter(None, listed))
+
+
+def _read_pilot(
+    db: sqlite3.Connection, plan: Plan, setup: Setup, checker: Identity | None
+) -> _Pilot:
+    pilot, keys = _Pilot(), set(plan.keys)
+    roles = {arm: plan.benchmark.calls(setup.arms[arm], setup.max_utterances) for arm in plan.arms}
+    arm_of = {}
+    for number, ending, *key in db.execute(
+        "SELECT id, ending, arm, case_id, temperament, repeat FROM consultations WHERE ending != ''"
+    ):
+        arm = arm_of[number] = key[0]
+        if Ending(ending).final:
+            pilot.played.add(Key(*key))
+            for role in roles.get(arm, ()):
+                pilot.done[arm, role].add(number)
+    if plan.assessor:
+        name = plan.assessor.name
+        for job in to_rate(db, name, lambda arm: plan.benchmark.tasks(setup.arms[arm])):
+            pilot.owed[job.key.arm, assessor_role(name, str(job.task))] += job.key in keys
+        for number, task in db.execute(
+            "SELECT consultation, task FROM ratings WHERE final AND assessor = ?", (name,)
+        ):
+            pilot.done[arm_of[number], assessor_role(name, task)].add(number)
+        role = f"{CONTRADICTIONS}/{name}"
+        for job in to_check(db, checker):
+            pilot.owed[job.key.arm, role] += 1
+        checked = db.execute("SELECT consultation FROM facts WHERE checker = ?", (digest(checker),))
+        for (number,) in checked:
+            pilot.done[arm_of[number], role].add(number)
+    for number, arm, role, current, *used in db.execute(
+        """SELECT id, arm, role, attempt = next_attempt,
+               1, input_tokens, cached_tokens, output_tokens, seconds
+           FROM replies JOIN consultations ON id = consultation"""
+    ):
+        if number in pilot.done[arm, role]:
+            pilot.used[arm, role].append(tuple(used))
+        elif current and role in roles.get(arm, ()):
+            pilot.advanced[arm, role].append(tuple(used))
+    pilot.in_flight = _calls_in_flight(db)
+    return pilot
+
+
+def _calls_in_flight(db: sqlite3.Connection) -> float | None:
+    """As the median call found it, so that pauses and a pilot's last few talks do not count."""
+    seconds_at: dict[int, float] = defaultdict(float)
+    flying, last = 0, 0.0
+    for time, change in db.execute(
+        "SELECT ended - seconds, 1 FROM replies UNION ALL SELECT ended, -1 FROM replies ORDER BY 1"
+    ):
+        seconds_at[flying] += max(flying, 0) * (time - last)
+        flying, last = flying + change, time
+    below, half = 0.0, sum(seconds_at.values()) / 2
+    for count, seconds in sorted(seconds_at.items()):
+        if (below := below + seconds) > half:
+            return count
+    return None

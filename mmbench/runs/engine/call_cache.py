@@ -1,0 +1,188 @@
+"""Calls that are paid for once: each reply is stored before it is used, and replayed on resume."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Protocol
+
+from pydantic import TypeAdapter
+
+from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
+from mmbench.consultation.stored import read_stored
+from mmbench.consultation.transcript import PATIENT, Conclusion, Ending, Turn
+from mmbench.errors import StoppedError
+from mmbench.files import digest
+from mmbench.models.custom.wrapper import storable
+from mmbench.models.types import (
+    CallFailedError,
+    FilteredError,
+    JsonSchema,
+    Message,
+    Model,
+    Reply,
+    Request,
+    Sampling,
+)
+from mmbench.scoring.record import Key
+
+_UTTERANCE = TypeAdapter(Utterance)
+
+
+@dataclass(frozen=True)
+class PaidCall:
+    role: str
+    attempt: int
+    call: int
+    request_hash: str
+    reply: Reply
+    request: Mapping[str, Any] = field(default_factory=dict)
+    seconds: float = 0
+
+    @property
+    def key(self) -> tuple[str, int, int, str]:
+        return self.role, self.attempt, self.call, self.request_hash
+
+
+class Books(Protocol):
+    """Where the calls of one consultation are entered."""
+
+    async def enter(self, entry: PaidCall, /) -> None: ...
+
+    def check_funds(self) -> None:
+        """Raises if no further call may be paid for."""
+
+
+class Journal:
+    """The calls of one attempt at one consultation."""
+
+    def __init__(
+        self,
+        run_seed: int,
+        key: Key,
+        attempt: int,
+        paid: Iterable[PaidCall],
+        books: Books,
+    ) -> None:
+        self._seeds = (run_seed, *key)
+        self._attempt = attempt
+        self._paid = {call.key: call.reply for call in paid}
+        self._books = books
+        self._last: dict[str, tuple[int, str | None, list[Any]]] = {}
+
+    async def call(
+        self,
+        role: str,
+        messages: list[Any],
+        settings: object,
+        pay: Callable[[int], Awaitable[Reply]],
+        usable: Callable[[Reply], bool] = lambda _: True,
+    ) -> Reply:
+        """The stored reply to this request if usable, or else what `pay` gives for its seed."""
+        number, follows, earlier = self._last.get(role, (0, None, []))
+        request_hash = digest([messages, settings])
+        self._last[role] = (number + 1, request_hash, messages)
+        key = (role, self._attempt, number, request_hash)
+        if key in self._paid and usable(self._paid[key]):
+            return self._paid[key]
+        self._books.check_funds()
+        started = time.monotonic()
+
+        async def enter(reply: Reply, under: str) -> Reply:
+            reply = replace(reply, text=storable(reply.text), reasoning=storable(reply.reasoning))
+            request, seconds = _news(follows, earlier, messages), time.monotonic() - started
+            await self._books.enter(PaidCall(*key[:3], under, reply, request, seconds))
+            return reply
+
+        try:
+            reply = await pay(int(digest([*self._seeds, *key]), 16) % 2**31)
+        except CallFailedError as error:
+            if error.paid:  # under a hash of its own, so that it is charged and never replayed
+                await enter(error.paid, f"{request_hash}-unusable-{time.time_ns()}")
+            ending = Ending.FILTERED if isinstance(error, FilteredError) else Ending.SERVER_FAILED
+            raise BrokenOffError(ending, f"{role}: {error}") from error
+        return await enter(reply, request_hash)
+
+
+def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[str, Any]:
+    """A chat repeats itself in every request, so only its new messages are stored."""
+    pairs = enumerate(zip(earlier, messages, strict=False))
+    shared = next((i for i, (old, new) in pairs if old != new), min(len(earlier), len(messages)))
+    return {"follows": follows, "shared": shared, "messages": messages[shared:]}
+
+
+@dataclass
+class JournalledModel:
+    """An `Ask` whose calls go through a journal."""
+
+    journal: Journal
+    role: str
+    model: Model
+    sampling: Sampling
+    on_truncation: Callable[[], Awaitable[None]]
+    _previous: tuple[Sequence[Message], int] = ((), 0)
+
+    async def __call__(
+        self, messages: Sequence[Message], schema: JsonSchema | None = None
+    ) -> Reply:
+        reply = await self.journal.call(
+            self.role,
+            [
+                {"role": m.role, "text": m.text}
+                | ({"photo": m.picture.digest} if m.picture else {})
+                for m in messages
+            ],
+            [asdict(self.sampling), schema],
+            lambda seed: self.model.generate(Request(messages, self.sampling, seed, schema)),
+        )
+        earlier, earlier_tokens = self._previous
+        grew = len(messages) > len(earlier) and list(messages[: len(earlier)]) == list(earlier)
+        if grew and 0 < (reply.input_tokens or 0) <= earlier_tokens:
+            await self.on_truncation()
+        self._previous = (messages, reply.input_tokens or 0)
+        return reply
+
+
+@dataclass(frozen=True)
+class JournalledDoctor:
+    """A user's own doctor, whose answers are kept like a model's: they too may have cost money.
+
+    `addressees` are those whom it can speak to.
+    """
+
+    journal: Journal
+    role: str
+    doctor: Doctor
+    addressees: Collection[str]
+
+    async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
+        async def pay(_seed: int) -> Reply:
+            said = Utterance.of(await self.doctor.reply(intake, turns))
+            if not self._reaches_someone(reply := Reply(said.text, sent=asdict(said))):
+                raise StoppedError(
+                    f"the doctor addressed '{said.addressee}', who takes no part here. Leave the "
+                    f"addressee out, or name one of {', '.join(self.addressees)}."
+                )
+            return reply
+
+        reply = await self._call("reply", turns, pay)
+        return read_stored(_UTTERANCE, json.dumps({**reply.sent, "text": reply.text}))
+
+    async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
+        async def pay(_seed: int) -> Reply:
+            filed = await self.doctor.conclude(intake, turns)
+            names = "\n".join(" ".join(name.split()) for name in filed.diagnoses)
+            return Reply(names, filed.reasoning, sent=filed.report)
+
+        reply = await self._call("conclude", turns, pay)
+        report = {part: text for part, text in reply.sent.items() if isinstance(text, str)}
+        return Conclusion(tuple(reply.text.splitlines()), reply.reasoning, report=report)
+
+    async def _call(
+        self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]
+    ) -> Reply:
+        messages = [{"role": turn.speaker, "text": turn.text} for turn in turns]
+        return await self.journal.call(self.role, messages, method, pay, self._reaches_someone)
+
+    def _reaches_someone(self, reply: Reply) -> bool:
+        return (reply.sent.get("addressee") or PATIENT) in (*self.addressees, self.role)

@@ -1,0 +1,76 @@
+"""A user's own `py:` model or doctor, held to its contract."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
+from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
+from mmbench.errors import InputError, StoppedError
+from mmbench.models.custom.wrapper import OwnModel, result_of, speech_only, storable, well_typed
+from mmbench.models.reasoning import Tags
+from mmbench.models.settings import ModelSettings
+from mmbench.models.sizes import most_characters, within_size
+from mmbench.models.types import Model, Reply
+
+
+def checked(
+    own: object, settings: ModelSettings, max_tokens: int, may_be_doctor: bool
+) -> Model | Doctor:
+    spec, tags = settings.model, settings.reasoning_tags
+    if may_be_doctor and isinstance(own, Doctor):
+        return _OwnDoctor(own, spec, max_tokens, tags)
+    if isinstance(own, Model):
+        return OwnModel(own, spec, tags)
+    if isinstance(own, Doctor):
+        raise InputError(f"{spec} is a Doctor, which can only be the doctor, and work alone")
+    wanted = "generate(request)"
+    if may_be_doctor:
+        wanted += ", or both reply(intake, turns) and conclude(intake, turns)"
+    raise InputError(f"{spec} needs the async method {wanted}")
+
+
+@dataclass(frozen=True)
+class _OwnDoctor:
+    own: Doctor
+    spec: str
+    max_tokens: int
+    tags: Tags | None
+
+    def _check_size(self, *texts: str) -> None:
+        if (size := sum(map(len, texts))) > most_characters(self.max_tokens):
+            raise BrokenOffError(
+                Ending.SERVER_FAILED,
+                f"{self.spec} returned {size:,} characters, far more than max_tokens = "
+                f"{self.max_tokens} allows; make it keep to that limit, or raise max_tokens",
+            )
+
+    async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
+        said = Utterance.of(await result_of(self.spec, self.own.reply, intake, turns))
+        if not isinstance(said, Utterance) or not isinstance(said.text, str):
+            raise StoppedError(
+                f"reply of {self.spec} must return text or an Utterance that holds it."
+            )
+        said = well_typed(Utterance, said, f"reply of {self.spec}")
+        text, reasoning = speech_only(said.text, said.reasoning, self.tags)
+        self._check_size(text, said.rationale)
+        reasoning = within_size(Reply("", reasoning), self.max_tokens, self.spec).reasoning
+        return replace(said, text=text, reasoning=reasoning)
+
+    async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
+        filed = await result_of(self.spec, self.own.conclude, intake, turns)
+        names = filed.diagnoses if isinstance(filed, Conclusion) else filed
+        names = [names] if isinstance(names, str) else names
+        if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+            raise StoppedError(
+                f"conclude of {self.spec} must return a Conclusion that holds names."
+            )
+        filed = filed if isinstance(filed, Conclusion) else Conclusion(())
+        filed = replace(filed, diagnoses=tuple(map(storable, names)), failure="")
+        filed = well_typed(Conclusion, filed, f"conclude of {self.spec}")
+        self._check_size(*filed.diagnoses, *filed.report.values())
+        if strays := [part for part in filed.report if part not in REPORT_PARTS]:
+            raise StoppedError(
+                f"the report of {self.spec} has '{strays[0]}', and may only hold a text under "
+                f"each of {', '.join(REPORT_PARTS)}."
+            )
+        return filed

@@ -1,0 +1,82 @@
+"""What passes between the run's one writer and a worker, which may be on another machine."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from mmbench.cases.case import Case
+from mmbench.cases.references import Passage
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.transcript import Consultation
+from mmbench.errors import MmbenchError
+from mmbench.models.json_reply import Ask
+from mmbench.models.types import Model
+from mmbench.runs.engine.call_cache import Journal, JournalledModel, PaidCall
+from mmbench.runs.engine.jobs import Job
+from mmbench.runs.engine.model_pool import Actor
+from mmbench.scoring.record import Flag
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job with all that the run holds for it. `talk` is the consultation to rate."""
+
+    job: Job
+    case: Case
+    paid: Sequence[PaidCall]
+    talk: Consultation | None
+    passages: tuple[Passage, ...] = ()
+
+
+class Played(NamedTuple):
+    result: Consultation
+    flags: tuple[Flag, ...]
+
+
+class Rated(NamedTuple):
+    assessor: str
+    task: str
+    attempt: int
+    rating: Rating
+
+
+class Note(NamedTuple):
+    text: str
+
+
+Entry = PaidCall | Played | Rated | Note
+# Returns once the entry is on the disk, with whether the budget allows another call.
+Recorder = Callable[[Entry], Awaitable[bool]]
+
+
+class OutOfFundsError(MmbenchError):
+    """Ends one task before its next call. Calls in flight elsewhere are paid for, so they land."""
+
+
+@dataclass
+class Tab:
+    """A worker's side of one task."""
+
+    task: Task
+    record: Recorder
+    _funded: bool = True
+
+    async def enter(self, entry: Entry) -> None:
+        self._funded = await self.record(entry)
+
+    def check_funds(self) -> None:
+        if not self._funded:
+            raise OutOfFundsError
+
+    def journal(self, seed: int, attempt: int) -> Journal:
+        return Journal(seed, self.task.job.key, attempt, self.task.paid, self)
+
+    def ask(self, journal: Journal, role: str, actor: Actor) -> Ask:
+        assert isinstance(actor.player, Model)
+        truncates = Note(
+            f"The prompt tokens of {actor.name} stopped growing as a talk grew, so its server "
+            "probably truncates prompts. Raise the server's context length."
+        )
+        warn = partial(self.enter, truncates)
+        return JournalledModel(journal, role, actor.player, actor.sampling, warn)

@@ -1,0 +1,133 @@
+"""Loading the models of a run when they are needed, and letting go of them after."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mmbench.agents.findings import History
+from mmbench.agents.reference_doctor import ReferenceDoctor
+from mmbench.benchmarks.manifest import Identity
+from mmbench.consultation.roles import Doctor
+from mmbench.files import digest
+from mmbench.models.backends import load_model
+from mmbench.models.embedders import Embedder, load_embedder
+from mmbench.models.rerankers import Reranker, load_reranker
+from mmbench.models.settings import NamedModel
+from mmbench.models.types import Model, Sampling
+from mmbench.runs.engine.custom_doctor import checked
+from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
+
+log = logging.getLogger("mmbench")
+
+
+class Part(NamedTuple):
+    """All that it takes to load a model, here or on another machine.
+
+    `histories` are those that a reference doctor is fitted on.
+    """
+
+    model: NamedModel
+    identity: Identity
+    role: str
+    histories: tuple[History, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return digest([self.model.settings.model_dump(mode="json"), self.identity, self.role])
+
+
+def matching_part(model: NamedModel, patient: Identity) -> Part:
+    """The model with which a scripted patient of this identity matches questions."""
+    kind = EMBEDDER if EMBEDDER in patient else RERANKER
+    return Part(model, patient[kind], kind)
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str
+    player: Model | Doctor
+    sampling: Sampling
+
+
+@asynccontextmanager
+async def actor(model: NamedModel, identity: Identity, role: str) -> AsyncIterator[Actor]:
+    settings = model.settings
+    if settings.backend == "hf":
+        log.info("Loading the %s, %s", role, model.name)
+    loaded = await asyncio.to_thread(load_model, settings, identity)
+    try:
+        if settings.backend == "py" or not isinstance(loaded, Model):
+            player = checked(loaded, settings, identity["max_tokens"], role == "doctor")
+        else:
+            player = loaded
+        sampling = Sampling(identity["max_tokens"], identity["temperature"], identity["top_p"])
+        yield Actor(model.name, player, sampling)
+    finally:
+        if close := getattr(loaded, "aclose", None):
+            await close()
+
+
+@asynccontextmanager
+async def embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embedder]:
+    loaded = await asyncio.to_thread(load_embedder, model.settings, identity)
+    try:
+        yield loaded
+    finally:
+        await loaded.aclose()
+
+
+async def _load(part: Part, stack: AsyncExitStack) -> Actor | Embedder | Reranker:
+    model, identity, role, histories = part
+    if histories:
+        doctor = await asyncio.to_thread(ReferenceDoctor, histories, identity["seed"])
+        return Actor(model.name, doctor, Sampling(0))
+    if role == RERANKER:
+        reranker = await asyncio.to_thread(load_reranker, model.settings, identity)
+        return await stack.enter_async_context(aclosing(reranker))
+    if role == EMBEDDER:
+        return await stack.enter_async_context(embedder(model, identity))
+    return await stack.enter_async_context(actor(model, identity, role))
+
+
+class Cast:
+    """The parts that are loaded now. Parts with equal settings are loaded once.
+
+    `guests` play parts too, but someone else loads and closes them.
+    """
+
+    def __init__(self, guests: Mapping[str, Actor]) -> None:
+        self._guests = guests
+        self._loaded: dict[str, tuple[Part, Actor | Embedder | Reranker, AsyncExitStack]] = {}
+        self._keys: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> Actor | Embedder | Reranker:
+        return self._guests.get(name) or self._loaded[self._keys[name]][1]
+
+    def actor(self, name: str) -> Actor:
+        found = self[name]
+        assert isinstance(found, Actor)
+        return found
+
+    async def change_to(self, parts: Mapping[str, Part]) -> None:
+        """Others leave first to make room, unless a newcomer takes over their weights."""
+        self._keys = {name: part.key for name, part in parts.items()}
+        wanted = {part.key: part for part in parts.values()}
+        weights = {part.model.settings.weights for part in parts.values()}
+        await self._keep(lambda part: part.model.settings.weights in weights)
+        for key, part in wanted.items():
+            if key not in self._loaded:
+                stack = AsyncExitStack()
+                self._loaded[key] = part, await _load(part, stack), stack
+        await self._keep(lambda part: part.key in wanted)
+
+    async def aclose(self) -> None:
+        await self._keep(lambda _: False)
+
+    async def _keep(self, stays: Callable[[Part], bool]) -> None:
+        for key, (part, _, stack) in list(self._loaded.items()):
+            if not stays(part):
+                del self._loaded[key]
+                await stack.aclose()

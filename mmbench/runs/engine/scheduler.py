@@ -1,0 +1,159 @@
+"""Handing out a run's jobs, and writing down all that comes back."""
+
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+from mmbench.cases.case import Case
+from mmbench.cases.references import References
+from mmbench.concurrency import GRACE_SECONDS, run_to_end, work_through
+from mmbench.errors import StoppedError
+from mmbench.models.settings import NamedModel
+from mmbench.runs.engine.call_cache import PaidCall
+from mmbench.runs.engine.icd_links import Linking
+from mmbench.runs.engine.jobs import Job
+from mmbench.runs.engine.messages import Entry, Note, OutOfFundsError, Recorder, Task
+from mmbench.runs.engine.model_pool import Part
+from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.engine.writer import Writer
+from mmbench.runs.planning.budget import Budget
+from mmbench.runs.storage.role_keys import part_of
+
+CONCURRENCY = 16
+log = logging.getLogger("mmbench")
+
+
+class Stage(NamedTuple):
+    """Jobs whose models are in memory together. `judge` names the assessor among them."""
+
+    title: str
+    jobs: Sequence[Job]
+    parts: Mapping[str, Part]
+    judge: str | None
+
+
+def twice(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
+    """The stage, then once more those of its jobs that failed in it and had not failed before."""
+    yield stage
+    fresh = {job.number for job in stage.jobs if not job.tried}
+    # An unusable rating was asked for three times already, and has a new attempt by now.
+    again = [job for job in left() if job.number in fresh and not (job.task and job.attempt)]
+    yield stage._replace(title="Trying again", jobs=again)
+
+
+class Crew(Protocol):
+    """One or many workers."""
+
+    async def prepare(self, stage: Stage, concurrency: int) -> int:
+        """Returns how many tasks it then takes at once."""
+
+    async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
+        """`task` is asked again if a worker is lost, as the run then holds more of its replies."""
+
+    async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class _OwnProcess:
+    worker: Worker
+
+    async def prepare(self, stage: Stage, concurrency: int) -> int:
+        await self.worker.prepare(stage.parts, stage.judge)
+        return concurrency
+
+    async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
+        await self.worker.do(await task(), record)
+
+    async def aclose(self) -> None:
+        await self.worker.aclose()
+
+
+@dataclass
+class Driver:
+    writer: Writer
+    briefing: Briefing
+    budget: Budget
+    crew: Crew
+    chosen_concurrency: int | None
+    linking: Linking | None
+    references: Mapping[str, References]  # by arm; a worker gets only the passages
+    _warned: set[Note] = field(default_factory=set)
+
+    def concurrency(self, models: Iterable[NamedModel]) -> int:
+        """Unless it was chosen, enough consultations to fill each model's own limit."""
+        limits = {model.settings.model: model.settings.concurrency or 0 for model in models}
+        return self.chosen_concurrency or max(CONCURRENCY, sum(limits.values()))
+
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run to the end. After an interrupt, calls in flight get a few seconds to be stored."""
+
+        def wind_down() -> None:
+            self.budget.interrupted = True
+            log.info(
+                "Stopping. Calls in flight get %d s to finish; interrupt again to drop them.",
+                GRACE_SECONDS,
+            )
+
+        run_to_end(work, wind_down)
+
+    async def perform(self, stages: Iterable[Stage], cases: Mapping[str, Case]) -> None:
+        async def do(job: Job) -> None:
+            task = partial(self.task, job, cases[job.key.case_id])
+            await self.crew.do(task, partial(self.record, job))
+
+        async with aclosing(self.crew):
+            for stage in stages:
+                if stage.jobs:
+                    if not self.budget.open:
+                        raise StoppedError(self.budget.why_closed)
+                    each = self.concurrency(part.model for part in stage.parts.values())
+                    at_once = await self.crew.prepare(stage, each)
+                    await self.each(stage.title, stage.jobs, do, at_once)
+
+    async def each(
+        self,
+        title: str,
+        jobs: Sequence[Job],
+        do: Callable[[Job], Awaitable[None]],
+        at_once: int,
+        pays: bool = True,
+    ) -> None:
+        """Once the budget is spent, the calls in flight land before the run stops."""
+        left = len(jobs)
+
+        async def attempt(job: Job) -> None:
+            nonlocal left
+            try:
+                await do(job)
+                left -= 1
+            except OutOfFundsError:
+                pass
+
+        def may_start() -> bool:
+            return self.budget.open if pays else not self.budget.interrupted
+
+        await work_through(title, jobs, attempt, at_once, may_start)
+        if left:
+            raise StoppedError(self.budget.why_closed)
+
+    async def task(self, job: Job, case: Case) -> Task:
+        talk = await self.writer.consultation(job.number) if job.task else None
+        texts = None if talk else self.references.get(job.key.arm)
+        passages = texts.closest_to(" ".join(case.sections.values())) if texts else ()
+        return Task(job, case, await self.writer.paid_calls(job.number), talk, passages)
+
+    async def record(self, job: Job, entry: Entry) -> bool:
+        if isinstance(entry, PaidCall):
+            reply = entry.reply
+            tokens = reply.input_tokens, reply.cached_tokens, reply.output_tokens
+            self.budget.charge(part_of(job.key.arm, entry.role), *tokens)
+        elif isinstance(entry, Note) and entry not in self._warned:
+            self._warned.add(entry)
+            log.warning(entry.text)
+        await self.writer.save(job, entry)
+        for link in await self.linking.of(*job.key[:2], entry) if self.linking else ():
+            await self.writer.save_link(link)
+        return self.budget.open

@@ -1,0 +1,226 @@
+"""The part of an assessment that needs an embedder: what the patient said against the facts."""
+
+import asyncio
+import sqlite3
+from contextlib import AsyncExitStack, aclosing
+from functools import partial
+from typing import Any
+
+from mmbench.agents.assessor import Assessor
+from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.cases.case import Case
+from mmbench.consultation.roles import BrokenOffError
+from mmbench.consultation.transcript import Consultation, Ending
+from mmbench.errors import InputError, StoppedError
+from mmbench.files import digest
+from mmbench.models.backends import identify, preflight
+from mmbench.models.hf.nli import InferenceModel
+from mmbench.models.json_reply import UnusableReplyError
+from mmbench.models.settings import NamedModel
+from mmbench.models.types import CallFailedError
+from mmbench.runs.engine import model_pool as cast
+from mmbench.runs.engine.jobs import Job
+from mmbench.runs.engine.messages import Tab
+from mmbench.runs.engine.scheduler import Driver
+from mmbench.runs.planning.config import BY_ASSESSOR, NONE, Experiment
+from mmbench.runs.storage.role_keys import ASSESSOR, CONTRADICTIONS
+from mmbench.scoring.audit.fact_checker import FactChecker, Infer
+from mmbench.scoring.record import FactCheck, Key
+
+# Each setting of the check, with the parts of its identity that it decides.
+_DECIDES = {
+    "embedder": ("embedder",),
+    "embedder_prefix": ("prefix",),
+    "contradictions": ("nli", "judge"),
+}
+
+
+def checking_models(experiment: Experiment, scripted: bool) -> dict[str, NamedModel]:
+    """Those to load. What the scripted patient told is found by its very words, with none."""
+    if scripted or NONE in (experiment.assessor, experiment.embedder):
+        return {}
+    models = {"embedder": experiment.model(experiment.embedder)}
+    if experiment.contradictions not in {NONE, BY_ASSESSOR}:
+        models["nli"] = experiment.model(experiment.contradictions)
+    return models
+
+
+def _describe_checker(
+    experiment: Experiment, setup: Setup, earlier: Identity | None
+) -> Identity | None:
+    if (
+        experiment.assessor == NONE
+        or setup.patient is None
+        or benchmark_named(setup.benchmark).RECORDS
+    ):
+        return None
+    if setup.scripted:
+        return {"method": "verbatim"}
+    if not (models := checking_models(experiment, scripted=False)):
+        return None
+    identity: dict[str, Any] = {"prefix": experiment.embedder_prefix}
+    for role, model in models.items():
+        preflight(model.settings)
+        identity[role] = identify(model.settings, (earlier or {}).get(role))
+    if experiment.contradictions == BY_ASSESSOR:
+        identity["judge"] = setup.assessors[str(experiment.assessor_name)]
+    return identity
+
+
+def _declined(experiment: Experiment, earlier: Setup | None) -> bool:
+    """Whether this command says `--embedder none`, or the last one that named an embedder did."""
+    if experiment.model_fields_set & _DECIDES.keys():
+        return experiment.embedder == NONE
+    return earlier is not None and earlier.no_fact_check
+
+
+def checker_to_run(experiment: Experiment, setup: Setup, earlier: Setup | None) -> Identity | None:
+    """Only a setting that the command names replaces the earlier check.
+
+    None if that check stands and its models are out of this command's reach, or if the user
+    wants none, which is noted in `setup` for later commands.
+    """
+    before = earlier.fact_checker if earlier else None
+    if _declined(experiment, earlier) and not setup.scripted:
+        setup.no_fact_check = True
+        return None
+    setup.no_fact_check = False
+    if before is None or setup.scripted:
+        return _describe_checker(experiment, setup, None)
+    named = experiment.model_fields_set & _DECIDES.keys()
+    if not named and not _reference(experiment, before.get("embedder")):
+        return None
+    checker = _describe_checker(_as_before(experiment, setup, before), setup, before)
+    if checker is None or checker == before:
+        return checker
+    changed = {
+        setting
+        for setting, parts in _DECIDES.items()
+        if any(checker.get(part) != before.get(part) for part in parts)
+    }
+    if not changed & named:
+        return None
+    for setting in sorted(changed - named - {"embedder_prefix"}):
+        raise InputError(
+            f"this replaces the run's fact check, whose '{setting}' cannot be found from here; "
+            f"name that too, with --{setting}"
+        )
+    return checker
+
+
+def _as_before(experiment: Experiment, setup: Setup, checker: Identity) -> Experiment:
+    """The experiment, with the settings that it omits taken from `checker`."""
+    judge = setup.assessors.get(experiment.assessor_name or "")
+    same_judge = judge is not None and judge == checker.get("judge")
+    kept = {
+        "embedder": _reference(experiment, checker.get("embedder")),
+        "contradictions": BY_ASSESSOR if same_judge else _reference(experiment, checker.get("nli")),
+    }
+    omitted = _DECIDES.keys() - experiment.model_fields_set
+    filled = experiment.model_copy(update={k: v for k, v in kept.items() if v and k in omitted})
+    # A prefix is one embedder's instruction, and would mislead another.
+    if "embedder_prefix" in omitted and _is_model(filled, filled.embedder, checker.get("embedder")):
+        return filled.model_copy(update={"embedder_prefix": checker["prefix"]})
+    return filled
+
+
+def _reference(experiment: Experiment, model: Identity | None) -> str | None:
+    """A run keeps no URL or path, so only the hub's models and the experiment's can be found."""
+    if model is None:
+        return None
+    spec: str = model["model"]
+    names = [n for n, each in experiment.models.items() if f"{each.backend}:{each.target}" == spec]
+    if spec.startswith("hf:") and spec != "hf:local":
+        names.append(spec)
+    return next((name for name in names if _is_model(experiment, name, model)), None)
+
+
+def _is_model(experiment: Experiment, reference: str, model: Identity | None) -> bool:
+    if model is None or reference == NONE:
+        return False
+    return identify(experiment.model(reference).settings, model) == model
+
+
+def to_check(db: sqlite3.Connection, checker: Identity | None) -> list[Job]:
+    """Finished dialogues that this checker has not seen. Its findings replace another's."""
+    if checker is None:
+        return []
+    rows = db.execute(
+        """SELECT id, arm, case_id, temperament, repeat FROM consultations
+           WHERE ending IN ('completed', 'cap') AND temperament != ''
+           AND id NOT IN (SELECT consultation FROM facts WHERE checker = ?)""",
+        (digest(checker),),
+    )
+    return [Job(number, Key(*key)) for number, *key in rows]
+
+
+async def load_checkers(
+    loaded: AsyncExitStack, experiment: Experiment, setup: Setup, identity: Identity
+) -> tuple[FactChecker | None, InferenceModel | None]:
+    """The check's embedder, with its threshold fitted, and its NLI model. `loaded` closes them."""
+    experiment = _as_before(experiment, setup, identity)
+    models = checking_models(experiment, setup.scripted)
+    checker = nli = None
+    if models:
+        embedder = cast.embedder(models["embedder"], identity["embedder"])
+        try:
+            checker = await FactChecker.fitted(
+                await loaded.enter_async_context(embedder), experiment.embedder_prefix
+            )
+        except CallFailedError as error:
+            raise StoppedError(f"the embedder failed: {error}") from None
+    if "nli" in models:
+        made = await asyncio.to_thread(InferenceModel, models["nli"].settings, identity["nli"])
+        nli = await loaded.enter_async_context(aclosing(made))
+    return checker, nli
+
+
+async def check_all(driver: Driver, experiment: Experiment, identity: Identity | None) -> None:
+    setup = driver.briefing.setup
+    jobs = await driver.writer.using(partial(to_check, checker=identity))
+    if identity is None or (not jobs and setup.fact_checker == identity):
+        return
+    async with AsyncExitStack() as loaded:
+        checker, nli = await load_checkers(loaded, experiment, setup, identity)
+        judge = None
+        if "judge" in identity:
+            model = experiment.model(str(experiment.assessor))
+            judge = await loaded.enter_async_context(cast.actor(model, identity["judge"], ASSESSOR))
+
+        # Only now that it works, so that a mistyped model does not blank the earlier check.
+        setup.fact_checker = identity
+        await driver.writer.save_setup(setup)
+
+        async def check(job: Job) -> None:
+            case = await driver.writer.case(job.key.case_id)
+            infer: Infer | None = nli.infer if nli else None
+            if judge:
+                tab = Tab(await driver.task(job, case), partial(driver.record, job))
+                ask = tab.ask(tab.journal(setup.seed, 0), f"{CONTRADICTIONS}/{judge.name}", judge)
+                infer = Assessor(ask, driver.briefing.prompts).infer
+            talk = await driver.writer.consultation(job.number)
+            if found := await _checked(case, talk, checker, infer):
+                await driver.writer.save_facts(job.number, digest(identity), found)
+
+        models = checking_models(_as_before(experiment, setup, identity), setup.scripted)
+        at_once = driver.concurrency(models.values())
+        await driver.each("Checking facts", jobs, check, at_once, pays=judge is not None)
+
+
+async def _checked(
+    case: Case, talk: Consultation, checker: FactChecker | None, infer: Infer | None
+) -> FactCheck | None:
+    """None where a server failed, so that the check is still owed."""
+    replies = talk.patient_replies
+    facts = case.additional_complaints
+    if checker is None:
+        return FactCheck(drawn_out=tuple(any(fact in said for said in replies) for fact in facts))
+    try:
+        return await checker.check(case.basic_complaint, facts, replies, infer)
+    except UnusableReplyError as error:
+        return FactCheck(failure=str(error))
+    except BrokenOffError as broken:
+        return FactCheck(failure=broken.detail) if broken.ending is Ending.FILTERED else None
+    except CallFailedError:
+        return None

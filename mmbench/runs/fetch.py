@@ -1,0 +1,23 @@
+"""`fetch`: download all that an experiment needs, for machines without a network."""
+
+from mmbench.models.backends import fetch_model, identify
+from mmbench.runs.fact_check import checking_models
+from mmbench.runs.planning.config import Experiment
+from mmbench.runs.planning.plan import make_plan
+
+
+def fetch_all(experiment: Experiment) -> list[str]:
+    """Returns what is now on the disk. Planning fetches the cases, and checks the experiment."""
+    plan = make_plan(experiment)
+    fetched = {plan.store.source: plan.store.revision}
+    checkers = (
+        checking_models(experiment, plan.scripted)
+        if plan.patient and not plan.benchmark.RECORDS
+        else {}
+    )
+    for model in [*plan.models.values(), *checkers.values()]:
+        if model.settings.backend == "hf":
+            identity = identify(model.settings)
+            fetch_model(model.settings, identity)
+            fetched[model.settings.model] = identity["revision"]
+    return [f"{name} at {revision}" if revision else name for name, revision in fetched.items()]

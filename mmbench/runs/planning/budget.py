@@ -1,0 +1,80 @@
+"""What a run has spent, against the most that it may."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mmbench.benchmarks.manifest import Setup
+from mmbench.errors import InputError
+from mmbench.models.settings import NamedModel, Prices
+from mmbench.runs.storage.role_keys import part_of
+
+
+def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Prices]:
+    return {part: m.settings.prices for part, m in models.items() if m.settings.prices}
+
+
+@dataclass
+class Budget:
+    """`uncounted` holds the priced parts whose server gave no token counts.
+
+    Once `interrupted`, it allows no further call, whatever the limit.
+    """
+
+    limit: float | None
+    prices: Mapping[str, Prices]
+    spent: float = 0
+    uncounted: set[str] = field(default_factory=set)
+    interrupted: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        db: sqlite3.Connection,
+        setup: Setup,
+        paying: Mapping[str, NamedModel],
+        limit: float | None,
+    ) -> "Budget":
+        """The limit is on the whole run, so that resuming does not renew it."""
+        budget = cls(limit, setup.prices)
+        if limit is None:
+            return budget
+        unpriced = {
+            model.name
+            for part, model in paying.items()
+            if model.settings.backend == "openai" and part not in setup.prices
+        }
+        if unpriced or not setup.prices:
+            raise InputError(
+                f"--max-cost needs the prices of {', '.join(sorted(unpriced)) or 'a model'}. Set "
+                "prices = { input = ..., output = ... } under [models.NAME]; 0 if it is free."
+            )
+        for arm, role, *tokens in db.execute(
+            """SELECT arm, role, sum(input_tokens), sum(cached_tokens), sum(output_tokens)
+               FROM replies JOIN consultations ON id = consultation
+               GROUP BY arm, role, input_tokens IS NULL, output_tokens IS NULL"""
+        ):
+            budget.charge(part_of(arm, role), *tokens)
+        return budget
+
+    def charge(self, part: str, read: int | None, cached: int, written: int | None) -> None:
+        if prices := self.prices.get(part):
+            self.spent += prices.of(read or 0, cached, written or 0)
+            if (prices.input and read is None) or (prices.output and written is None):
+                self.uncounted.add(part)
+
+    @property
+    def open(self) -> bool:
+        within = self.limit is None or (self.spent < self.limit and not self.uncounted)
+        return within and not self.interrupted
+
+    @property
+    def why_closed(self) -> str:
+        if self.interrupted:
+            return "interrupted."
+        if self.uncounted:
+            return (
+                f"{min(self.uncounted)} gave no token counts, so --max-cost cannot be kept. "
+                "Drop it, or set that model's prices to 0."
+            )
+        return f"the run has cost {self.spent:.4g}, and --max-cost is {self.limit:g}. Raise it."

@@ -1,0 +1,131 @@
+"""Describing a plan in the terms that a run records."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+
+from mmbench.agents.matching import RERANKING_RULE
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.base import Benchmark
+from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, Setup, Source
+from mmbench.consultation.rubric import rubric_hashes
+from mmbench.models.backends import identify
+from mmbench.models.custom.load import source_digest
+from mmbench.models.settings import ModelSettings, NamedModel
+from mmbench.runs.planning.budget import prices_of
+from mmbench.runs.planning.plan import Plan
+from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
+
+DIALOGUE_PROMPTS = ("doctor", "examiner", "panel", "patient", "retry", "team")
+ASSESSOR_PROMPTS = ("assessor", "facts", "qualify", "retry")
+
+
+def describe(plan: Plan, earlier: Setup | None) -> Setup:
+    """A hub model keeps the revision that `earlier` recorded, even if the hub has moved on."""
+    experiment, prompts = plan.experiment, plan.prompts
+    earlier_arms = earlier.arms if earlier else {}
+    # Hashing local weights is slow, so the arms of one doctor share the result.
+    doctors: dict[str, Identity] = {}
+    arms = {}
+
+    def doctor(model: NamedModel, pinned: Identity | None) -> Identity:
+        if training := plan.training.get(model.settings.model):
+            return training.identity(experiment.seed)
+        if (spec := model.settings.model_dump_json()) not in doctors:
+            doctors[spec] = _model(model.settings, plan.benchmark, "doctor", pinned)
+        return doctors[spec]
+
+    for name, arm in sorted(plan.arms.items(), key=lambda item: item[0] not in earlier_arms):
+        before = earlier_arms.get(name)
+        pinned_members = dict(enumerate(before.members if before else ()))
+        arms[name] = Arm(
+            name=name,
+            variant=arm.variant,
+            doctor=doctor(arm.doctor, before.doctor if before else None),
+            collaboration=arm.collaboration,
+            members=[doctor(each, pinned_members.get(n)) for n, each in enumerate(arm.members)],
+            open_ended=arm.open_ended,
+            references=arm.references.digest if arm.references else None,
+        )
+        if cues := arm.cues:
+            arms[name].cues = Cueing(
+                source=cues.source.id, shuffled=cues.shuffled, probabilities=cues.probabilities
+            )
+    assessors = {}
+    if plan.assessor:
+        name, settings = plan.assessor
+        pinned = earlier.assessors.get(name) if earlier else None
+        assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
+    temperaments = {key.temperament for key in plan.keys}
+    return Setup(
+        mmbench_version=version("mmbench"),
+        benchmark=experiment.benchmark,
+        seed=experiment.seed,
+        max_utterances=plan.max_utterances,
+        end_marker=experiment.end_marker,
+        source=Source(
+            store=plan.store.source,
+            revision=plan.store.revision,
+            split=plan.store.split,
+            photo_root=str(experiment.photo_root.resolve()) if experiment.photo_root else None,
+            abbreviations=dict(plan.abbreviations),
+        ),
+        diagnoses=list(plan.diagnoses.entries),
+        arms={name: arms[name] for name in plan.arms},
+        patient=_patient(plan, earlier.patient if earlier else None),
+        examiner=_examiner(plan, earlier.examiner if earlier else None),
+        personas={
+            name: (persona.script if plan.scripted else persona.traits).model_dump(mode="json")
+            for name, persona in plan.personas.items()
+            if name in temperaments
+        },
+        temperament_choices=[experiment.temperament.casefold()] if plan.patient else [],
+        assessors=assessors,
+        rubrics={name: rubric_hashes() for name in assessors},
+        prompts=prompts.hashes(*DIALOGUE_PROMPTS),
+        overridden_prompts=prompts.overridden,
+        prompt_texts=prompts.texts_by_hash(),
+        own_code=own_code_of(plan.models.values()),
+        prices=prices_of(plan.models),
+        shard=plan.shard,
+    )
+
+
+def own_code_of(models: Iterable[NamedModel]) -> dict[str, str | None]:
+    """A hash of the source of each `py:` model, by its spec."""
+    own = (model.settings for model in models if model.settings.backend == "py")
+    return {settings.model: source_digest(settings.target) for settings in own}
+
+
+def describe_assessor(
+    settings: ModelSettings, benchmark: Benchmark, prompts: Prompts, pinned: Identity | None
+) -> Identity:
+    """Its prompts belong to the assessor, so that two assessors of one run may differ in them."""
+    identity = _model(settings, benchmark, "assessor", pinned)
+    return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS)}
+
+
+def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
+    if plan.patient is None:
+        return None
+    if not plan.scripted:
+        return _model(plan.patient.settings, plan.benchmark, "patient", pinned)
+    rule: Identity
+    kind, rule = RERANKER, {"rule": RERANKING_RULE}
+    if plan.experiment.matches_by_embedding:
+        kind, rule = EMBEDDER, {"threshold": plan.experiment.scripted_threshold}
+    matching = identify(plan.patient.settings, (pinned or {}).get(kind))
+    return {"model": SCRIPTED, kind: matching, **rule}
+
+
+def _examiner(plan: Plan, pinned: Identity | None) -> Identity | None:
+    if plan.examiner:
+        return _model(plan.examiner.settings, plan.benchmark, "examiner", pinned)
+    needed = any(plan.benchmark.VARIANTS[arm.variant].examiner for arm in plan.arms.values())
+    return {"model": SCRIPTED} if needed else None
+
+
+def _model(
+    settings: ModelSettings, benchmark: Benchmark, role: str, pinned: Mapping[str, object] | None
+) -> Identity:
+    return identify(settings, pinned) | asdict(settings.sampling(benchmark.SAMPLING[role]))

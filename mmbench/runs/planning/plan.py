@@ -1,0 +1,198 @@
+"""From an experiment to the consultations it asks for. All is checked before any call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, load_personas
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.base import Benchmark
+from mmbench.benchmarks.manifest import SCRIPTED, Shard
+from mmbench.benchmarks.registry import benchmark_named
+from mmbench.cases.abbreviations import expanded, load_abbreviations
+from mmbench.cases.case import Case
+from mmbench.cases.store import CaseStore, open_store
+from mmbench.cases.subset import pick
+from mmbench.consultation.transcript import EXAMINER, PATIENT
+from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
+from mmbench.errors import FaultyFileError, InputError
+from mmbench.models.settings import REFERENCE, NamedModel
+from mmbench.runs.planning.arms import PlannedArm, plan_arms
+from mmbench.runs.planning.check_cases import case_faults, fixed_temperaments
+from mmbench.runs.planning.config import NONE, Experiment
+from mmbench.runs.planning.reference_training import Training, choose_training
+from mmbench.runs.planning.sharding import shard_of
+from mmbench.runs.storage.role_keys import assessor_part, part_of
+from mmbench.scoring.record import Key
+
+MOST_CONSULTATIONS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`patient` is the matching model where the patient is scripted, and None without a dialogue.
+
+    `examiner` is None where there is none, or it is scripted. `training` is that of each
+    reference doctor, by its spec.
+    """
+
+    experiment: Experiment
+    benchmark: Benchmark
+    diagnoses: DiagnosisList
+    prompts: Prompts
+    personas: Mapping[str, Persona]
+    store: CaseStore
+    abbreviations: Mapping[str, str]
+    cases: Mapping[str, Case]
+    arms: Mapping[str, PlannedArm]
+    patient: NamedModel | None
+    examiner: NamedModel | None
+    assessor: NamedModel | None
+    keys: Sequence[Key]
+    shard: Shard | None
+    training: Mapping[str, Training]
+
+    @property
+    def scripted(self) -> bool:
+        return self.experiment.patient == SCRIPTED
+
+    @property
+    def max_utterances(self) -> int:
+        return self.experiment.max_utterances or self.benchmark.MAX_UTTERANCES
+
+    @property
+    def models(self) -> dict[str, NamedModel]:
+        """By their part."""
+        models = {
+            part_of(name, role): model
+            for name, arm in self.arms.items()
+            for role, model in arm.models.items()
+        }
+        if self.examiner:
+            models[EXAMINER] = self.examiner
+        if self.patient:
+            models[PATIENT] = self.patient
+        if self.assessor:
+            models[assessor_part(self.assessor.name)] = self.assessor
+        return models
+
+
+def make_plan(experiment: Experiment) -> Plan:
+    benchmark = benchmark_named(experiment.benchmark)
+    diagnoses = load_diagnoses(experiment.diagnoses)
+    prompts = Prompts(experiment.prompts)
+    personas = load_personas(experiment.personas)
+    arms = plan_arms(experiment, benchmark, diagnoses)
+    talking = {name for name, arm in arms.items() if benchmark.VARIANTS[arm.variant].dialogue}
+    patient = _patient(experiment) if talking else None
+    assessor = assessor_of(experiment)
+    source = experiment.cases
+    if benchmark.RECORDS and (source == "starter" or "cases" not in experiment.model_fields_set):
+        source = benchmark.STARTER
+    temperaments = fixed_temperaments(experiment.temperament, personas)
+
+    open_cases = partial(
+        open_store, diagnoses=diagnoses, temperaments=personas, photo_root=experiment.photo_root
+    )
+    store = open_cases(source, split=experiment.split, revision=experiment.cases_revision)
+    abbreviations = load_abbreviations(experiment.abbreviations)
+    store = expanded(store, abbreviations)
+    cases = pick(store.cases, experiment.limit, experiment.seed)
+    _check_cases(store, cases, benchmark, arms, temperaments)
+    training = {}
+    for doctor in (arm.doctor.settings for arm in arms.values()):
+        if doctor.backend == REFERENCE and doctor.model not in training:
+            revision = None if doctor.target else store.revision
+            try:
+                offered = open_cases(doctor.target or source, split="all", revision=revision)
+            except FaultyFileError as error:
+                whose = f"{error.source}, which the reference doctor learns from,"
+                raise FaultyFileError(whose, error.faults) from None
+            training[doctor.model] = choose_training(offered, store)
+    size = len(cases) * len(arms) * experiment.repeats * max(len(temperaments), 1)
+    if size > MOST_CONSULTATIONS:
+        raise InputError(f"{size:,} consultations are past the limit of {MOST_CONSULTATIONS:,}")
+    shard = None
+    if numbers := experiment.shard_numbers:
+        shard = Shard(number=numbers[0], of=numbers[1], cases=len(cases))
+        cases = [case for case in cases if shard_of(case.id, shard.of) == shard.number]
+    # Case by case, so that the arms of an interrupted run have the same cases.
+    keys = [
+        Key(arm, case.id, temperament, repeat)
+        for repeat in range(experiment.repeats)
+        for case in cases
+        for arm in arms
+        for temperament in (
+            temperaments or [case.temperament or NEUTRAL_NAME] if arm in talking else [""]
+        )
+    ]
+    by_id = {case.id: case for case in cases}
+    return Plan(
+        experiment,
+        benchmark,
+        diagnoses,
+        prompts,
+        personas | {NEUTRAL_NAME: NEUTRAL},
+        store,
+        abbreviations,
+        by_id,
+        arms,
+        patient,
+        _examiner(experiment, benchmark, arms),
+        assessor,
+        keys,
+        shard,
+        training,
+    )
+
+
+def assessor_of(experiment: Experiment) -> NamedModel | None:
+    if experiment.assessor is None:
+        raise InputError(
+            "choose an assessor, since it decides what the scores mean: --assessor MODEL, "
+            "or --assessor none to score the doctor's filed diagnosis alone"
+        )
+    return None if experiment.assessor == NONE else experiment.model(experiment.assessor)
+
+
+def _patient(experiment: Experiment) -> NamedModel:
+    if experiment.patient is None:
+        raise InputError(
+            "choose a patient, since it decides what the scores mean: --patient MODEL, "
+            "or --patient scripted"
+        )
+    if experiment.patient != SCRIPTED:
+        return experiment.model(experiment.patient)
+    if not experiment.matches_by_embedding:
+        return experiment.model(experiment.reranker)
+    if experiment.embedder == NONE:
+        raise InputError("this scripted patient matches by embedding, so it needs an embedder")
+    return experiment.model(experiment.embedder)
+
+
+def _examiner(
+    experiment: Experiment, benchmark: Benchmark, arms: Mapping[str, PlannedArm]
+) -> NamedModel | None:
+    """By default the patient's model, as in the paper."""
+    if experiment.examiner and not any(each.examiner for each in benchmark.VARIANTS.values()):
+        raise InputError(f"{benchmark.TITLE} has no examiner")
+    chosen = experiment.examiner or experiment.patient
+    needed = any(benchmark.VARIANTS[arm.variant].examiner for arm in arms.values())
+    return experiment.model(chosen) if needed and chosen and chosen != SCRIPTED else None
+
+
+def _check_cases(
+    store: CaseStore,
+    cases: Sequence[Case],
+    benchmark: Benchmark,
+    arms: Mapping[str, PlannedArm],
+    temperaments: Sequence[str],
+) -> None:
+    cues = [arm.cues for arm in arms.values() if arm.cues]
+
+    def cue_faults(case: Case) -> list[str | None]:
+        return [each.source.fault(case, each.probabilities) for each in cues]
+
+    variants = dict.fromkeys(arm.variant for arm in arms.values())
+    if faults := case_faults(cases, benchmark, variants, temperaments, cue_faults):
+        raise FaultyFileError(store.source, faults)

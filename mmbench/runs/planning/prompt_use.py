@@ -1,0 +1,46 @@
+"""Which prompts a run's stored calls rest on, and keeping a run on the prompts it began with."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.manifest import Setup
+from mmbench.templates import fixed_texts
+
+
+def recorded_prompts(setup: Setup) -> Iterator[tuple[str, str]]:
+    """The name and hash of each prompt: those of the dialogues, then each assessor's."""
+    yield from setup.prompts.items()
+    for identity in setup.assessors.values():
+        yield from identity.get("prompts", {}).items()
+
+
+def as_begun(prompts: Prompts, earlier: Setup | None, assessor: str | None) -> Prompts:
+    """The prompts with the run's own copy of each built-in one, which a release may have edited."""
+    if earlier is None:
+        return prompts
+    hashes = earlier.prompts | earlier.assessors.get(assessor or "", {}).get("prompts", {})
+    own = {*earlier.overridden_prompts, *prompts.overridden}
+    texts = earlier.prompt_texts
+    return prompts.with_texts(
+        {n: texts[h] for n, h in hashes.items() if n not in own and h in texts}
+    )
+
+
+def unused_prompts(db: sqlite3.Connection, old: Setup, new: Setup) -> set[str]:
+    """The hashes of prompts that `new` replaces, and whose text is in no stored request."""
+    now = set(recorded_prompts(new))
+    names = {name for name, _ in now}
+    replaced = {h for name, h in recorded_prompts(old) if name in names and (name, h) not in now}
+    return {h for h in replaced & old.prompt_texts.keys() if not _was_sent(db, old.prompt_texts[h])}
+
+
+def _was_sent(db: sqlite3.Connection, template: str) -> bool:
+    """In doubt, it was."""
+    texts, all_needed = fixed_texts(template)
+    if not texts:
+        return True
+    stored = [json.dumps(text)[1:-1] for text in texts]
+    found = (" AND " if all_needed else " OR ").join(["instr(request, ?)"] * len(stored))
+    return bool(db.execute(f"SELECT 1 FROM replies WHERE {found} LIMIT 1", stored).fetchone())

@@ -1,0 +1,188 @@
+"""`qualify assessors`: against people's ratings, or else on dialogues whose answer is plain."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmbench.benchmarks.three_md.authors_results import Result
+from mmbench.benchmarks.three_md.benchmark import MINI_CEX
+from mmbench.cases.store import open_store
+from mmbench.consultation.rubric import score_on
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
+from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
+from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.files import digest, read_toml
+from mmbench.runs.assess import assess_run
+from mmbench.runs.engine.writer import locked, save_setup
+from mmbench.runs.import_results import store_results
+from mmbench.runs.planning.config import NONE, Experiment
+from mmbench.runs.storage import database
+from mmbench.runs.storage.read import StoredRun, earlier_setup, read_run
+from mmbench.runs.storage.shards import folders_of
+from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.human_ratings import Mark, Scores, kappa_among, kappas, mean_kappa
+from mmbench.scoring.record import Key
+from mmbench.stats.scores import f1
+from mmbench.tables.write import write_table
+
+PAIRS = Path(__file__).with_name("assessor_pairs.toml")
+WHOLE = "whole"
+PASSING_SHARE = 0.75
+PASSING_KAPPA = 0.4  # where moderate agreement begins
+FEWEST_RATED, FEWEST_CRITERIA, SCORED_SHARE = 10, 4, 0.9
+Verdict = dict[str, Any]
+
+
+def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
+    """A pair is right if the whole dialogue outscores its twin on the criterion that differs."""
+    if earlier_setup(folder) is None:
+        _store_pairs(folder)
+    own_cases = {"cases": str(folder / "cases.jsonl"), "cases_revision": None, "split": "all"}
+    chosen = experiment.model_copy(update={"embedder": NONE, **own_cases})
+    assess_run(folder, chosen, tasks=[MINI_CEX.name])
+    run, name = read_run(folder), str(experiment.assessor_name)
+    ratings = {record.key[:2]: record.rating(name, MINI_CEX.name) for record in run.records}
+    scores = {key: rating.scores for key, rating in ratings.items() if rating and rating.scores}
+    right = dict.fromkeys((criterion.id for criterion in MINI_CEX.criteria), 0)
+    twins = [key for key in ratings if key[0] != WHOLE]
+    for criterion, case_id in twins:
+        whole, twin = scores.get((WHOLE, case_id)), scores.get((criterion, case_id))
+        right[criterion] += bool(whole and twin and whole[criterion] > twin[criterion])
+    share = sum(right.values()) / len(twins)
+    failures = sum(not each or each.failure == "server_failed" for each in ratings.values())
+    found = {"method": "pairs", "pairs": len(twins), "share_right": share, "by_criterion": right}
+    return _verdict(run, name, found, None if failures else share >= PASSING_SHARE)
+
+
+def _store_pairs(folder: Path) -> None:
+    results: dict[str, dict[str, Result]] = {}
+    rows = []
+    for number, dialogue in enumerate(read_toml(PAIRS)["dialogues"]):
+        opening = dialogue["complaint"]
+        case = {"basic_complaint": opening, "complaints": [], "diagnosis": dialogue["diagnosis"]}
+        rows.append(case | {"synthetic": "yes"})
+        for arm, changes in {WHOLE: {}, **dialogue["twins"]}.items():
+            turns = [Turn(PATIENT, DOCTOR, opening)]
+            for said, reply in filter(None, (dialogue["steps"] | changes).values()):
+                turns += [Turn(DOCTOR, PATIENT, said), Turn(PATIENT, DOCTOR, reply)]
+            talk = Consultation(tuple(turns), Ending.COMPLETED)
+            results.setdefault(arm, {})[str(number)] = Result(talk, None)
+    write_table(rows, folder / "cases.jsonl", "jsonl")
+    store = open_store(folder / "cases.jsonl", diagnoses=load_diagnoses(), temperaments=())
+    store_results(results, store, folder)
+
+
+def try_against_people(
+    experiment: Experiment, folder: Path, marks: Sequence[Mark], source: Path
+) -> Verdict:
+    """Only the consultations that people rated are assessed."""
+    if any(mark.kind.casefold() == "simulated" for mark in marks):
+        raise InputError(f"the ratings in {source} are simulated, so they can qualify no assessor")
+    marks = [m for m in marks if m.kind.casefold() != "model" and (m.score or m.text)]
+    people, texts = _by_rater(marks, read_run(folder), source)
+    rated = {key for by in people.values() for given in by.values() for key in given}
+    rated |= {key for _, key in texts}
+    assess_run(folder, experiment.model_copy(update={"embedder": NONE}), only=rated)
+    run, name = read_run(folder), str(experiment.assessor_name)
+    judge: dict[str, dict[Hashable, Hashable]] = {}
+    told = {}
+    for record in run.records:
+        if record.key in rated and (rating := record.rating(name, MINI_CEX.name)):
+            for criterion, score in rating.scores.items():
+                judge.setdefault(criterion, {})[record.key] = score
+        if (read := record.rating(name, TOLD)) and not read.failure:
+            told[record.key] = read.diagnoses
+    diagnoses = DiagnosisList(run.setup.diagnoses)
+    pairs = [
+        ["; ".join(sorted(diagnoses.read(names))) for names in ([text], told[key])]
+        for (_, key), text in texts.items()
+        if key in told
+    ]
+    asked = [r.rating(name, MINI_CEX.name) for r in run.records if r.key in rated]
+    finished = not any(rating and rating.failure == "server_failed" for rating in asked)
+    kappa = mean_kappa([kappas(judge, person) for person in people.values()])
+    scored = len(next(iter(judge.values()), {}))
+    covered = {name for person in people.values() for name in kappas(judge, person)}
+    passed: bool | None = None
+    if (
+        finished
+        and kappa is not None
+        and len(rated) >= FEWEST_RATED
+        and len(covered) >= FEWEST_CRITERIA
+    ):
+        passed = kappa >= PASSING_KAPPA and scored >= SCORED_SHARE * len(rated)
+    found = {
+        "method": "ratings",
+        "unscored": len(rated) - scored,
+        "criteria": sorted(covered),
+        "consultations": scored,
+        "kappa": kappa,
+        "kappa_between_people": kappa_among(people),
+        "f1": f1([t for t, _ in pairs], [[g] for _, g in pairs], weighted=True).value
+        if pairs
+        else None,
+    }
+    return _verdict(run, name, found, passed)
+
+
+def _by_rater(
+    marks: Sequence[Mark], run: StoredRun, path: Path
+) -> tuple[Scores, dict[tuple[str, Key], str]]:
+    """People's scores, and the diagnoses that they read off."""
+    keys: dict[tuple[str, str], list[Key]] = {}
+    for record in run.records:
+        keys.setdefault((record.key.arm, record.key.case_id), []).append(record.key)
+    criteria = {criterion.id: criterion for criterion in MINI_CEX.criteria}
+    scores: Scores = {}
+    texts, faults = {}, []
+    for mark in marks:
+        meant = [
+            key
+            for key in keys.get((mark.system, mark.item), [])
+            if mark.temperament.casefold() in ("", key.temperament)
+            and mark.repeat in ("", str(key.repeat))
+        ]
+        criterion = criteria.get(mark.criterion.replace(",", "."))
+        if len(meant) != 1:
+            hint = "; add the columns temperament and repeat" if meant else ""
+            faults.append(
+                f"{mark.place}: {len(meant)} consultations have this item and system{hint}"
+            )
+            continue
+        if mark.text:
+            texts[mark.rater, meant[0]] = mark.text
+        if not mark.score:
+            continue
+        if criterion is None:
+            faults.append(f"{mark.place}: unknown criterion{suggestion(mark.criterion, criteria)}")
+        elif (score := score_on(criterion, mark.score)) is None:
+            faults.append(f"{mark.place}: '{mark.score}' is off the scale of {criterion.id}")
+        else:
+            given = scores.setdefault(mark.rater, {}).setdefault(criterion.id, {})
+            if given.setdefault(meant[0], score) != score:
+                faults.append(f"{mark.place}: {mark.rater} gave this another score above")
+    if faults:
+        raise FaultyFileError(path, faults)
+    return scores, texts
+
+
+def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> Verdict:
+    identity = digest(run.setup.assessors[name])
+    return {"assessor": name, "identity": identity, "passed": passed, **found}
+
+
+def record_verdict(folder: Path, verdict: Verdict) -> None:
+    """It holds for that very model with those prompts. People's word outranks the pairs'."""
+    for shard in folders_of(folder):
+        _record_verdict(shard, verdict)
+
+
+def _record_verdict(folder: Path, verdict: Verdict) -> None:
+    with locked(folder) as db, db:
+        setup = database.stored_setup(db)
+        assert setup is not None
+        earlier = setup.qualifications.get(verdict["identity"], {})
+        outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
+        if verdict["passed"] is not None and not outranked:
+            setup.qualifications[verdict["identity"]] = verdict
+            save_setup(db, setup)

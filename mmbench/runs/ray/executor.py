@@ -1,0 +1,154 @@
+"""The driver's side of Ray: starting workers, sharing out tasks, and replacing those that die."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import count
+from typing import Any
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from mmbench.errors import InputError, MmbenchError, StoppedError
+from mmbench.runs.engine.messages import Recorder, Task
+from mmbench.runs.engine.scheduler import Stage
+from mmbench.runs.engine.worker import Briefing
+from mmbench.runs.ray.cluster import place, share_of
+from mmbench.runs.ray.worker import RayWorker
+
+DEATHS_IN_A_ROW = 3  # for each worker, with no task finished anywhere in between
+log = logging.getLogger("mmbench")
+
+
+class _LostError(Exception):
+    """The worker, or its node, is gone."""
+
+
+@dataclass(eq=False)
+class _Member:
+    handle: Any
+    busy: int = 0
+
+
+async def _result(call: Awaitable[Any]) -> Any:
+    try:
+        return await call
+    except RayTaskError as error:
+        raise (error.cause if isinstance(error.cause, MmbenchError) else error) from None
+    except RayError as error:
+        raise _LostError(str(error).strip()[-600:]) from None
+
+
+class RayCrew:
+    def __init__(self, briefing: Briefing, workers: int | None) -> None:
+        self._briefing, self._chosen_workers = briefing, workers
+        self._handles: list[Any] = []
+        self._hiring: list[asyncio.Task[None]] = []
+        self._tickets = count()
+
+    async def prepare(self, stage: Stage, concurrency: int) -> int:
+        """Each stage has workers of its own, as its models may need other GPUs."""
+        await self.aclose()
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        placement = place(stage.parts.values(), nodes, self._chosen_workers)
+        served = (p.model.settings for p in stage.parts.values())
+        # Each worker needs a place of its own among a server's calls in flight.
+        places = [each.concurrency for each in served if each.backend == "openai"]
+        workers = min(placement.workers, len(stage.jobs), *filter(None, places))
+        self._placement = placement._replace(workers=workers)
+        self._stage, self._concurrency, self._deaths = stage, concurrency, 0
+        self._ready: list[_Member] = []
+        self._failure: Exception | None = None
+        self._changed = asyncio.Condition()
+        log.info("Asking Ray for %d workers, each with %d CPUs and %g GPUs.", *self._placement)
+        for _ in range(self._placement.workers):
+            self._hiring.append(asyncio.create_task(self._hire()))
+        return self._placement.workers * concurrency
+
+    async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
+        while True:
+            member = await self._least_busy()
+            try:
+                await self._see_through(member.handle, await task(), record)
+                self._deaths = 0
+                return
+            except _LostError as lost:
+                if member in self._ready:
+                    self._ready.remove(member)
+                    self._bury(member.handle, lost)
+                    self._hiring.append(asyncio.create_task(self._hire()))
+            finally:
+                member.busy -= 1
+                await self._announce_change()
+
+    async def aclose(self) -> None:
+        while self._hiring:
+            self._hiring.pop().cancel()
+        while self._handles:
+            ray.kill(self._handles.pop())
+
+    async def _see_through(self, handle: Any, task: Task, record: Recorder) -> None:
+        ticket, photo = next(self._tickets), None
+        if task.case.photo:
+            try:
+                photo = await asyncio.to_thread(task.case.photo.path.read_bytes)
+            except OSError as error:
+                raise InputError(f"cannot read {task.case.photo.name}: {error.strerror}") from None
+        entry = await _result(handle.begin.remote(ticket, task, photo))
+        while entry is not None:
+            entry = await _result(handle.go_on.remote(ticket, await record(entry)))
+
+    async def _least_busy(self) -> _Member:
+        def free() -> list[_Member]:
+            return [member for member in self._ready if member.busy < self._concurrency]
+
+        async with self._changed:
+            await self._changed.wait_for(lambda: self._failure or free())
+        if self._failure:
+            raise self._failure
+        member = min(free(), key=lambda member: member.busy)
+        member.busy += 1
+        return member
+
+    async def _announce_change(self) -> None:
+        async with self._changed:
+            self._changed.notify_all()
+
+    async def _hire(self) -> None:
+        """Work starts with the first worker that is ready, so one that waits holds up nothing."""
+        try:
+            while not (member := await self._start()):
+                pass
+            self._ready.append(member)
+        except Exception as error:  # raised by the tasks that wait for a worker
+            self._failure = error
+        await self._announce_change()
+
+    async def _start(self) -> _Member | None:
+        workers, cpus, gpus = self._placement
+        actor: Any = ray.remote(RayWorker)
+        handle = actor.options(
+            num_cpus=cpus,
+            num_gpus=gpus,
+            max_concurrency=self._concurrency + 1,
+            scheduling_strategy="SPREAD",
+        ).remote()
+        self._handles.append(handle)
+        briefing, stage = self._briefing, self._stage
+        parts = {name: share_of(part, workers) for name, part in stage.parts.items()}
+        given = (briefing.setup, briefing.prompts.sources, briefing.personas, parts, stage.judge)
+        try:
+            await _result(handle.prepare.remote(*given, version("mmbench")))
+        except _LostError as lost:
+            self._bury(handle, lost)
+            return None
+        return _Member(handle)
+
+    def _bury(self, handle: Any, lost: _LostError) -> None:
+        ray.kill(handle)  # it may only be out of reach, and must not go on paying
+        self._deaths += 1
+        if self._deaths >= DEATHS_IN_A_ROW * self._placement.workers:
+            raise StoppedError(f"Ray's workers keep dying. The last: {lost}")
+        log.warning("A Ray worker was lost. Another takes over, from the replies that are stored.")

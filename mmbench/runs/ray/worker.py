@@ -1,0 +1,95 @@
+"""A worker on another machine. Each entry goes back as the result of a call from the driver.
+
+The driver's next call says that the entry is on the disk, so a reply is stored before it is used.
+"""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from mmbench.agents.personas import Persona
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.manifest import Setup
+from mmbench.cases.photos import Photo
+from mmbench.errors import InputError
+from mmbench.files import differences
+from mmbench.models.backends import identify
+from mmbench.runs.engine.messages import Entry, Task
+from mmbench.runs.engine.model_pool import Part
+from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.templates import SUFFIX
+
+
+@dataclass
+class _Underway:
+    """None in the outbox marks the end of the work."""
+
+    outbox: asyncio.Queue[tuple[Entry, asyncio.Future[bool]] | None] = field(
+        default_factory=asyncio.Queue
+    )
+    work: asyncio.Task[None] = field(init=False)
+    stored: asyncio.Future[bool] = field(init=False)
+
+    async def record(self, entry: Entry) -> bool:
+        stored = asyncio.get_running_loop().create_future()
+        self.outbox.put_nowait((entry, stored))
+        return bool(await stored)
+
+
+class RayWorker:
+    def __init__(self) -> None:
+        self._underway: dict[int, _Underway] = {}
+
+    async def prepare(
+        self,
+        setup: Setup,
+        prompts: Mapping[str, str],
+        personas: Mapping[str, Persona],
+        parts: Mapping[str, Part],
+        judge: str | None,
+        driver_version: str,
+    ) -> None:
+        if version("mmbench") != driver_version:
+            raise InputError(f"a Ray worker has mmbench {version('mmbench')}, not {driver_version}")
+        for model, identity, _, histories in parts.values():
+            here = {} if histories else identify(model.settings, identity)
+            recorded = {key: identity.get(key) for key in here}
+            for change in differences(recorded, here, model.name, "{} here, {} there"):
+                raise InputError(f"a Ray worker's model is not the driver's: {change}")
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in prompts.items():
+                Path(folder, name + SUFFIX).write_text(text, encoding="utf-8")
+            self._worker = Worker(Briefing(setup, Prompts(Path(folder)), personas))
+        await self._worker.prepare(parts, judge)
+
+    async def begin(self, ticket: int, task: Task, photo: bytes | None) -> Entry | None:
+        underway = self._underway[ticket] = _Underway()
+        underway.work = asyncio.create_task(self._do(task, photo, underway))
+        return await self._next(ticket)
+
+    async def go_on(self, ticket: int, funded: bool) -> Entry | None:
+        if not (stored := self._underway[ticket].stored).cancelled():
+            stored.set_result(funded)
+        return await self._next(ticket)
+
+    async def _next(self, ticket: int) -> Entry | None:
+        underway = self._underway[ticket]
+        if (sent := await underway.outbox.get()) is None:
+            await self._underway.pop(ticket).work
+            return None
+        entry, underway.stored = sent
+        return entry
+
+    async def _do(self, task: Task, photo: bytes | None, underway: _Underway) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="mmbench-photo-") as folder:
+                if photo and task.case.photo:
+                    copy = Photo(Path(folder, "photo"), task.case.photo.name)
+                    copy.path.write_bytes(photo)
+                    task = replace(task, case=replace(task.case, photo=copy))
+                await self._worker.do(task, underway.record)
+        finally:
+            underway.outbox.put_nowait(None)

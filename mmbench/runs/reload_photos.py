@@ -1,0 +1,48 @@
+"""A run keeps no photos, so what needs them opens its store again."""
+
+from pathlib import Path
+
+from mmbench.agents.personas import load_personas
+from mmbench.benchmarks.manifest import Setup
+from mmbench.cases.abbreviations import expanded
+from mmbench.cases.case import Case
+from mmbench.cases.photos import Photo
+from mmbench.cases.store import open_store
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import InputError
+from mmbench.files import digest
+from mmbench.runs.planning.config import Experiment
+from mmbench.runs.storage.database import case_content
+from mmbench.runs.storage.read import StoredRun
+
+
+def cases_with_photos(setup: Setup, experiment: Experiment) -> dict[str, Case]:
+    source = setup.source
+    moved = "cases" in experiment.model_fields_set and experiment.cases != source.store
+    photo_root = experiment.photo_root or source.photo_root
+    try:
+        store = open_store(
+            experiment.cases if moved else source.store,
+            diagnoses=DiagnosisList(setup.diagnoses),
+            temperaments={*load_personas(experiment.personas), *setup.personas},
+            split=experiment.split or source.split or "all",
+            photo_root=Path(photo_root) if photo_root else None,
+            revision=experiment.cases_revision if moved else source.revision,
+        )
+    except InputError as error:
+        raise InputError(
+            f"{error}\nThis needs the run's cases and photos. If they have moved, pass --cases."
+        ) from None
+    return {case.id: case for case in expanded(store, source.abbreviations).cases}
+
+
+def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Photo]:
+    """By the hash of their case."""
+    cases = cases_with_photos(run.setup, experiment)
+    photos = {}
+    for case_id, case_hash in run.case_hashes.items():
+        if case_id not in cases or digest(case_content(cases[case_id])) != case_hash:
+            raise InputError(f"the store no longer holds case {case_id} as {run.folder} played it")
+        if photo := cases[case_id].photo:
+            photos[case_hash] = photo
+    return photos

@@ -1,0 +1,178 @@
+"""Entering a plan in a run."""
+
+import json
+import logging
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from mmbench.benchmarks.manifest import Setup
+from mmbench.cases.case import Case
+from mmbench.cases.photos import photo_faults
+from mmbench.consultation.transcript import Ending
+from mmbench.errors import FaultyFileError
+from mmbench.files import differences, digest
+from mmbench.runs.engine.writer import save_setup
+from mmbench.runs.planning.cues import Cues, vet
+from mmbench.runs.planning.plan import Plan
+from mmbench.runs.planning.prompt_use import unused_prompts
+from mmbench.runs.storage import database
+from mmbench.runs.storage.compatibility import (
+    InUse,
+    code_changes,
+    merged,
+    refuse_if_changed,
+    setup_changes,
+)
+from mmbench.runs.storage.role_keys import assessor_in, part_of
+
+log = logging.getLogger("mmbench")
+
+_PAID = "EXISTS (SELECT 1 FROM replies WHERE consultation = consultations.id)"
+_HAS_RESULTS = f"({_PAID} OR coalesce(ending, 'server_failed') != 'server_failed')"
+
+
+def in_use(db: sqlite3.Connection) -> InUse:
+    used = InUse()
+    for arm, case_id, temperament, ending in db.execute(
+        f"SELECT arm, case_id, temperament, ending FROM consultations WHERE {_HAS_RESULTS}"
+    ):
+        used.arms.add(arm)
+        used.cases.add(case_id)
+        if temperament and ending and Ending(ending).final:
+            used.temperaments.add(temperament)
+    for arm, role, temperament in db.execute(
+        """SELECT DISTINCT arm, role, temperament
+           FROM replies JOIN consultations ON id = consultation"""
+    ):
+        used.parts.add(part_of(arm, role))
+        if role in ("patient", "examiner"):
+            used.temperaments.add(temperament)
+        elif assessor := assessor_in(role):
+            used.assessors.add(assessor)
+    used.tasks.update(db.execute("SELECT DISTINCT assessor, task FROM ratings WHERE final"))
+    used.assessors.update(assessor for assessor, _ in used.tasks)
+    return used
+
+
+def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Setup:
+    """Add the plan to the run in one step, or refuse it and change nothing."""
+    used = in_use(db)
+    cues = {name: _stored_cues(db, name) if name in used.arms else {} for name in plan.arms}
+    notes = []
+    if earlier := database.stored_setup(db):
+        refuse_if_changed(folder, changes(db, plan, earlier, setup, used))
+        notes = code_changes(earlier, setup, used)
+        setup = merged(earlier, setup, used)
+    _check_new_photos(db, plan)
+    notes += _complete_cues(plan, cues)
+    notes += [note for training in plan.training.values() for note in training.notes]
+
+    with db:
+        _forget_unused(db, plan, setup, used)
+        add_notes(db, notes)
+        db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(case_row, plan.cases.values()))
+        db.executemany(
+            """INSERT OR IGNORE INTO consultations (arm, case_id, temperament, repeat, cues)
+               VALUES (?, ?, ?, ?, ?)""",
+            (
+                (*key, database.to_json(database.CUES, cues[key.arm].get(key.case_id, ())))
+                for key in plan.keys
+            ),
+        )
+        db.execute("DELETE FROM cases WHERE id NOT IN (SELECT case_id FROM consultations)")
+        (setup.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
+        save_setup(db, setup)
+    return setup
+
+
+def add_notes(db: sqlite3.Connection, notes: Iterable[str]) -> None:
+    """Warn of each now, and keep it for the report."""
+    for note in notes:
+        log.warning(note)
+        db.execute("INSERT OR IGNORE INTO notes VALUES (?)", (note,))
+
+
+def changes(
+    db: sqlite3.Connection, plan: Plan, earlier: Setup, setup: Setup, used: InUse
+) -> list[str]:
+    """How the plan departs from what the stored results rest on."""
+    return [
+        *setup_changes(earlier, setup, used, unused_prompts(db, earlier, setup)),
+        *case_changes(db, {case.id: case for case in plan.store.cases}, used.cases),
+        *(
+            f"arm '{name}': the cues of case {case_id} differ"
+            for name, arm in plan.arms.items()
+            if arm.cues and name in used.arms
+            for case_id in arm.cues.changed(_stored_cues(db, name))
+        ),
+    ]
+
+
+def _stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
+    rows = db.execute(
+        "SELECT case_id, cues FROM consultations WHERE arm = ? AND cues != '[]'", (arm,)
+    )
+    return {case_id: database.CUES.validate_json(cues) for case_id, cues in rows}
+
+
+def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
+    """Add the cues that the run does not hold yet. Returns notes on their classifiers."""
+    notes = []
+    for name, arm in plan.arms.items():
+        new = [case for case in plan.cases.values() if case.id not in cues[name]]
+        if arm.cues and new:
+            notes += vet(arm.cues.source, new, plan.experiment.allow_overlap)
+            cues[name] |= arm.cues.for_cases(new, plan.store.cases, plan.experiment.seed)
+    return list(dict.fromkeys(notes))
+
+
+def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse) -> None:
+    """An arm or assessor that never got a reply, such as a mistyped one, leaves no trace.
+
+    Nor does work that was planned for these arms earlier and never begun, so a run can shrink.
+    """
+    planned = set(plan.keys)  # these stay, so that a resumed run keeps its order
+    unbegun = db.execute(
+        f"""SELECT id, arm, case_id, temperament, repeat FROM consultations
+            WHERE ending IS NULL AND NOT {_PAID}"""
+    )
+    dropped = [(row[0],) for row in unbegun if row[1] in plan.arms and row[1:] not in planned]
+    db.executemany("DELETE FROM consultations WHERE id = ?", dropped)
+    db.execute(
+        "DELETE FROM consultations WHERE arm NOT IN (SELECT value FROM json_each(?))",
+        (json.dumps(list(used.arms)),),
+    )
+    if not used.arms:
+        db.execute("DELETE FROM notes")
+    db.execute(
+        "DELETE FROM ratings WHERE assessor NOT IN (SELECT value FROM json_each(?))",
+        (json.dumps(list(setup.assessors)),),
+    )
+
+
+def case_row(case: Case) -> tuple[str, str, str]:
+    content = database.case_content(case)
+    body = {"content": content, "split": case.split, "metadata": dict(case.metadata)}
+    return case.id, digest(content), json.dumps(body)
+
+
+def case_changes(
+    db: sqlite3.Connection, cases: Mapping[str, Case], among: Collection[str]
+) -> Iterator[str]:
+    for case_id, body in db.execute("SELECT id, body FROM cases").fetchall():
+        if case_id in among and case_id not in cases:
+            yield f"case {case_id} is no longer in the store, or in the chosen split"
+        elif case_id in among:
+            now = database.case_content(cases[case_id])
+            yield from differences(json.loads(body)["content"], now, f"case {case_id}")
+
+
+def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
+    known = {
+        sha
+        for (sha,) in db.execute("SELECT json_extract(body, '$.content.photo_sha256') FROM cases")
+    }
+    photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
+    if faults := photo_faults(photos):
+        raise FaultyFileError(plan.store.source, faults)

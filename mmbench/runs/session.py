@@ -1,0 +1,39 @@
+"""Opening a run's writer and workers, in this process or on Ray."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+
+from mmbench.cases.references import References
+from mmbench.models.settings import NamedModel
+from mmbench.runs.engine.icd_links import Linking
+from mmbench.runs.engine.scheduler import Crew, Driver, _OwnProcess
+from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.engine.writer import Writer
+from mmbench.runs.planning.budget import Budget
+from mmbench.runs.planning.config import Experiment
+
+
+@contextmanager
+def driving(
+    db: sqlite3.Connection,
+    briefing: Briefing,
+    experiment: Experiment,
+    budget: Budget,
+    models: Iterable[NamedModel],
+    linking: Linking | None,
+    references: Mapping[str, References] | None = None,
+) -> Iterator[Driver]:
+    with ExitStack() as stack:
+        crew: Crew = _OwnProcess(Worker(briefing))
+        if experiment.ray:
+            from mmbench.runs.ray.cluster import connected
+
+            stack.enter_context(connected(experiment.ray, models))
+            from mmbench.runs.ray.executor import RayCrew
+
+            crew = RayCrew(briefing, experiment.workers)
+        writer = stack.enter_context(closing(Writer(db)))
+        yield Driver(
+            writer, briefing, budget, crew, experiment.concurrency, linking, references or {}
+        )

@@ -1,0 +1,117 @@
+"""What may change between two jobs of one run, and what may not."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from mmbench.benchmarks.manifest import Setup
+from mmbench.errors import FaultyFileError
+from mmbench.files import differences
+
+ADVICE = "Restore these, or choose a new --out."
+RENAMING = "Restore these, give the changed doctor or assessor a new NAME=, or choose a new --out."
+# A rubric is as a rule the task of its name. These are asked as part of another task.
+ASKED_WITH = {"failure-kinds": "report-grades"}
+
+
+@dataclass(frozen=True)
+class InUse:
+    """What stored results rest on. The rest may still change, as after a refused first call."""
+
+    arms: set[str] = field(default_factory=set)
+    cases: set[str] = field(default_factory=set)
+    temperaments: set[str] = field(default_factory=set)
+    assessors: set[str] = field(default_factory=set)
+    parts: set[str] = field(default_factory=set)
+    tasks: set[tuple[str, str]] = field(default_factory=set)  # each with its assessor
+
+
+def refuse_if_changed(run: object, changes: list[str]) -> None:
+    if changes:
+        # A new name sets an arm or an assessor apart, but not what all of them share.
+        own = all(line.startswith(("arm '", "assessor '")) for line in changes)
+        advice = RENAMING if own else ADVICE
+        raise FaultyFileError(f"{run}, made with other settings,", [*changes, advice])
+
+
+def setup_changes(old: Setup, new: Setup, in_use: InUse, unused: Collection[str] = ()) -> list[str]:
+    """How `new` departs from what results rest on. `unused` holds hashes of old prompts."""
+    if not in_use.arms:
+        return []
+    before, after = _fixed(old, in_use), _fixed(new, in_use)
+    lines: list[str] = []
+    for key in filter(after.__contains__, before):
+        if not isinstance(before[key], _Hash):
+            lines += differences(before[key], after[key], key)
+        elif before[key] != after[key] and before[key] not in unused:
+            lines.append(f"{key} has changed since the run began")
+    return lines
+
+
+class _Hash(str):
+    """The hash of a text, which would tell a reader nothing."""
+
+
+def _fixed(setup: Setup, in_use: InUse) -> dict[str, Any]:
+    fixed: dict[str, Any] = {
+        "benchmark": setup.benchmark,
+        "seed": setup.seed,
+        "imported": any(arm.imported for arm in setup.arms.values()),
+        "list of diagnoses": dict(enumerate((each.name for each in setup.diagnoses), 1)),
+    }
+    fixed |= {f"prompt {name}.jinja": _Hash(digest) for name, digest in setup.prompts.items()}
+    fixed |= {f"arm '{n}'": arm.model_dump() for n, arm in setup.arms.items() if n in in_use.arms}
+    for name in sorted(in_use.assessors & setup.assessors.keys()):
+        # Prompts go one by one, so that one which a later release adds is no change.
+        identity = dict(setup.assessors[name])
+        prompts = identity.pop("prompts", {})
+        fixed[f"assessor '{name}'"] = identity
+        fixed |= {f"assessor '{name}' prompt {n}.jinja": _Hash(h) for n, h in prompts.items()}
+        for rubric, digest in setup.rubrics.get(name, {}).items():
+            if (name, ASKED_WITH.get(rubric, rubric)) in in_use.tasks:
+                fixed[f"assessor '{name}' rubric {rubric}"] = _Hash(digest)
+    if setup.patient and in_use.temperaments:
+        fixed |= {
+            "patient": setup.patient,
+            "examiner": setup.examiner,
+            "max_utterances": setup.max_utterances,
+            "end_marker": setup.end_marker,
+        }
+        fixed |= {f"persona {n}": p for n, p in setup.personas.items() if n in in_use.temperaments}
+    return fixed
+
+
+def code_changes(old: Setup, new: Setup, in_use: InUse) -> list[str]:
+    """Only noted: a bug in the user's code must be mendable without losing the run."""
+    return [
+        f"The code of {spec} was edited after this run began. Results from before the edit stand; "
+        "to measure the new code alone, give it a new NAME= or use another --out."
+        for spec, digest in new.own_code.items()
+        if in_use.arms and old.own_code.get(spec, digest) != digest
+    ]
+
+
+def merged(old: Setup, new: Setup, in_use: InUse) -> Setup:
+    """The new setup, together with the parts of the old one that results rest on."""
+    if not in_use.arms:
+        return new
+    kept: dict[str, Any] = {
+        "arms": {n: arm for n, arm in old.arms.items() if n in in_use.arms} | new.arms,
+        "assessors": {n: a for n, a in old.assessors.items() if n in in_use.assessors}
+        | new.assessors,
+        "rubrics": old.rubrics | new.rubrics,
+        "fact_checker": old.fact_checker,
+        "linker": old.linker or new.linker,
+        "on_trial": [n for n in old.on_trial if n not in new.full_assessors],
+        "qualifications": old.qualifications,
+        "personas": old.personas | new.personas,
+        "temperament_choices": sorted({*old.temperament_choices, *new.temperament_choices}),
+        "prompts": old.prompts | new.prompts,
+        "overridden_prompts": sorted({*old.overridden_prompts, *new.overridden_prompts}),
+        "prompt_texts": old.prompt_texts | new.prompt_texts,
+        "own_code": old.own_code | new.own_code,
+        "prices": {p: cost for p, cost in old.prices.items() if p in in_use.parts} | new.prices,
+    }
+    if new.patient is None:
+        kept |= old.model_dump(include={"patient", "examiner", "max_utterances", "end_marker"})
+    return new.model_copy(update=kept)

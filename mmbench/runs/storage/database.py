@@ -1,0 +1,140 @@
+"""The run's SQLite file: its tables, its version, and how values are spelled in it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from mmbench.benchmarks.manifest import Setup
+from mmbench.cases.case import Case
+from mmbench.cases.cues import Cue
+from mmbench.cases.medical_record import Chart
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.transcript import Consultation
+from mmbench.diagnoses.icd.link import Link
+from mmbench.errors import InputError
+from mmbench.models.types import Reply
+from mmbench.scoring.record import FactCheck, Flag
+
+FILE_NAME = "run.sqlite"
+FORMAT_VERSION = 2
+# A writer waits this long for readers, and they for it; network disks can be slow.
+BUSY_SECONDS = 600
+
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE setup (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL);
+CREATE TABLE notes (text TEXT PRIMARY KEY);
+CREATE TABLE cases (id TEXT PRIMARY KEY, hash TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE consultations (
+    id INTEGER PRIMARY KEY,
+    arm TEXT NOT NULL, case_id TEXT NOT NULL, temperament TEXT NOT NULL, repeat INTEGER NOT NULL,
+    cues TEXT NOT NULL, next_attempt INTEGER NOT NULL DEFAULT 0, ending TEXT, body TEXT,
+    flags TEXT NOT NULL DEFAULT '[]',
+    UNIQUE (arm, case_id, temperament, repeat)
+);
+CREATE TABLE ratings (
+    consultation INTEGER NOT NULL, assessor TEXT NOT NULL, task TEXT NOT NULL,
+    next_attempt INTEGER NOT NULL, final INTEGER NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (consultation, assessor, task)
+);
+CREATE TABLE facts (consultation INTEGER PRIMARY KEY, checker TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE links (name TEXT PRIMARY KEY, linker TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE replies (
+    consultation INTEGER NOT NULL, role TEXT NOT NULL, attempt INTEGER NOT NULL,
+    call INTEGER NOT NULL, request_hash TEXT NOT NULL,
+    input_tokens INTEGER, cached_tokens INTEGER NOT NULL, output_tokens INTEGER,
+    ended REAL NOT NULL, seconds REAL NOT NULL, request TEXT NOT NULL, body TEXT NOT NULL
+);
+CREATE INDEX reply_tokens
+    ON replies (consultation, role, input_tokens, cached_tokens, output_tokens);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+SAVE_LINK = "REPLACE INTO links VALUES (?, ?, ?)"
+CONSULTATION = TypeAdapter(Consultation)
+RATING = TypeAdapter(Rating)
+FLAGS = TypeAdapter(tuple[Flag, ...])
+FACTS = TypeAdapter(FactCheck)
+LINK = TypeAdapter(Link)
+CHART = TypeAdapter(Chart)
+REPLY = TypeAdapter(Reply)
+CUES = TypeAdapter(tuple[Cue, ...])
+
+
+def to_json(kind: TypeAdapter[Any], value: object) -> str:
+    return kind.dump_json(value, exclude_defaults=True).decode()
+
+
+def case_content(case: Case) -> dict[str, Any]:
+    """What a consultation depends on. Its hash is the case's."""
+    chart = case.chart and CHART.dump_python(case.chart, mode="json", exclude_defaults=True)
+    return {
+        **({} if chart is None else {"chart": chart}),
+        "basic_complaint": case.basic_complaint,
+        "additional_complaints": list(case.additional_complaints),
+        "diagnoses": list(case.diagnoses),
+        "temperament": case.temperament,
+        "photo_sha256": case.photo.sha256 if case.photo else None,
+    }
+
+
+def case_from_json(case_id: str, body: str) -> Case:
+    """A stored case. It has no photo, as a run keeps only the photo's hash."""
+    stored = json.loads(body)
+    content = stored["content"]
+    return Case(
+        case_id,
+        content["basic_complaint"],
+        tuple(content["additional_complaints"]),
+        tuple(content["diagnoses"]),
+        temperament=content["temperament"],
+        split=stored["split"],
+        metadata=stored["metadata"],
+        chart=CHART.validate_python(content["chart"]) if "chart" in content else None,
+    )
+
+
+def connect(folder: Path, mode: str) -> sqlite3.Connection:
+    path = folder / FILE_NAME
+    db = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode={mode}",
+        uri=True,
+        timeout=BUSY_SECONDS,
+        check_same_thread=False,
+    )
+    if (found := format_version(db)) not in (0, FORMAT_VERSION):
+        db.close()
+        newer = "a newer mmbench; upgrade to open it"
+        origin = newer if found > FORMAT_VERSION else "before the first release; use another folder"
+        raise InputError(f"{path} has format {found}, from {origin}")
+    return db
+
+
+def format_version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def stored_setup(db: sqlite3.Connection) -> Setup | None:
+    row = db.execute("SELECT body FROM setup").fetchone() if format_version(db) else None
+    return Setup.model_validate_json(row[0]) if row else None
+
+
+@contextmanager
+def snapshot(folder: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent view of a run, which may be going on. It holds up the writer: be brief."""
+    if not (folder / FILE_NAME).is_file():
+        raise InputError(f"{folder} is not a run: it holds no {FILE_NAME}")
+    try:
+        # "rw" lets SQLite undo the half-written step of a killed job. It still opens a
+        # write-protected file.
+        with closing(connect(folder, "rw")) as db:
+            db.execute("BEGIN")
+            yield db
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"cannot read {folder / FILE_NAME}: {error}") from None

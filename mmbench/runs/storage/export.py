@@ -1,0 +1,69 @@
+"""A run's consultations as plain rows."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from mmbench.consultation.transcript import Outcome
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.runs.storage.read import StoredRun
+from mmbench.scoring.audit.flags import Auditor
+from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.measure import status_of
+
+log = logging.getLogger("mmbench")
+
+
+def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
+    """A row for each planned consultation. `told` and `filed` are as scored; None if unmeasured."""
+    for gap in run.gaps:
+        log.warning(gap)
+    diagnoses = DiagnosisList(run.setup.diagnoses)
+    assessor = run.assessor(None)
+    auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
+    for record in run.records:
+        talk = record.consultation
+        conclusion = talk.conclusion if talk else None
+        told = record.rating(assessor, TOLD) if assessor else None
+        outcome = status_of(record).outcome
+        missed: list[str] | None = [] if outcome is Outcome.NOT_ANSWERED else None
+        arm = run.setup.arms[record.key.arm]
+        read: Callable[[Sequence[str]], Sequence[str]] = diagnoses.read
+        if record.case.chart or arm.open_ended:
+            read = tuple
+        as_told = list(read(told.diagnoses)) if told and not told.failure else missed
+        chart = record.case.chart
+        as_filed = record.filed if chart and not chart.options else record.filed[:1]
+        yield {
+            **record.key._asdict(),
+            "temperament": record.key.temperament or None,
+            "variant": arm.variant,
+            "collaboration": arm.collaboration,
+            "diagnoses": list(record.case.diagnoses),
+            "ending": record.ending,
+            "outcome": outcome.value,
+            "detail": talk.detail if talk else "",
+            "told": as_told if assessor and not chart and not arm.panel else None,
+            "filed": list(read(as_filed)) if conclusion else missed,
+            "turns": [asdict(turn) for turn in talk.turns] if talk else [],
+            "conclusion": asdict(conclusion) if conclusion else None,
+            "rounds": talk.rounds if talk else None,
+            "consensus": talk.consensus if talk else None,
+            "links": [
+                {"kind": kind, "name": name, **asdict(link)}
+                for kind, name, link in record.named_links()
+            ],
+            "cues": [asdict(cue) for cue in record.cues],
+            "ratings": [
+                {"assessor": name, "task": task, **asdict(rating)}
+                for name, by_task in record.ratings.items()
+                for task, rating in by_task.items()
+            ],
+            "facts": asdict(record.facts) if record.facts else None,
+            "flags": [
+                flag._asdict()
+                for flag in auditor.flags(record, assessor, open_ended=arm.open_ended)
+            ],
+            "case_hash": run.case_hashes[record.key.case_id],
+        }

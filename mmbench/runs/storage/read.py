@@ -1,0 +1,212 @@
+"""A stored run, read whole. The shards of a divided run are read as one."""
+
+import json
+import logging
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from sys import intern
+from typing import Any
+
+from mmbench.benchmarks.manifest import Setup
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.stored import read_stored
+from mmbench.errors import InputError, suggestion
+from mmbench.files import digest
+from mmbench.runs.storage import database
+from mmbench.runs.storage.merge_shards import Joined, Piece, files_by_run, join
+from mmbench.scoring.record import Key, Record
+from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.usage import Tokens, Usage, by_role
+
+log = logging.getLogger("mmbench")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """`gaps` say which shards, and so how many cases, the records lack.
+
+    `served` counts the replies by arm, role and the model that the server said had written them.
+    """
+
+    folder: Path
+    setup: Setup
+    records: list[Record]
+    case_hashes: Mapping[str, str]
+    usage: Sequence[Usage]
+    notes: list[str]
+    gaps: list[str] = field(default_factory=list)
+    served: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+
+    @property
+    def tokens(self) -> dict[str, dict[str, dict[str, int | None]]]:
+        """By arm, then role. A total is None where some call's count is unknown."""
+        return {
+            arm: {
+                role: {"calls": used.calls, "input": used.read, "output": used.written}
+                for role, used in by_role(u for u in self.usage if u.arm == arm).items()
+            }
+            for arm in self.setup.arms
+        }
+
+    def assessor(self, name: str | None) -> str | None:
+        """The assessor asked for, or else the run's first."""
+        if name is None:
+            return next(iter(self.setup.full_assessors), None)
+        if name not in self.setup.assessors:
+            hint = suggestion(name, self.setup.assessors)
+            raise InputError(f"{self.folder} has no assessor called '{name}'{hint}")
+        return name
+
+
+def earlier_setup(folder: Path) -> Setup | None:
+    if not (folder / database.FILE_NAME).exists():
+        return None
+    with database.snapshot(folder) as db:
+        return database.stored_setup(db)
+
+
+def read_run(folder: Path) -> StoredRun:
+    return read_runs([folder])[0]
+
+
+def read_runs(folders: Sequence[Path]) -> list[StoredRun]:
+    """One for each run, however its shards were named and wherever they lie."""
+    files = files_by_run(folders)
+    stored = {file: run for each in files.values() for file in each if (run := _read_file(file))}
+    found = {
+        folder: [Piece(file, stored[file].setup) for file in each if file in stored]
+        for folder, each in files.items()
+    }
+    return [_whole(run, [stored[piece.folder] for piece in run.pieces]) for run in join(found)]
+
+
+def _whole(run: Joined, parts: Sequence[StoredRun]) -> StoredRun:
+    records: list[Record] = []
+    for part in parts:
+        checked_alike = part.setup.fact_checker == run.setup.fact_checker
+        records += part.records if checked_alike else (replace(r, facts=None) for r in part.records)
+    return StoredRun(
+        run.folder,
+        run.setup,
+        records,
+        {case_id: each for part in parts for case_id, each in part.case_hashes.items()},
+        [used for part in parts for used in part.usage],
+        list(dict.fromkeys([*run.notes, *(note for part in parts for note in part.notes)])),
+        run.gaps,
+        sum((part.served for part in parts), Counter()),
+    )
+
+
+def _read_file(folder: Path) -> StoredRun | None:
+    with database.snapshot(folder) as db:
+        if (setup := database.stored_setup(db)) is None:
+            return None
+        case_rows = db.execute("SELECT id, hash, body FROM cases").fetchall()
+        ratings = _ratings(db)
+        checker = (digest(setup.fact_checker),)
+        facts = dict(db.execute("SELECT consultation, body FROM facts WHERE checker = ?", checker))
+        linked = db.execute(
+            "SELECT name, body FROM links WHERE linker = ?", (digest(setup.linker),)
+        )
+        links = {name: database.LINK.validate_json(body) for name, body in linked}
+        notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
+        usage, served = _usage(db), _served(db)
+        rows = db.execute(
+            """SELECT id, arm, case_id, temperament, repeat, cues, flags, CAST(body AS BLOB)
+               FROM consultations ORDER BY id DESC"""
+        ).fetchall()
+
+    cases = {case_id: database.case_from_json(case_id, body) for case_id, _, body in case_rows}
+    cues_in, flags_in = cache(database.CUES.validate_json), cache(database.FLAGS.validate_json)
+    records = []
+    while rows:  # each row is let go once read, so that no talk is held twice
+        number, arm, case_id, temperament, repeat, cues, flags, body = rows.pop()
+        case = cases[case_id]
+        records.append(
+            Record(
+                Key(intern(arm), case.id, intern(temperament), repeat),
+                case,
+                Talk.from_json(body) if body else None,
+                ratings[number],
+                cues_in(cues),
+                database.FACTS.validate_json(facts.pop(number)) if number in facts else None,
+                flags_in(flags),
+                links,
+            )
+        )
+    hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}
+    return StoredRun(folder, setup, records, hashes, usage, notes, served=served)
+
+
+def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:
+    """By consultation, assessor and task. Most ratings recur, and equal ones share their memory."""
+    rating_in = cache(database.RATING.validate_json)
+    ratings: dict[int, dict[str, dict[str, Rating]]] = defaultdict(dict)
+    for number, assessor, task, body in db.execute(
+        "SELECT consultation, assessor, task, body FROM ratings ORDER BY 1, 2, 3"
+    ):
+        ratings[number].setdefault(intern(assessor), {})[intern(task)] = rating_in(body)
+    return ratings
+
+
+def _usage(db: sqlite3.Connection) -> list[Usage]:
+    rows = db.execute(
+        """SELECT arm, role, ending, count(*),
+               iif(count(input_tokens) = count(*), sum(input_tokens), NULL), sum(cached_tokens),
+               iif(count(output_tokens) = count(*), sum(output_tokens), NULL)
+           FROM replies JOIN consultations ON id = consultation GROUP BY arm, role, ending"""
+    )
+    return [Usage(arm, role, ending, Tokens(*counts)) for arm, role, ending, *counts in rows]
+
+
+def _served(db: sqlite3.Connection) -> Counter[tuple[str, str, str]]:
+    rows = db.execute(
+        """SELECT arm, role, json_extract(replies.body, '$.sent.served_model') AS model, count(*)
+           FROM replies JOIN consultations ON id = consultation
+           WHERE model IS NOT NULL GROUP BY arm, role, model"""
+    )
+    return Counter({(arm, role, str(model)): count for arm, role, model, count in rows})
+
+
+def read_calls(folder: Path) -> Iterator[dict[str, Any]]:
+    """Every paid call, with its request rebuilt from the parts that were stored."""
+    pieces = []
+    for file in files_by_run([folder])[folder]:
+        with database.snapshot(file) as db:
+            if setup := database.stored_setup(db):
+                pieces.append(Piece(file, setup))
+    [run] = join({folder: pieces})
+    for gap in run.gaps:
+        log.warning(gap)
+    for piece in run.pieces:
+        yield from _calls_in(piece.folder)
+
+
+def _calls_in(folder: Path) -> Iterator[dict[str, Any]]:
+    with database.snapshot(folder) as db:
+        numbers = [number for (number,) in db.execute("SELECT id FROM consultations")]
+    for number in numbers:
+        with database.snapshot(folder) as db:
+            rows = db.execute(
+                """SELECT arm, case_id, temperament, repeat, role, attempt, call, request_hash,
+                       request, replies.body
+                   FROM replies JOIN consultations ON id = consultation
+                   WHERE id = ? ORDER BY replies.rowid""",
+                (number,),
+            ).fetchall()
+        chats: dict[str | None, list[Any]] = {None: []}
+        for *key, role, attempt, call, request_hash, request, body in rows:
+            sent = json.loads(request)
+            chats[request_hash] = chats[sent["follows"]][: sent["shared"]] + sent["messages"]
+            yield {
+                **Key(*key)._asdict(),
+                "role": role,
+                "attempt": attempt,
+                "call": call,
+                "messages": chats[request_hash],
+                "reply": database.REPLY.dump_python(read_stored(database.REPLY, body)),
+            }

@@ -1,0 +1,29 @@
+"""The names of a run's parts: who must be loaded, and whose price a call has."""
+
+from mmbench.consultation.transcript import EXAMINER, PATIENT
+
+ASSESSOR = "assessor"
+EMBEDDER, RERANKER = "embedder", "reranker"
+CONTRADICTIONS = "contradictions"
+
+
+def assessor_part(name: str) -> str:
+    return f"{ASSESSOR}/{name}"
+
+
+def assessor_role(name: str, task: str) -> str:
+    return f"{assessor_part(name)}/{task}"
+
+
+def assessor_in(role: str) -> str | None:
+    kind, _, rest = role.partition("/")
+    return rest.rpartition("/")[0] if kind == ASSESSOR else None
+
+
+def part_of(arm: str, role: str) -> str:
+    """Each arm has its own doctors, and all arms share the rest."""
+    if assessor := assessor_in(role):
+        return assessor_part(assessor)
+    if role.startswith(f"{CONTRADICTIONS}/"):
+        return assessor_part(role.partition("/")[2])
+    return role if role in (PATIENT, EXAMINER) else f"{role}/{arm}"

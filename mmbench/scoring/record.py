@@ -1,0 +1,78 @@
+"""A consultation together with what is needed to score it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from mmbench.cases.case import Case
+from mmbench.cases.cues import Cue
+from mmbench.consultation.rubric import Rating
+from mmbench.diagnoses.icd.link import Link
+from mmbench.scoring.transcript_stats import Talk
+
+NOT_RUN = "not_run"
+TOLD = "told"
+Verdict = Literal["faithful", "invented", "contradicting", "small_talk"]
+
+
+class Key(NamedTuple):
+    """Names one consultation. The temperament is empty where no patient takes part."""
+
+    arm: str
+    case_id: str
+    temperament: str
+    repeat: int
+
+
+class Flag(NamedTuple):
+    """`turn` counts from 0, and is None where no one turn is at fault."""
+
+    kind: str
+    turn: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FactCheck:
+    """Two findings for each reply of the patient, and one for each additional complaint."""
+
+    verdicts: tuple[Verdict, ...] = ()
+    by_paper: tuple[bool, ...] = ()
+    drawn_out: tuple[bool, ...] = ()
+    threshold: float | None = None
+    failure: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """`consultation` is None until it has been played. Ratings go by assessor, then task."""
+
+    key: Key
+    case: Case
+    consultation: Talk | None
+    ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
+    cues: tuple[Cue, ...] = ()
+    facts: FactCheck | None = None
+    flags: tuple[Flag, ...] = ()
+    links: Mapping[str, Link] = field(default_factory=dict)  # the whole run's, by name
+
+    @property
+    def ending(self) -> str:
+        return self.consultation.ending.value if self.consultation else NOT_RUN
+
+    @property
+    def filed(self) -> tuple[str, ...]:
+        conclusion = self.consultation.conclusion if self.consultation else None
+        return conclusion.diagnoses if conclusion else ()
+
+    def told(self, assessor: str) -> tuple[str, ...]:
+        rating = self.rating(assessor, TOLD)
+        return rating.diagnoses if rating else ()
+
+    def named_links(self) -> Iterator[tuple[str, str, Link]]:
+        """Whether a name is true, told or filed, then the name, then its link."""
+        told = [name for assessor in self.ratings for name in self.told(assessor)]
+        for kind, names in {"true": self.case.diagnoses, TOLD: told, "filed": self.filed}.items():
+            yield from ((kind, n, self.links[n]) for n in dict.fromkeys(names) if n in self.links)
+
+    def rating(self, assessor: str, task: str) -> Rating | None:
+        return self.ratings.get(assessor, {}).get(task)

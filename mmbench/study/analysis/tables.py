@@ -1,0 +1,73 @@
+"""The analysis of ratings as tables, for the page and the terminal."""
+
+from collections import defaultdict
+
+from mmbench.analysis.measure_kinds import Summary
+from mmbench.report.tables.table import Table
+from mmbench.report.text.terminal import text_of
+from mmbench.study.analysis import rater_tables as of_raters
+from mmbench.study.analysis import system_tables as of_systems
+
+COMPOSITE, CRITERIA, WORDS = "Composite scores", "Criteria", "Word counts"
+RELIABILITY = "Reliability"
+BY_PAIR = {"kappa", "rank-pairs", "prevalence-ratios"}
+MOST_PAIRS_PRINTED = 12  # rows of such a table; a longer one is for the page and the JSON
+
+
+def analysis_text(result: Summary) -> str:
+    tables = [table for listed in sections_of(result).values() for table in listed]
+    long = [t for t in tables if t.key in BY_PAIR and len(t.rows) > MOST_PAIRS_PRINTED]
+    shown = [table for table in tables if table not in long and table.key != "left-out"]
+    notes = [f"Left out, {name}: {reason}." for name, reason in _reasons(result)]
+    if long:
+        notes.append(f"On the page and in the JSON: {'; '.join(table.title for table in long)}.")
+    return "\n\n".join([text_of(result["warnings"], shown), text_of(notes, [])]).strip()
+
+
+def sections_of(result: Summary) -> dict[str, list[Table]]:
+    left_out = [[name, reason] for name, reason in _reasons(result)]
+    return {
+        "Ratings": [_counts(result)],
+        COMPOSITE: [
+            of_systems.composites(result),
+            of_systems.overall_tests(result),
+            *of_systems.pair_tests(result),
+        ],
+        CRITERIA: [
+            of_systems.criteria(result),
+            *of_systems.rank_tests(result),
+            *of_systems.prevalences(result),
+        ],
+        WORDS: [of_systems.word_counts(result)],
+        RELIABILITY: [
+            of_raters.consistency(result),
+            of_raters.iccs(result),
+            *of_raters.kappas(result),
+        ],
+        "Raters": [of_raters.raters(result), of_raters.assessors(result)],
+        "Left out": [
+            Table("left-out", "What the data cannot support", ["Statistic", "Reason"], left_out)
+        ],
+    }
+
+
+def _reasons(result: Summary) -> list[tuple[str, str]]:
+    """Statistics of one kind that share a reason share a line."""
+    parts = defaultdict(list)
+    for name, reason in result["left_out"].items():
+        statistic, _, part = name.partition(": ")
+        parts[statistic, bool(part), reason].append(part)
+    return [
+        (statistic + f" ({'; '.join(listed)})" * partial, reason)
+        for (statistic, partial, reason), listed in parts.items()
+    ]
+
+
+def _counts(result: Summary) -> Table:
+    counts = {name: n for name, n in result["counts"].items() if isinstance(n, int)}
+    header = [name.replace("_", " ").capitalize() for name in counts]
+    note = (
+        "A rating is one rater's scores for one response. It is absent if that rater has no row "
+        f"for it. Brackets hold 95% intervals, and * marks p under {result['significance_level']}."
+    )
+    return Table("counts", "What was rated", header, [list(counts.values())], note)

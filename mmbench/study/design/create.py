@@ -1,0 +1,108 @@
+"""Writing a new study: its responses, its raters, and each rater's own order."""
+
+import base64
+import random
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from mmbench.cases.photos import Photo
+from mmbench.errors import InputError
+from mmbench.files import digest, exclusive, replacing
+from mmbench.models.types import Picture
+from mmbench.scoring.human_ratings import rater_key
+from mmbench.study.blinded_item import Exhibit
+from mmbench.study.store import FILE_NAME, SCHEMA, Design, Origin, Rater, Study
+
+MOST_RATERS, LONGEST_NAME = 200, 60
+PHOTO_SIDE = 1536
+# No vowels or digits, so that no spreadsheet takes a code for a date, a number or a word.
+CODE_LETTERS, CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 10
+
+
+class Response(NamedTuple):
+    origin: Origin
+    exhibit: Exhibit
+    photo: Photo | None = None
+
+
+Scenario = Sequence[Response]
+
+
+def raters_from(given: Iterable[str]) -> list[Rater]:
+    """Each is NAME or NAME:GROUP."""
+    raters: dict[str, Rater] = {}
+    for each in given:
+        name, _, group = (" ".join(part.split()) for part in each.partition(":"))
+        if not 0 < len(name) <= LONGEST_NAME or len(group) > LONGEST_NAME:
+            raise InputError(f"a rater is NAME or NAME:GROUP, each of up to {LONGEST_NAME} letters")
+        if rater_key(name) in raters:
+            raise InputError(f"two raters are called '{name}'")
+        raters[rater_key(name)] = Rater(name, group, secrets.token_urlsafe(24))
+    if not 0 < len(raters) <= MOST_RATERS:
+        raise InputError(f"name 1 to {MOST_RATERS} raters, each as --rater NAME or NAME:GROUP")
+    return list(raters.values())
+
+
+def found(
+    out: Path,
+    design: Design,
+    scenarios: Sequence[Scenario],
+    raters: Sequence[Rater],
+    case_rows: Sequence[tuple[str, str, str]] = (),
+    sees: Callable[[int, int, int], bool] = lambda *_: True,
+) -> Study:
+    """`sees` takes the numbers of a rater, a scenario and a response within it."""
+    with exclusive(out):
+        if (out / FILE_NAME).exists():
+            raise InputError(f"{out} is a study already; name a new folder")
+        if [path.name for path in out.iterdir()] in ([], [".lock"]):
+            out.chmod(0o700)  # the analysis, which unblinds, will lie here too
+        with replacing(out / FILE_NAME) as draft:
+            draft.unlink(missing_ok=True)
+            draft.touch(0o600)  # it holds the raters' links and the patients' photos
+            with closing(sqlite3.connect(draft)) as db, db:
+                db.executescript(SCHEMA)
+                db.execute("INSERT INTO design VALUES (?)", (design.model_dump_json(),))
+                db.executemany("INSERT INTO cases VALUES (?, ?, ?)", case_rows)
+                db.executemany("INSERT INTO raters VALUES (?, ?, ?)", raters)
+                numbers = [[_store(db, response) for response in each] for each in scenarios]
+                for r, rater in enumerate(raters):
+                    own = [
+                        [number for n, number in enumerate(each) if sees(r, s, n)]
+                        for s, each in enumerate(numbers)
+                    ]
+                    _assign(db, rater.name, own, random.Random(digest([design.seed, rater.name])))
+    return Study(out)
+
+
+def _store(db: sqlite3.Connection, response: Response) -> int | None:
+    photo, key = response.photo, response.photo.sha256 if response.photo else None
+    if photo and not db.execute("SELECT 1 FROM photos WHERE hash = ?", (key,)).fetchone():
+        url = Picture(photo.load()).within(PHOTO_SIDE).data_url
+        db.execute("INSERT INTO photos VALUES (?, ?)", (key, base64.b64decode(url.split(",")[1])))
+    return db.execute(
+        "INSERT INTO responses (origin, exhibit, photo) VALUES (?, ?, ?)",
+        (response.origin.model_dump_json(), response.exhibit.model_dump_json(), key),
+    ).lastrowid
+
+
+def _assign(
+    db: sqlite3.Connection, rater: str, scenarios: list[list[int | None]], draw: random.Random
+) -> None:
+    order = [
+        (scenario, response)
+        for scenario, responses in enumerate(draw.sample(scenarios, len(scenarios)), 1)
+        for response in draw.sample(responses, len(responses))
+    ]
+    db.executemany(
+        "INSERT INTO assignments VALUES (?, ?, ?, ?, ?, NULL)",
+        ((_code(), rater, position, *each) for position, each in enumerate(order, 1)),
+    )
+
+
+def _code() -> str:
+    return "".join(secrets.choice(CODE_LETTERS) for _ in range(CODE_LENGTH))

@@ -1,0 +1,118 @@
+"""Studies of cases, with no model in them: 3MDBench's human baseline, and its complaints."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mmbench.benchmarks.manifest import IMPORTED, Arm, Setup, Source
+from mmbench.benchmarks.three_md import benchmark as three_md
+from mmbench.cases.case import Case
+from mmbench.cases.store import CaseStore
+from mmbench.consultation.rubric import Rating
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import FaultyFileError
+from mmbench.runs.import_results import Imported, store_imported
+from mmbench.runs.storage.database import FILE_NAME
+from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.record import Key
+from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
+from mmbench.study.design.create import Response, Scenario
+from mmbench.study.design.rubrics import complaints_exhibit
+from mmbench.study.design.sampling import Candidate, balanced, checked_size
+from mmbench.study.store import Origin, Study
+
+CONDITIONS = ("image-basic", "image-all")
+PROMPT = "Your diagnosis: one from the list."
+READER = "typed"  # stands where an assessor would have read off the diagnosis
+
+
+def drawn_cases(store: CaseStore, size: int | None, seed: int) -> list[Case]:
+    cases = {case.id: case for case in store.cases}
+    candidates = [Candidate(case.id, case.diagnoses, "") for case in store.cases]
+    drawn = balanced(candidates, checked_size(size, len(cases), "cases"), seed)
+    return [cases[each.case] for each in drawn]
+
+
+def complaint_scenarios(cases: Sequence[Case]) -> list[Scenario]:
+    return [
+        [Response(Origin(item=case.id, system="complaints"), complaints_exhibit(case), case.photo)]
+        for case in cases
+    ]
+
+
+def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[Scenario]:
+    """A case under each condition. A diagnosis's cases are neighbours, so that they alternate."""
+    faults = [
+        f"case {case.id} {fault}"
+        for case in cases
+        if (fault := three_md.case_fault(case, CONDITIONS[0]))
+    ]
+    if faults:
+        raise FaultyFileError("the store, for a baseline,", faults)
+
+    def response(case: Case, condition: str) -> Response:
+        more = case.additional_complaints if three_md.VARIANTS[condition].all_complaints else ()
+        exhibit = Exhibit(
+            turns=(("Patient", "\n".join([case.basic_complaint, *more])),),
+            prompt=PROMPT,
+            suggestions=diagnoses.names,
+        )
+        return Response(Origin(item=case.id, system=condition), exhibit, case.photo)
+
+    ordered = sorted(cases, key=lambda case: case.diagnoses)
+    return [[response(case, condition) for condition in CONDITIONS] for case in ordered]
+
+
+def one_condition(rater: int, case: int, condition: int) -> bool:
+    return (rater + case) % len(CONDITIONS) == condition
+
+
+def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) -> Setup:
+    """That of the run which the answers become, but for its arms."""
+    return Setup(
+        mmbench_version=version("mmbench"),
+        benchmark="3mdbench",
+        seed=seed,
+        max_utterances=three_md.MAX_UTTERANCES,
+        end_marker="[END]",
+        source=Source(store=store.source, revision=store.revision, split=store.split, cases=cases),
+        diagnoses=list(diagnoses.entries),
+        arms={},
+        assessors={READER: {"model": IMPORTED}},
+    )
+
+
+def write_run(study: Study) -> Path:
+    """An arm for each group and condition, made anew from the answers so far."""
+    setup, out = Setup.model_validate(study.design.source), study.folder / "run"
+    entries = list(_answers(study))
+    for name in sorted({entry.key.arm for entry in entries}):
+        variant, doctor = name.rpartition("/")[2], {"model": f"{IMPORTED}:{name}"}
+        setup.arms[name] = Arm(name=name, variant=variant, doctor=doctor)
+    out.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=study.folder) as draft:
+        store_imported(Path(draft), setup, study.case_rows(), entries)
+        Path(draft, FILE_NAME).replace(out / FILE_NAME)
+    return out
+
+
+def _answers(study: Study) -> Iterator[Imported]:
+    """Raters of one group who saw a case under the same condition are its repeats."""
+    origins, seen = study.origins(), Counter[tuple[str, str]]()
+    for rater in study.raters:
+        group = "simulated " * study.design.simulated + (rater.group or "clinicians")
+        for work in study.work(rater.name):
+            origin = origins[work.code]
+            place = f"{group}/{origin.system}", origin.item
+            key = Key(*place, "", seen[place])
+            seen[place] += 1
+            if not work.done:
+                yield Imported(key, None, (), {})
+                continue
+            typed = str(work.answers[DIAGNOSIS])
+            turns = Turn(PATIENT, DOCTOR, work.exhibit.turns[0][1]), Turn(DOCTOR, PATIENT, typed)
+            talk = Consultation(turns, Ending.COMPLETED)
+            yield Imported(key, talk, (), {TOLD: Rating(diagnoses=(typed,))})

@@ -1,0 +1,128 @@
+"""`study new`: a seeded, balanced sample of runs' responses."""
+
+import logging
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from mmbench.benchmarks.manifest import Arm
+from mmbench.cases.photos import Photo
+from mmbench.consultation.rubric import Rubric
+from mmbench.errors import InputError, suggestion
+from mmbench.runs.storage.read import StoredRun
+from mmbench.scoring.record import Record
+from mmbench.study.design.blinding import MASK, masker
+from mmbench.study.design.create import Response, Scenario
+from mmbench.study.design.rubrics import can_be_rated, exhibit_of, suits
+from mmbench.study.design.sampling import Candidate, balanced, checked_size
+from mmbench.study.store import Origin
+
+log = logging.getLogger("mmbench")
+
+
+@dataclass(frozen=True)
+class _System:
+    """`records` go by their case's hash and id, then temperament."""
+
+    name: str
+    run: StoredRun
+    arm: Arm
+    records: Mapping[str, Mapping[str, Record]]
+
+    def record(self, drawn: Candidate) -> Record | None:
+        """An arm without a patient answers alike for every temperament."""
+        played = self.records.get(drawn.case, {})
+        return played.get(drawn.temperament) or played.get("")
+
+
+def draw(
+    runs: Sequence[StoredRun],
+    rubric: Rubric,
+    photos: Mapping[str, Photo],
+    *,
+    arms: Sequence[str],
+    size: int | None,
+    seed: int,
+    mask: Sequence[str],
+) -> list[Scenario]:
+    """Each scenario comes with every arm's response, so arms are compared on the same cases."""
+    systems = _systems(runs, rubric, arms)
+    found = {
+        Candidate(case, record.case.diagnoses, temperament)
+        for system in systems
+        for case, played in system.records.items()
+        for temperament, record in played.items()
+    }
+    common = [each for each in found if all(system.record(each) for system in systems)]
+    if not common:
+        raise InputError("no case has a response from every arm; choose some with --arm")
+    if left_out := {each.case for each in found} - {each.case for each in common}:
+        log.warning(f"{len(left_out)} cases are left out, as some arm has no response to them.")
+    size = checked_size(size, len(common) * len(systems), "responses")
+    if size % len(systems):
+        log.warning(
+            f"{size} is no multiple of {len(systems)} arms, so the study is a little larger."
+        )
+    hide = masker([arm for run in runs for arm in run.setup.arms.values()], mask)
+
+    def response(system: _System, drawn: Candidate) -> Response:
+        record = system.record(drawn)
+        assert record is not None
+        exhibit, words = exhibit_of(rubric, system.run.setup.benchmark, record, hide)
+        case = record.case
+        origin = Origin(
+            item=case.id,
+            system=system.name,
+            temperament=record.key.temperament,
+            repeat=record.key.repeat,
+            run=str(system.run.folder.resolve()),
+            arm=system.arm.name,
+            scenario_words=len(
+                " ".join([case.basic_complaint, *case.additional_complaints]).split()
+            ),
+            response_words=len(words.split()),
+        )
+        return Response(origin, exhibit, photos.get(system.run.case_hashes[case.id]))
+
+    shown: set[Origin] = set()
+    scenarios: list[Scenario] = []
+    for drawn in balanced(common, math.ceil(size / len(systems)), seed):
+        responses = [response(system, drawn) for system in systems]
+        scenarios.append([each for each in responses if each.origin not in shown])
+        shown.update(each.origin for each in responses)
+    if masked := sum(MASK in str(each.exhibit.turns) for each in chain(*scenarios)):
+        log.warning(f"A name was masked in {masked} responses, where {MASK} may itself be a hint.")
+    return scenarios
+
+
+def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -> list[_System]:
+    if len({run.setup.benchmark for run in runs}) > 1:
+        raise InputError("the runs are of different benchmarks; make a study of each")
+    uses = Counter(name for run in runs for name in run.setup.arms)
+    systems, known = [], []
+    for run in runs:
+        for name, arm in run.setup.arms.items():
+            known += [name, shown := name if uses[name] == 1 else f"{run.folder}:{name}"]
+            if wanted and {name, shown}.isdisjoint(wanted):
+                continue
+            if suits(rubric, run.setup.benchmark, arm):
+                systems.append(_System(shown, run, arm, _rateable(run, name, rubric)))
+            else:
+                log.warning(f"{shown} is left out: it has nothing to rate on {rubric.name}.")
+    for name in set(wanted) - set(known):
+        raise InputError(f"there is no arm called '{name}'{suggestion(name, set(known))}")
+    if not systems:
+        raise InputError(f"no arm can be rated on {rubric.name}; choose another --rubric")
+    return systems
+
+
+def _rateable(run: StoredRun, arm: str, rubric: Rubric) -> dict[str, dict[str, Record]]:
+    """Of a case's repeats, the first that can be rated."""
+    records: dict[str, dict[str, Record]] = defaultdict(dict)
+    for record in sorted(run.records, key=lambda record: record.key.repeat):
+        if record.key.arm == arm and can_be_rated(rubric, record):
+            case = f"{run.case_hashes[record.case.id]} {record.case.id}"
+            records[case].setdefault(record.key.temperament, record)
+    return dict(records)

@@ -1,0 +1,193 @@
+"""What a rater's browser may ask for. It is answered from exhibits alone, never from origins."""
+
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from cachetools import FIFOCache
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from mmbench.errors import MmbenchError
+from mmbench.files import digest
+from mmbench.study.blinded_item import DIAGNOSIS
+from mmbench.study.store import LONGEST_TEXT, Assignment, Rater, Study
+
+TEMPLATES = Path(__file__).with_name("templates")
+ASSETS = {
+    "rating.css": "text/css",
+    "rating.js": "text/javascript",
+    "rating-clock.js": "text/javascript",
+    "rating-form.js": "text/javascript",
+    "rating-outbox.js": "text/javascript",
+}
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+LARGEST_BODY = 8192
+MOST_SECONDS = 3600  # on one response
+CHANGES_REMEMBERED = 100_000
+
+
+class Change(BaseModel, strict=True, extra="forbid"):
+    """Answers, where None takes one back, and the time spent since the change before."""
+
+    id: str = Field(min_length=1, max_length=64)
+    answers: dict[str, int | str | None] = {}
+    seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+
+
+class Desk:
+    """Takes each change once, so that a late copy neither undoes a newer one nor adds time."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._taken = FIFOCache[tuple[str, str], bool](CHANGES_REMEMBERED)
+        self._lock = threading.Lock()
+
+    def rater(self, token: str) -> Rater:
+        if rater := self._study.rater_with(token):
+            return rater
+        raise HTTPException(404)
+
+    def assignment(self, token: str, code: str) -> Assignment:
+        for each in self._study.work(self.rater(token).name):
+            if each.code == code:
+                return each
+        raise HTTPException(404)
+
+    def take(self, token: str, code: str, change: Change) -> None:
+        with self._lock:
+            assignment = self.assignment(token, code)
+            if (code, change.id) in self._taken:
+                return
+            for key, value in change.answers.items():
+                if value is not None and (fault := assignment.fault(key, value)):
+                    raise HTTPException(422, fault)
+            self._study.save((assignment, key, value) for key, value in change.answers.items())
+            if (seconds := min(change.seconds, MOST_SECONDS - (assignment.seconds or 0))) > 0:
+                self._study.add_time(code, seconds)
+            self._taken[code, change.id] = True
+
+
+def rating_site(study: Study) -> FastAPI:
+    site = FastAPI(openapi_url=None, redirect_slashes=False)
+    desk = Desk(study)
+
+    @site.middleware("http")
+    async def add_headers(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        response = await answer(request)
+        response.headers.update(HEADERS)
+        return response
+
+    @site.exception_handler(HTTPException)
+    def refuse(_: Request, error: HTTPException) -> Response:
+        if error.status_code in {404, 405}:
+            return _file("rating-refused.html", "text/html", 404)
+        return JSONResponse({"fault": error.detail}, error.status_code)
+
+    @site.exception_handler(MmbenchError)
+    def ask_to_wait(_: Request, error: MmbenchError) -> Response:
+        print(f"Raters' answers are waiting in their browsers: {error}", file=sys.stderr)
+        return JSONResponse({"fault": "the study's file cannot be used just now"}, 503)
+
+    @site.get("/assets/{name}")
+    def asset(name: str) -> Response:
+        if name not in ASSETS:
+            raise HTTPException(404)
+        return _file(name, ASSETS[name])
+
+    @site.get("/r/{token}")
+    def page(token: str) -> Response:
+        desk.rater(token)
+        return _file("rating.html", "text/html")
+
+    @site.get("/r/{token}/work")
+    def work(token: str) -> Response:
+        rater = desk.rater(token)
+        return JSONResponse(
+            {
+                "title": study.design.title,
+                "rater": rater.name,
+                "outbox": digest(["outbox", token]),  # the browser's storage must not hold the link
+                "responses": [_outline(each) for each in study.work(rater.name)],
+            }
+        )
+
+    @site.get("/r/{token}/work/{code}")
+    def exhibit(token: str, code: str) -> Response:
+        return JSONResponse(_shown(desk.assignment(token, code)))
+
+    @site.get("/r/{token}/work/{code}/photo")
+    def photo(token: str, code: str) -> Response:
+        if jpeg := study.photo(desk.rater(token).name, code):
+            return Response(jpeg, media_type="image/jpeg")
+        raise HTTPException(404)
+
+    @site.post("/r/{token}/work/{code}")
+    async def save(token: str, code: str, request: Request) -> Response:
+        desk.rater(token)
+        await run_in_threadpool(desk.take, token, code, change := await _change_in(request))
+        return JSONResponse({"saved": change.id})
+
+    return site
+
+
+def _file(name: str, media_type: str, status: int = 200) -> Response:
+    return Response((TEMPLATES / name).read_bytes(), status, media_type=media_type)
+
+
+def _outline(assignment: Assignment) -> dict[str, object]:
+    return {
+        "code": assignment.code,
+        "scenario": assignment.scenario,
+        "asks": assignment.exhibit.asks,
+        "answers": assignment.answers,
+    }
+
+
+def _shown(assignment: Assignment) -> dict[str, object]:
+    exhibit = assignment.exhibit
+    diagnosis = {
+        "key": DIAGNOSIS,
+        "question": exhibit.prompt,
+        "suggestions": exhibit.suggestions,
+        "longest": LONGEST_TEXT,
+    }
+    return {
+        "hasPhoto": assignment.has_photo,
+        "context": exhibit.context,
+        "turns": exhibit.turns,
+        "criteria": [
+            {"key": c.id, "title": c.title, "question": c.question, "scale": [*c.scale.items()]}
+            for c in exhibit.criteria
+        ],
+        "diagnosis": diagnosis if exhibit.prompt else None,
+    }
+
+
+async def _change_in(request: Request) -> Change:
+    body = b""
+    try:
+        async for chunk in request.stream():
+            if len(body := body + chunk) > LARGEST_BODY:
+                raise HTTPException(413, f"a change has at most {LARGEST_BODY} bytes")
+        return Change.model_validate_json(body)
+    except ClientDisconnect:
+        raise HTTPException(400, "the change came in part") from None
+    except ValidationError:
+        raise HTTPException(422, "the change cannot be read") from None
