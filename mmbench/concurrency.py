@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-async def work_through(
+async def map_concurrently(
     title: str,
     items: Sequence[Item],
     work: Callable[[Item], Awaitable[None]],
@@ -38,7 +38,7 @@ async def work_through(
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
-def run_to_end(
+def run_sync(
     main: Coroutine[Any, Any, Result], wind_down: Callable[[], None] | None = None
 ) -> Result:
     """Run a coroutine on a loop of its own, as a notebook's is taken.

@@ -14,7 +14,7 @@ class InputError(MmbenchError):
     """A file, flag or setting is wrong. Nothing was changed."""
 
 
-class FaultyFileError(InputError):
+class InvalidFileError(InputError):
     """Everything that is wrong with one file, so that it can be mended in one go."""
 
     def __init__(self, source: object, faults: Sequence[str]) -> None:

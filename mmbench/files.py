@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import InputError, InvalidFileError, suggestion
 
 MEGABYTE = 1_000_000
 MAX_DEPTH = 50  # of JSON and TOML, whose readers recurse
@@ -211,7 +211,7 @@ def _refuse_deep(value: object, where: object) -> None:
     raise InputError(f"{where} {_TOO_DEEP}")
 
 
-def validated(kind: type[SettingsT], given: object, source: object) -> SettingsT:
+def validate(kind: type[SettingsT], given: object, source: object) -> SettingsT:
     """`given` as `kind`. Faults name keys and never values, which may be secrets."""
     try:
         return kind.model_validate(given)
@@ -221,7 +221,7 @@ def validated(kind: type[SettingsT], given: object, source: object) -> SettingsT
             key = ".".join(map(str, fault["loc"]))
             message = fault["msg"].removeprefix("Value error, ")
             faults.append(f"{key}: {message}" if key else message)
-        raise FaultyFileError(source, faults) from None
+        raise InvalidFileError(source, faults) from None
 
 
 def digest(value: object) -> str:
@@ -234,13 +234,13 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def differences(
+def diff_mappings(
     old: Any, new: Any, label: str = "", wording: str = "was {}, now {}"
 ) -> Iterator[str]:
     """Each differing leaf of two nested mappings, named by its path."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**old, **new}:
-            yield from differences(old.get(key), new.get(key), f"{label} {key}".strip(), wording)
+            yield from diff_mappings(old.get(key), new.get(key), f"{label} {key}".strip(), wording)
     elif old != new:
         yield f"{label}: " * bool(label) + wording.format(_brief(old), _brief(new))
 
@@ -251,7 +251,7 @@ def _brief(value: object) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A draft to write, which then takes the place of `path` wholly or not at all."""
     draft = path.with_name(f".{path.name}.part")
     try:
@@ -268,7 +268,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Make the folder and keep other writers out. The system drops the lock if the process dies."""
     lock = FileLock(folder / ".lock")
     try:

@@ -10,7 +10,7 @@ from typing import Self
 from jinja2 import StrictUndefined, TemplateError, meta, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import InputError, InvalidFileError, suggestion
 from mmbench.files import digest, read_text
 
 SUFFIX = ".jinja"
@@ -106,7 +106,7 @@ class Templates:
             overrides[path.stem] = read_text(path)
             faults += [f"{path.name}: {fault}" for fault in self._faults(path.stem, overrides)]
         if faults:
-            raise FaultyFileError(folder, faults)
+            raise InvalidFileError(folder, faults)
         return overrides
 
     def _faults(self, name: str, overrides: dict[str, str]) -> list[str]:

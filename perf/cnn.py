@@ -46,11 +46,11 @@ def rate(device: str, recipe: str, **settings: Any) -> float:
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     multiprocessing.set_start_method(None, force=True)  # loaders start as they do for a user
-    from mmbench.cnn.trainer import Fitter
+    from mmbench.cnn.trainer import Trainer
 
-    rates, train_epoch, batch_size = [], Fitter.train_epoch, load_recipe(recipe).batch_size
+    rates, train_epoch, batch_size = [], Trainer.train_epoch, load_recipe(recipe).batch_size
 
-    def timed(fitter: Fitter, *given: Any) -> float:
+    def timed(fitter: Trainer, *given: Any) -> float:
         began = time.perf_counter()
         loss = train_epoch(fitter, *given)
         rates.append(fitter.steps_per_epoch * batch_size / (time.perf_counter() - began))
@@ -58,7 +58,7 @@ def rate(device: str, recipe: str, **settings: Any) -> float:
 
     photos = Path(os.environ.get("MMBENCH_TEST_DATA", "")) / "photos"
     cases = photos if (photos / "cases.csv").is_file() else "starter"
-    with tempfile.TemporaryDirectory() as out, patch.object(Fitter, "train_epoch", timed):
+    with tempfile.TemporaryDirectory() as out, patch.object(Trainer, "train_epoch", timed):
         mmbench.train_cnn(recipe, cases=cases, out=out, pretrained=False, **settings)
     return statistics.median(rates[1:])
 

@@ -12,7 +12,13 @@ import numpy as np
 
 from mmbench.cases.case import Case
 from mmbench.cases.subset import pick
-from mmbench.stats.differences import ALPHA, by_jackknife, paired_bootstrap, swap_test, wilcoxon
+from mmbench.stats.differences import (
+    ALPHA,
+    by_jackknife,
+    paired_bootstrap,
+    permutation_test,
+    wilcoxon,
+)
 from mmbench.stats.intervals import estimate
 from mmbench.stats.scores import Score, f1, mean
 
@@ -105,7 +111,7 @@ def simulate(benchmarks, temperaments):
             found[f"{name} F1 is covered"] = low <= world.truth[name] <= high
             low, high = paired_bootstrap(first, second).interval
             found[f"{name} F1's difference is covered"] = low <= 0 <= high
-            found[f"{name} F1 is called different"] = swap_test(first, second) <= ALPHA
+            found[f"{name} F1 is called different"] = permutation_test(first, second) <= ALPHA
         right = [(arm == truths).reshape(CASES, -1).mean(axis=1) for arm in arms]
         found["accuracy is called different"] = wilcoxon(right[0] - right[1])[1] <= ALPHA
         for name, happened in found.items():

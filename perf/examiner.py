@@ -19,8 +19,8 @@ from mmbench.agents.examiner.orders import orders_of
 from mmbench.agents.examiner.terms import set_reply
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.api.stores import open_cases
-from mmbench.cases.medical_record import Chart, Examination, Language
-from mmbench.consultation.roles import BrokenOffError
+from mmbench.cases.medical_record import Examination, Language, MedicalRecord
+from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.transcript import EXAMINER, PATIENT, Turn
 from mmbench.models.backends import identify, load_model
 from mmbench.models.json_reply import Ask
@@ -101,7 +101,7 @@ def own_name_trials(store: str) -> list[Trial]:
     ]
 
 
-def _beside(entry: Examination, chart: Chart) -> frozenset[str]:
+def _beside(entry: Examination, chart: MedicalRecord) -> frozenset[str]:
     heading = entry.name.rpartition(": ")[0]
     names = [each.name for each in chart.examinations]
     is_named = any(order.surely for order in orders_of(heading))
@@ -112,7 +112,7 @@ async def answer(ask: Ask | None, trial: Trial) -> Answer:
     examiner = Examiner(ask, PROMPTS.in_language(trial.language), trial.record, trial.language)
     try:
         return Answer(trial, (await examiner.reply([Turn(PATIENT, EXAMINER, trial.request)])).text)
-    except BrokenOffError:
+    except ConsultationAbortedError:
         return Answer(trial, None)
 
 

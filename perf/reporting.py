@@ -14,9 +14,9 @@ from pathlib import Path
 from mmbench.api.stores import open_cases
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending, Turn
-from mmbench.runs import save_plan as ledger
+from mmbench.runs import save_plan
 from mmbench.runs.engine.writer import locked
-from mmbench.runs.planning.build_manifest import describe
+from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.planning.plan import make_plan
 from mmbench.runs.storage import database
@@ -61,7 +61,7 @@ def make_run(folder, cases, arms):
     )
     plan = make_plan(experiment)
     with locked(folder) as db:
-        ledger.enter(db, folder, plan, describe(plan, None))
+        save_plan.save_plan(db, folder, plan, build_manifest(plan, None))
         for number, arm, case_id in db.execute(
             "SELECT id, arm, case_id FROM consultations"
         ).fetchall():

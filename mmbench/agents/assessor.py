@@ -9,7 +9,7 @@ from PIL import Image
 
 from mmbench.agents.json_fields import parse_diagnoses, parse_word
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.consultation.roles import BrokenOffError
+from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.rubric import Criterion, Rating, Rubric, built_in_rubric, score_on
 from mmbench.consultation.transcript import Ending, Turn
 from mmbench.models.hf.nli import RELATIONS
@@ -84,7 +84,7 @@ class Assessor:
             rating, _ = await ask_for_json(self.ask, self.prompts, [message], schema, parse)
         except UnusableReplyError as error:
             return Rating(failure="unusable_reply", detail=str(error))
-        except BrokenOffError as broken:
+        except ConsultationAbortedError as broken:
             filtered = broken.ending is Ending.FILTERED
             return Rating(failure="filtered" if filtered else "server_failed", detail=broken.detail)
         return rating

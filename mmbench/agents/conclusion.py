@@ -24,12 +24,12 @@ from mmbench.models.json_reply import (
 )
 from mmbench.models.types import JsonSchema, Message
 
-LONGEST_NAME, LONGEST_PART = 80, 1200
+MAX_NAME_LENGTH, MAX_PART_LENGTH = 80, 1200
 FINDINGS = ("symptoms", "examinations")
 
 
 @dataclass(frozen=True)
-class Duty:
+class DoctorTask:
     """`briefing` names a prompt. `parts` are those of the report that goes with the diagnoses."""
 
     briefing: str
@@ -41,41 +41,43 @@ class Duty:
     end_marker: str | None = None  # where it is the doctor who ends the talk
 
 
-def names_schema(duty: Duty, intake: Intake, fewest: int = 1) -> JsonSchema:
+def names_schema(doctor_task: DoctorTask, intake: Intake, fewest: int = 1) -> JsonSchema:
     listed = intake.allowed_answers
-    name = word_schema(listed) if listed else text_schema(LONGEST_NAME)
-    return list_schema(name, duty.most, fewest)
+    name = word_schema(listed) if listed else text_schema(MAX_NAME_LENGTH)
+    return list_schema(name, doctor_task.most, fewest)
 
 
 async def file_conclusion(
-    ask: Ask, prompts: Prompts, duty: Duty, intake: Intake, messages: Sequence[Message]
+    ask: Ask, prompts: Prompts, doctor_task: DoctorTask, intake: Intake, messages: Sequence[Message]
 ) -> Conclusion:
     request = prompts.render(
         "doctor_conclude",
-        most=duty.most,
-        ranked=duty.ranked,
-        parts=duty.parts,
+        most=doctor_task.most,
+        ranked=doctor_task.ranked,
+        parts=doctor_task.parts,
         listed=bool(intake.allowed_answers),
         question=intake.question,
     )
-    text = text_schema(LONGEST_PART)
+    text = text_schema(MAX_PART_LENGTH)
     # In the report's own order, so that the findings are written before the diagnoses.
     schema = object_schema(
-        **{part: text for part in duty.parts if part in FINDINGS},
-        diagnoses=names_schema(duty, intake),
-        **{part: text for part in duty.parts if part not in FINDINGS},
+        **{part: text for part in doctor_task.parts if part in FINDINGS},
+        diagnoses=names_schema(doctor_task, intake),
+        **{part: text for part in doctor_task.parts if part not in FINDINGS},
     )
     try:
         filed, reply = await ask_for_json(
-            ask, prompts, with_user_text(messages, request), schema, partial(_parse, duty)
+            ask, prompts, with_user_text(messages, request), schema, partial(_parse, doctor_task)
         )
     except UnusableReplyError as error:
         return Conclusion((), failure=str(error))
     return replace(filed, reasoning=reply.reasoning)
 
 
-def _parse(duty: Duty, found: dict[str, Any]) -> Conclusion:
-    if missing := [part for part in duty.parts if part not in found]:
+def _parse(doctor_task: DoctorTask, found: dict[str, Any]) -> Conclusion:
+    if missing := [part for part in doctor_task.parts if part not in found]:
         raise UnusableReplyError(f'"{missing[0]}" was missing')
-    names = parse_diagnoses(found)[: duty.most]  # a server's schema cannot hold the list to that
-    return Conclusion(names, report={p: as_text(found[p]) for p in duty.parts})
+    names = parse_diagnoses(found)[
+        : doctor_task.most
+    ]  # a server's schema cannot hold the list to that
+    return Conclusion(names, report={p: as_text(found[p]) for p in doctor_task.parts})

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mmbench.agents.conclusion import Duty, file_conclusion
+from mmbench.agents.conclusion import DoctorTask, file_conclusion
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Intake, Utterance
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Conclusion, Ending, Turn
 from mmbench.models.json_reply import Ask, with_user_text
 from mmbench.models.types import Message, Picture, Reply
@@ -20,31 +20,31 @@ class ModelDoctor:
 
     ask: Ask
     prompts: Prompts
-    duty: Duty
+    doctor_task: DoctorTask
     _picture: Picture | None = None
 
     async def reply(self, intake: Intake, turns: Sequence[Turn], aside: str = "") -> Utterance:
         messages = await self._chat(intake, turns, aside)
         notes = Reply("")
-        if self.duty.rationale:
+        if self.doctor_task.rationale:
             # The notes get a call of their own, so no slip of format can send them to the patient.
             notes = await self.ask(self._asking_for_notes(messages))
             messages = self._with_notes(messages, notes.text)
         said = await self.ask(messages)
         if said.stop == "refusal":
-            raise BrokenOffError(Ending.DOCTOR_REFUSED, said.text or "the doctor refused")
+            raise ConsultationAbortedError(Ending.DOCTOR_REFUSED, said.text or "the doctor refused")
         reasoning = "\n\n".join(filter(None, [notes.reasoning, said.reasoning]))
         return Utterance(said.text, notes.text, reasoning, cut_off=said.stop == "length")
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn], aside: str = "") -> Conclusion:
         messages = await self._chat(intake, turns, aside)
-        return await file_conclusion(self.ask, self.prompts, self.duty, intake, messages)
+        return await file_conclusion(self.ask, self.prompts, self.doctor_task, intake, messages)
 
     async def case_notes(self, intake: Intake, turns: Sequence[Turn], task: str) -> list[Message]:
         """A request that starts afresh, for work with colleagues."""
         notes = self.prompts.render(
             "doctor_case_notes",
-            briefing=self.duty.briefing,
+            briefing=self.doctor_task.briefing,
             diagnoses=intake.allowed_answers,
             question=intake.question,
             has_photo=intake.photo is not None,
@@ -60,12 +60,12 @@ class ModelDoctor:
 
     async def _chat(self, intake: Intake, turns: Sequence[Turn], aside: str) -> list[Message]:
         briefing = self.prompts.render(
-            self.duty.briefing,
+            self.doctor_task.briefing,
             diagnoses=intake.allowed_answers,
             has_photo=intake.photo is not None,
             cues=intake.cues,
             question=intake.question,
-            end_marker=self.duty.end_marker,
+            end_marker=self.doctor_task.end_marker,
         )
         opening, *rest = turns
         picture = await self._photo(intake)
@@ -77,7 +77,7 @@ class ModelDoctor:
             elif turn.speaker != DOCTOR:
                 messages = with_user_text(messages, turn.text)
             else:
-                if self.duty.rationale:
+                if self.doctor_task.rationale:
                     messages = self._with_notes(messages, turn.rationale)
                 messages.append(Message("assistant", turn.text))
         return with_user_text(messages, aside) if aside else messages

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from mmbench.cases.complaints import sentences
-from mmbench.consultation.roles import BrokenOffError, Complaints
+from mmbench.consultation.roles import Complaints, ConsultationAbortedError
 from mmbench.consultation.transcript import Ending
 from mmbench.models.embedders import Embedder
 from mmbench.models.rerankers import Reranker
@@ -17,7 +17,7 @@ from mmbench.models.types import CallFailedError
 # Set for all-MiniLM-L6-v2, on the model-labelled questions in the tests.
 DEFAULT_THRESHOLD = 0.3
 NEAR_BEST = 0.05
-MOST_ANSWERS = 2
+MAX_ANSWERS = 2
 
 DEFAULT_RERANKER = "hf:cross-encoder/ms-marco-MiniLM-L6-v2"
 RERANKING_RULE = 1  # runs record it: raise it with any change to RerankingMatcher's answers
@@ -86,11 +86,13 @@ class EmbeddingMatcher(Matcher):
         try:
             vectors = await self.embedder.embed([*questions, *facts])
         except CallFailedError as error:
-            raise BrokenOffError(Ending.SERVER_FAILED, f"the embedder failed: {error}") from error
+            raise ConsultationAbortedError(
+                Ending.SERVER_FAILED, f"the embedder failed: {error}"
+            ) from error
         answers = []
         for closeness in vectors[: len(questions)] @ vectors[len(questions) :].T:
             floor = max(self.threshold, closeness.max() - NEAR_BEST)
-            ranked = (-closeness).argsort(kind="stable")[:MOST_ANSWERS]
+            ranked = (-closeness).argsort(kind="stable")[:MAX_ANSWERS]
             answers += [facts[index] for index in ranked if closeness[index] >= floor]
         return list(dict.fromkeys(answers))
 
@@ -122,7 +124,9 @@ class RerankingMatcher(Matcher):
         try:
             answers = [await self._answer(part, facts) for part in dict.fromkeys(parts)]
         except CallFailedError as error:
-            raise BrokenOffError(Ending.SERVER_FAILED, f"the reranker failed: {error}") from error
+            raise ConsultationAbortedError(
+                Ending.SERVER_FAILED, f"the reranker failed: {error}"
+            ) from error
         return list(dict.fromkeys(filter(None, answers)))
 
     async def _answer(self, part: _Part, facts: Sequence[str]) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from mmbench.agents.conclusion import FINDINGS, Duty, file_conclusion
+from mmbench.agents.conclusion import FINDINGS, DoctorTask, file_conclusion
 from mmbench.agents.doctor import ModelDoctor
 from mmbench.agents.json_fields import list_schema, parse_texts, text_schema
 from mmbench.agents.prompt_templates import Prompts
@@ -13,8 +13,8 @@ from mmbench.consultation.transcript import Conclusion, Turn
 from mmbench.models.json_reply import Ask, object_schema, try_for_json
 from mmbench.models.types import Message
 
-MOST_ROUNDS = 4
-MOST_POINTS = 3  # disputes before a round, and questions to check
+MAX_ROUNDS = 4
+MAX_POINTS = 3  # disputes before a round, and questions to check
 
 
 @dataclass
@@ -38,9 +38,14 @@ class Member:
         """One that files nothing usable keeps its position."""
         doctor = self.doctor
         task = doctor.prompts.render("panel_member", name=name, facts=facts, agenda=turns[-1].text)
-        duty = replace(doctor.duty, parts=tuple(p for p in doctor.duty.parts if p not in FINDINGS))
+        doctor_task = replace(
+            doctor.doctor_task,
+            parts=tuple(p for p in doctor.doctor_task.parts if p not in FINDINGS),
+        )
         messages = await doctor.case_notes(self.intake, (), task)
-        filed = await file_conclusion(doctor.ask, doctor.prompts, duty, self.intake, messages)
+        filed = await file_conclusion(
+            doctor.ask, doctor.prompts, doctor_task, self.intake, messages
+        )
         if not filed.failure:
             self.position = filed
         return Utterance(self.statement, reasoning=filed.reasoning)
@@ -64,7 +69,7 @@ class Moderator:
 
     async def questions(self) -> tuple[str, ...]:
         """What to ask the patient, or through them the examiner, where the accounts conflict."""
-        request = self.prompts.render("panel_check", accounts=self._accounts, most=MOST_POINTS)
+        request = self.prompts.render("panel_check", accounts=self._accounts, most=MAX_POINTS)
         return await self._points(request, "questions") or ()
 
     @property
@@ -74,10 +79,10 @@ class Moderator:
     async def agenda(self) -> AsyncIterator[Utterance]:
         """Its part in the discussion. All members of one round hear the same positions."""
         while True:
-            task = self.prompts.render("panel_disputes", most=MOST_POINTS)
+            task = self.prompts.render("panel_disputes", most=MAX_POINTS)
             disputes = await self._points(f"{self.briefing}\n\n{task}", "disputes")
             self.consensus = disputes == ()  # an unusable answer shows none
-            if self.consensus or self.rounds == MOST_ROUNDS:
+            if self.consensus or self.rounds == MAX_ROUNDS:
                 return
             self.rounds += 1
             shown = disputes if self.names_disputes else None
@@ -85,12 +90,12 @@ class Moderator:
             for name in self.members:
                 yield Utterance(text, addressee=name)
 
-    async def conclude(self, duty: Duty, intake: Intake) -> Conclusion:
+    async def conclude(self, doctor_task: DoctorTask, intake: Intake) -> Conclusion:
         blind = replace(intake, photo=None, cues=())
-        messages = await ModelDoctor(self.ask, self.prompts, duty).case_notes(
+        messages = await ModelDoctor(self.ask, self.prompts, doctor_task).case_notes(
             blind, (), self.briefing
         )
-        return await file_conclusion(self.ask, self.prompts, duty, blind, messages)
+        return await file_conclusion(self.ask, self.prompts, doctor_task, blind, messages)
 
     @property
     def _positions(self) -> dict[str, str]:
@@ -106,9 +111,9 @@ class Moderator:
         }
 
     async def _points(self, request: str, key: str) -> tuple[str, ...] | None:
-        schema = object_schema(**{key: list_schema(text_schema(300), MOST_POINTS)})
+        schema = object_schema(**{key: list_schema(text_schema(300), MAX_POINTS)})
         parse = partial(parse_texts, key=key)
         points = await try_for_json(
             self.ask, self.prompts, [Message("user", request)], schema, parse
         )
-        return points and points[:MOST_POINTS]
+        return points and points[:MAX_POINTS]

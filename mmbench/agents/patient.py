@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mmbench.agents.personas import NEUTRAL, Persona
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.consultation.roles import BrokenOffError, Complaints, Utterance
+from mmbench.consultation.roles import Complaints, ConsultationAbortedError, Utterance
 from mmbench.consultation.transcript import EXAMINER, PATIENT, Ending, Turn
 from mmbench.models.json_reply import Ask
 from mmbench.models.types import Message
@@ -49,7 +49,9 @@ class ModelPatient:
         ]
         said = await self.ask(messages)
         if said.stop == "refusal":
-            raise BrokenOffError(Ending.PATIENT_FAILED, "the patient's model refused to play")
+            raise ConsultationAbortedError(
+                Ending.PATIENT_FAILED, "the patient's model refused to play"
+            )
         text, leaves = strip_marker(said.text, self.end_marker)
         text, to_examiner = strip_marker(text, self.examiner_marker)
         if to_examiner and not text:  # it brings the doctor's order along

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field, NonNegativeInt
 
 from mmbench.errors import InputError
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, read_toml, validate
 
 RESERVED_NAMES = {"case", "all", "neutral"}
 
@@ -57,7 +57,7 @@ def load_personas(own: Path | None = None) -> dict[str, Persona]:
         if not own_paths:
             raise InputError(f"{own} holds no persona (.toml) file")
         paths += own_paths
-    personas = {path.stem.casefold(): validated(Persona, read_toml(path), path) for path in paths}
+    personas = {path.stem.casefold(): validate(Persona, read_toml(path), path) for path in paths}
     if reserved := RESERVED_NAMES & personas.keys():
         raise InputError(f"a persona cannot be called '{min(reserved)}'; rename its file")
     return personas

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from mmbench.agents.conclusion import LONGEST_NAME, Duty, names_schema
+from mmbench.agents.conclusion import MAX_NAME_LENGTH, DoctorTask, names_schema
 from mmbench.agents.doctor import ModelDoctor
 from mmbench.agents.json_fields import (
     as_text,
@@ -17,14 +17,14 @@ from mmbench.agents.json_fields import (
     word_schema,
 )
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.consultation.roles import BrokenOffError, Intake, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Intake, Utterance
 from mmbench.consultation.transcript import Conclusion, Ending, Turn
 from mmbench.models.json_reply import Ask, Parsed, UnusableReplyError, object_schema, try_for_json
 from mmbench.models.types import JsonSchema
 
-MOST_SPECIALISTS = 5
+MAX_SPECIALISTS = 5
 # Staffing, the proposals, and each other member's vote on each.
-MOST_CALLS_A_MEETING = 1 + MOST_SPECIALISTS**2
+MAX_CALLS_A_MEETING = 1 + MAX_SPECIALISTS**2
 FALLBACK_TEAM = ("general practitioner",)
 CONFIDENCES = range(1, 6)
 ASK, ANSWER = "question", "diagnosis"
@@ -48,10 +48,10 @@ class Proposal(NamedTuple):
 class SpecialistTeam:
     """Serves one consultation. The minutes of each meeting are its private rationale."""
 
-    def __init__(self, ask: Ask, prompts: Prompts, duty: Duty) -> None:
-        self._ask, self._prompts, self._duty = ask, prompts, duty
+    def __init__(self, ask: Ask, prompts: Prompts, doctor_task: DoctorTask) -> None:
+        self._ask, self._prompts, self._task = ask, prompts, doctor_task
         # Its meetings take the place of a lone doctor's notes.
-        self._speaker = ModelDoctor(ask, prompts, replace(duty, rationale=False))
+        self._speaker = ModelDoctor(ask, prompts, replace(doctor_task, rationale=False))
         self._members: tuple[str, ...] = ()
         self._decided: Conclusion | None = None
         self._heard = 0  # turns, when it decided
@@ -59,13 +59,15 @@ class SpecialistTeam:
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
         minutes = ""
         if self._decided is None:
-            chosen, minutes = await self._meet(intake, turns, may_ask=self._duty.dialogue)
+            chosen, minutes = await self._meet(intake, turns, may_ask=self._task.dialogue)
             if chosen is None:
-                raise BrokenOffError(Ending.DOCTOR_EMPTY, "no specialist made a usable proposal")
+                raise ConsultationAbortedError(
+                    Ending.DOCTOR_EMPTY, "no specialist made a usable proposal"
+                )
             if chosen.question:
                 return Utterance(chosen.question, minutes)
             self._decided, self._heard = Conclusion(chosen.diagnoses, minutes), len(turns)
-        if self._duty.end_marker:
+        if self._task.end_marker:
             return Utterance("", leaves=True)
         said = await self._speaker.reply(intake, turns, self._aside(self._decided))
         return replace(said, rationale=minutes)
@@ -78,14 +80,14 @@ class SpecialistTeam:
             if chosen is None:
                 return Conclusion((), minutes, failure="no specialist made a usable proposal")
             decided = Conclusion(chosen.diagnoses, minutes)
-        if not self._duty.parts:
+        if not self._task.parts:
             return decided
         written = await self._speaker.conclude(intake, turns, self._aside(decided))
         return replace(decided, report=written.report)
 
     def _aside(self, decided: Conclusion) -> str:
         return self._prompts.render(
-            "team_decided", diagnoses=decided.diagnoses[: 1 if self._duty.ranked else None]
+            "team_decided", diagnoses=decided.diagnoses[: 1 if self._task.ranked else None]
         )
 
     async def _meet(
@@ -93,9 +95,9 @@ class SpecialistTeam:
     ) -> tuple[Proposal | None, str]:
         """The most confident proposal that passes, or else the most confident; and the minutes."""
         asked = partial(self._asked, intake, turns)
-        names = list_schema(text_schema(LONGEST_NAME), MOST_SPECIALISTS, fewest=1)
+        names = list_schema(text_schema(MAX_NAME_LENGTH), MAX_SPECIALISTS, fewest=1)
         schema = object_schema(specialists=names)
-        task = self._prompts.render("team_staff", team=self._members, most=MOST_SPECIALISTS)
+        task = self._prompts.render("team_staff", team=self._members, most=MAX_SPECIALISTS)
         self._members = await asked(task, schema, _parse_team) or self._members or FALLBACK_TEAM
         proposals = [await self._propose(intake, turns, each, may_ask) for each in self._members]
         ranked = sorted(filter(None, proposals), key=lambda proposal: -proposal.confidence)
@@ -120,15 +122,15 @@ class SpecialistTeam:
         schema = object_schema(
             reason=text,
             **(asking if may_ask else {}),
-            diagnoses=names_schema(self._duty, intake, fewest=0 if may_ask else 1),
+            diagnoses=names_schema(self._task, intake, fewest=0 if may_ask else 1),
             confidence={"type": "integer", "enum": list(CONFIDENCES)},
         )
         task = self._prompts.render(
             "team_propose",
             specialist=member,
             may_ask=may_ask,
-            most=self._duty.most,
-            ranked=self._duty.ranked,
+            most=self._task.most,
+            ranked=self._task.ranked,
             question=intake.question,
         )
         parse = partial(_parse_proposal, member, may_ask)
@@ -150,7 +152,7 @@ def _parse_team(found: dict[str, Any]) -> tuple[str, ...]:
     distinct = {name.casefold(): name for name in parse_texts(found, "specialists")}
     if not distinct:
         raise UnusableReplyError('"specialists" was empty')
-    return tuple(distinct.values())[:MOST_SPECIALISTS]
+    return tuple(distinct.values())[:MAX_SPECIALISTS]
 
 
 def _parse_proposal(member: str, may_ask: bool, found: dict[str, Any]) -> Proposal:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mmbench.analysis.groups import FEWEST_TO_TEST
+from mmbench.analysis.groups import MIN_TO_TEST
 from mmbench.analysis.scored_arms import ScoredArm, classifiers, scored_arms
 from mmbench.analysis.significance import (
     Side,
@@ -19,13 +19,13 @@ from mmbench.analysis.significance import (
     resampled,
     used,
 )
-from mmbench.analysis.warnings import cautions
+from mmbench.analysis.warnings import run_warnings
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
 from mmbench.scoring.measure import Mask
 from mmbench.stats.differences import ALPHA
-from mmbench.stats.scores import DUST
+from mmbench.stats.scores import EPSILON
 
 SCHEMA_VERSION = 1
 
@@ -60,7 +60,7 @@ def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> dict
     return {
         "schema_version": SCHEMA_VERSION,
         "alpha": ALPHA,
-        "warnings": cautions(arms) + refused + apart,
+        "warnings": run_warnings(arms) + refused + apart,
         "comparisons": comparisons,
         "repeats": [spread for arm in arms if (spread := _repeats(arm))],
         "rankings": list(_rankings(arms)),
@@ -170,14 +170,16 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
     """For each two settings of patient and assessor that the same doctors ran under."""
     settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
     for run in {arm.run.folder: arm.run for arm in arms}.values():
-        setup = run.setup
-        assessors: list[str | None] = [*setup.full_assessors]
+        manifest = run.setup
+        assessors: list[str | None] = [*manifest.full_assessors]
         for assessor in assessors or [None]:
-            patient = setup.patient["model"] if setup.patient else "no patient"
-            key = digest([setup.patient, setup.assessors.get(assessor or "")])
+            patient = manifest.patient["model"] if manifest.patient else "no patient"
+            key = digest([manifest.patient, manifest.assessors.get(assessor or "")])
             title = f"{patient} and {assessor or 'no assessor'}"
             doctors = settings.setdefault(key, (title, {}))[1]
-            if len(setup.full_assessors) > 1 or len(arms) > len(setup.arms):  # else none to match
+            if len(manifest.full_assessors) > 1 or len(arms) > len(
+                manifest.arms
+            ):  # else none to match
                 scored = [arm for arm in arms if arm.run is run and arm.assessor == assessor]
                 for arm in scored or scored_arms([run], assessor):
                     doctors.setdefault(digest(arm.arm.model_dump(exclude={"name"})), arm)
@@ -199,10 +201,10 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
                 (names[a], names[b]): (here[a] - here[b], there[a] - there[b])
                 for a, b in combinations(range(len(shared)), 2)
             }
-            clear = {p: g for p, g in gaps.items() if min(map(abs, g)) > least - DUST}
+            clear = {p: g for p, g in gaps.items() if min(map(abs, g)) > least - EPSILON}
             reversed_pairs = [list(pair) for pair, gap in clear.items() if gap[0] * gap[1] < 0]
             tied = len(clear) < len(gaps)
-            undecided = cases < FEWEST_TO_TEST or (tied and not reversed_pairs)
+            undecided = cases < MIN_TO_TEST or (tied and not reversed_pairs)
             yield {
                 "cases": cases,
                 "settings": [title, other_title],

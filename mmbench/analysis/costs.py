@@ -6,7 +6,7 @@ from typing import Any
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.consultation.transcript import DOCTOR, Ending, Outcome, member_role
 from mmbench.models.settings import Prices
-from mmbench.runs.storage.role_keys import part_of
+from mmbench.runs.storage.role_keys import role_key
 from mmbench.scoring.usage import Tokens, by_role
 
 SCORED = {e.value for e in Ending if e.outcome is not Outcome.NOT_MEASURED}
@@ -15,14 +15,14 @@ FREE = Prices(input=0, output=0)
 
 def spending(arm: ScoredArm) -> dict[str, Any]:
     name, priced = arm.arm.name, arm.run.setup.prices
-    prices = priced | ({part_of(name, DOCTOR): FREE} if arm.arm.reference else {})
+    prices = priced | ({role_key(name, DOCTOR): FREE} if arm.arm.reference else {})
     usage = [each for each in arm.run.usage if each.arm == name]
     tokens = by_role(usage)
-    costs = {role: _cost(used, prices.get(part_of(name, role))) for role, used in tokens.items()}
+    costs = {role: _cost(used, prices.get(role_key(name, role))) for role, used in tokens.items()}
     doctors = [DOCTOR, *(member_role(n) for n, _ in enumerate(arm.arm.members, 1))]
     # Talks that are under way, or that broke off, would skew the cost of one.
     of_scored = _total(
-        _cost(used, prices.get(part_of(name, role)))
+        _cost(used, prices.get(role_key(name, role)))
         for role, used in by_role(each for each in usage if each.ending in SCORED).items()
         if role in doctors
     )
@@ -32,7 +32,7 @@ def spending(arm: ScoredArm) -> dict[str, Any]:
         "cached_tokens": {role: used.cached for role, used in tokens.items()},
         "doctor_cost": _total(cost for role, cost in costs.items() if role in doctors),
         "cost": {
-            "doctor_priced": any(part_of(name, role) in priced for role in doctors),
+            "doctor_priced": any(role_key(name, role) in priced for role in doctors),
             "by_role": costs,
             "doctor_per_consultation": None if of_scored is None else of_scored / scored,
             # An imported arm's doctor was paid for elsewhere.

@@ -21,8 +21,8 @@ from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife
 
 MARGIN = 0.05
 SMALL_GROUP = 30
-FEWEST_TO_TEST = 10
-MOST_GROUPS = 20
+MIN_TO_TEST = 10
+MAX_GROUPS = 20
 UNSET = "(not given)"
 
 
@@ -33,8 +33,8 @@ def metadata_groups(arms: Sequence[ScoredArm], column: str) -> list[list[str]]:
     if name not in known:
         raise InputError(f"no case has a column '{column}'{suggestion(column, known)}")
     groups = [[r.case.metadata.get(name, UNSET) for r in arm.records] for arm in arms]
-    if (count := len({value for values in groups for value in values})) > MOST_GROUPS:
-        raise InputError(f"'{column}' has {count} values, and the limit is {MOST_GROUPS}; bin them")
+    if (count := len({value for values in groups for value in values})) > MAX_GROUPS:
+        raise InputError(f"'{column}' has {count} values, and the limit is {MAX_GROUPS}; bin them")
     return groups
 
 
@@ -49,7 +49,7 @@ def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> lis
         paired = bool(cases[first] & cases[second])
         pair = sides[first], sides[second]
         one, other = (m.by_case(main.lead, mask) for m, mask in used(*pair, arm.headline, paired))
-        if min(len(one.rows), len(other.rows)) < FEWEST_TO_TEST:
+        if min(len(one.rows), len(other.rows)) < MIN_TO_TEST:
             continue
         if (difference := by_jackknife(one, other, paired=paired)) is None:
             continue

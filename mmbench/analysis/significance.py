@@ -15,7 +15,7 @@ from mmbench.stats.differences import (
     by_jackknife,
     mann_whitney,
     paired_bootstrap,
-    swap_test,
+    permutation_test,
     wilcoxon,
 )
 from mmbench.stats.scores import Score
@@ -92,7 +92,7 @@ def resampled(first: Score, second: Score, *, by_ranks: bool = False) -> Test:
     test = described(first, second, difference) | {"cases": len(first.rows), "p": None}
     if difference:
         least = difference.detectable()
-        test["p"] = _by_ranks(first, second, True) if by_ranks else swap_test(first, second)
+        test["p"] = _by_ranks(first, second, True) if by_ranks else permutation_test(first, second)
         test["detectable"] = least if least < first.highest - first.lowest else None
     return test
 

@@ -11,7 +11,7 @@ from mmbench.analysis.costs import spending
 from mmbench.analysis.groups import MARGIN, group_contrasts, metadata_groups
 from mmbench.analysis.scored_arms import ScoredArm, classifiers
 from mmbench.analysis.trends import trends
-from mmbench.analysis.warnings import cautions
+from mmbench.analysis.warnings import run_warnings
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.consultation.transcript import Ending
 from mmbench.curation.duplicates import GROUP_COLUMNS
@@ -55,7 +55,7 @@ def summarise(
     return {
         "schema_version": SCHEMA_VERSION,
         "synthetic": synthetic,
-        "warnings": cautions(arms),
+        "warnings": run_warnings(arms),
         "arms": summaries,
         "trends": list(trends(summaries)),
         "audit": {

@@ -7,7 +7,7 @@ from mmbench.analysis.measure_kinds import Summary, described_in
 from mmbench.stats.intervals import estimate
 from mmbench.stats.regression import line
 
-FEWEST_ARMS = 3
+MIN_ARMS = 3
 
 
 def trends(arms: Sequence[Summary]) -> Iterator[dict[str, Any]]:
@@ -15,7 +15,7 @@ def trends(arms: Sequence[Summary]) -> Iterator[dict[str, Any]]:
         if not (axes := about["trend"]):
             continue
         points = {a["name"]: [a[name][axis] for axis in axes] for a in having if a[name]["cases"]}
-        if len(points) >= FEWEST_ARMS:
+        if len(points) >= MIN_ARMS:
             fit = line(*zip(*points.values(), strict=True))
             yield {
                 "measure": name,

@@ -10,9 +10,9 @@ from mmbench.benchmarks.collaboration import DROPPED_OUT
 from mmbench.benchmarks.manifest import Identity
 from mmbench.consultation.dialogue import OUT_OF_TOKENS
 from mmbench.consultation.transcript import Ending
-from mmbench.files import differences
+from mmbench.files import diff_mappings
 from mmbench.models.settings import REFERENCE
-from mmbench.runs.storage.role_keys import part_of
+from mmbench.runs.storage.role_keys import role_key
 from mmbench.scoring.diagnosis import FILED
 from mmbench.scoring.record import NOT_RUN
 
@@ -41,7 +41,7 @@ ENDINGS = {
 }
 
 
-def cautions(arms: Sequence[ScoredArm]) -> list[str]:
+def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
     found = [gap for arm in arms for gap in arm.run.gaps]
     found += [SYNTHETIC] if any(r.case.synthetic for arm in arms for r in arm.records) else []
     first, *others = {arm.run.folder: arm for arm in arms}.values()
@@ -88,15 +88,15 @@ def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
 
 
 def _judges_itself(arm: ScoredArm) -> bool:
-    judge = arm.run.setup.assessors.get(arm.assessor or "", {})
+    assessor = arm.run.setup.assessors.get(arm.assessor or "", {})
     doctors = () if arm.arm.imported else (arm.arm.doctor, *arm.arm.members)
-    return any(_same_model(doctor, judge) for doctor in doctors)
+    return any(_same_model(doctor, assessor) for doctor in doctors)
 
 
-def _same_model(doctor: Identity, judge: Identity) -> bool:
+def _same_model(doctor: Identity, assessor: Identity) -> bool:
     # A folder is known by its weights alone. A served name may be a hub id.
     key = "revision" if doctor["model"] == "hf:local" else "model"
-    names = [str(identity.get(key)).split(":", 1)[-1].casefold() for identity in (doctor, judge)]
+    names = [str(identity.get(key)).split(":", 1)[-1].casefold() for identity in (doctor, assessor)]
     return names[0] == names[1]
 
 
@@ -107,18 +107,18 @@ def _rubrics(arm: ScoredArm) -> dict[str, str]:
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     """All but the doctor that decides a score."""
-    setup = arm.run.setup
+    manifest = arm.run.setup
     return {
-        "patient": setup.patient,
-        "examiner": setup.examiner,
-        "table of codes": setup.linker,
-        "assessor": setup.assessors.get(arm.assessor or ""),
+        "patient": manifest.patient,
+        "examiner": manifest.examiner,
+        "table of codes": manifest.linker,
+        "assessor": manifest.assessors.get(arm.assessor or ""),
         "rubrics": {n: h for n, h in _rubrics(arm).items() if n in _rubrics(other)},
-        "prompts": setup.prompts,
-        "personas": {n: p for n, p in setup.personas.items() if n in other.run.setup.personas},
-        "temperaments": setup.temperament_choices,
-        "cap on utterances": setup.max_utterances,
-        "list of diagnoses": [each.name for each in setup.diagnoses],
+        "prompts": manifest.prompts,
+        "personas": {n: p for n, p in manifest.personas.items() if n in other.run.setup.personas},
+        "temperaments": manifest.temperament_choices,
+        "cap on utterances": manifest.max_utterances,
+        "list of diagnoses": [each.name for each in manifest.diagnoses],
     }
 
 
@@ -129,7 +129,7 @@ def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
         return
     theirs = _conditions(other, first)
     for name, here in _conditions(first, other).items():
-        if changed := list(differences(here, theirs[name], wording="{} against {}"))[:3]:
+        if changed := list(diff_mappings(here, theirs[name], wording="{} against {}"))[:3]:
             yield f"{pair}{DIFFER}{name} ({'; '.join(changed)})."
     hashes, their_hashes = first.run.case_hashes, other.run.case_hashes
     if hashes != their_hashes:
@@ -155,7 +155,7 @@ def _changed_models(arm: ScoredArm) -> Iterator[str]:
     """For each part of this arm's run, the models that its server named, if there were several."""
     by_part: dict[str, Counter[str]] = {}
     for (name, role, model), count in arm.run.served.items():
-        by_part.setdefault(part_of(name, role), Counter())[model] += count
+        by_part.setdefault(role_key(name, role), Counter())[model] += count
     for part, models in by_part.items():
         if len(models) > 1:
             counted = ", ".join(f"{model} ({n})" for model, n in models.most_common(4))
@@ -174,19 +174,21 @@ def _of_arm(arm: ScoredArm) -> Iterator[str]:
     total = len(arm.records)
     if waiting := sum(record.ending == NOT_RUN for record in arm.records):
         yield f"{waiting} of {total} {WAITING}"
-    talks = [record.consultation for record in arm.records if record.consultation]
-    endings = Counter(talk.ending for talk in talks)
+    consultations = [record.consultation for record in arm.records if record.consultation]
+    endings = Counter(consultation.ending for consultation in consultations)
     for ending, meaning in ENDINGS.items():
         if endings[ending]:
             yield f"in {endings[ending]} of {total} {FAILED}{meaning}"
     failures = Counter(
         t.detail
-        for t in talks
+        for t in consultations
         if not t.ending.final or OUT_OF_TOKENS in t.detail or DROPPED_OUT in t.detail
     )
     for detail, count in failures.most_common(3):
         yield f"in {count} of {total} {FAILED}{detail}"
-    unfiled = Counter(t.conclusion.failure for t in talks if t.conclusion and t.conclusion.failure)
+    unfiled = Counter(
+        t.conclusion.failure for t in consultations if t.conclusion and t.conclusion.failure
+    )
     for detail, count in unfiled.most_common(3):
         yield f"in {count} of {total} consultations {UNFILED}: {detail}"
     if len(set(Counter(record.key.case_id for record in arm.records).values())) > 1:
@@ -194,6 +196,6 @@ def _of_arm(arm: ScoredArm) -> Iterator[str]:
     ratings = [r for each in arm.records for r in each.ratings.get(arm.assessor or "", {}).values()]
     for detail, count in Counter(r.detail for r in ratings if r.failure).most_common(3):
         yield f"{count} of {len(ratings)} {UNSCORED}: {detail}"
-    if cut := sum(talk.doctor_cut_off for talk in talks):
-        said = sum(talk.doctor_utterances for talk in talks)
+    if cut := sum(consultation.doctor_cut_off for consultation in consultations):
+        said = sum(consultation.doctor_utterances for consultation in consultations)
         yield f"{cut} of the doctor's {said} {CUT_OFF}."

@@ -7,12 +7,12 @@ from mmbench.api.result import Result
 from mmbench.api.settings import PathLike, Paths, RecipeOptions, StoreOptions, optional_path, paths
 from mmbench.api.stores import open_cases
 from mmbench.cnn.checkpoint import open_checkpoint
-from mmbench.cnn.dataset import labelled, lessons_in
+from mmbench.cnn.dataset import labelled, load_training_data
 from mmbench.cnn.photo_folder import loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, earlier_recipe, load_recipe
 from mmbench.errors import InputError
 from mmbench.report import frames
-from mmbench.report.text import command_output as texts
+from mmbench.report.text import command_output
 from mmbench.tables.write import format_of, write_table
 
 
@@ -35,15 +35,17 @@ def train_cnn(
         open_cases(cases, split=name, diagnoses=diagnoses, personas=personas, photo_root=photo_root)
         for name in ("train", "validation")
     )
-    lessons = lessons_in(train, validation)
+    training_data = load_training_data(train, validation)
     from mmbench.cnn import train as training
 
     kept = {}
-    if checkpoint := training.train(chosen, lessons, Path(out), earlier_recipe(recipe, **settings)):
+    if checkpoint := training.train(
+        chosen, training_data, Path(out), earlier_recipe(recipe, **settings)
+    ):
         history = checkpoint.card.history
         kept = {"checkpoint": str(out), **training.best_epoch(history).model_dump()}
         kept["epochs"] = [epoch.model_dump() for epoch in history]
-    return Result(kept, texts.training_text, frames.training_frames)
+    return Result(kept, command_output.training_text, frames.training_frames)
 
 
 def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Unpack[StoreOptions]) -> Result:
@@ -54,7 +56,7 @@ def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Unpack[Store
 
     each = [evaluate(checkpoint, photos) for checkpoint in opened]
     found = each[0] if len(each) == 1 else {"checkpoints": each}
-    return Result(found, texts.classifiers_text, frames.classifier_frames)
+    return Result(found, command_output.classifiers_text, frames.classifier_frames)
 
 
 def predict_cues(
@@ -78,4 +80,4 @@ def predict_cues(
     rows = [each.row(name) for name, each in predictions(opened, named).items()]
     if out is not None:
         write_table(rows, Path(out), format)
-    return Result({"predictions": rows}, texts.cues_text, frames.cue_frames)
+    return Result({"predictions": rows}, command_output.cues_text, frames.cue_frames)

@@ -16,7 +16,7 @@ from mmbench.report.text.demo_output import demo_text
 from mmbench.runs.assess import assess_run
 from mmbench.runs.planning.config import NONE, load_experiment
 from mmbench.runs.run import run_experiment
-from mmbench.runs.storage.read import earlier_setup
+from mmbench.runs.storage.read import earlier_manifest
 from mmbench.synthetic.store import write_store
 
 FIRST_PART, SECOND_PART = (
@@ -32,7 +32,7 @@ def demo(out: PathLike = "runs/demo") -> Result:
     run with a model as the patient, whose figures are under "model_patient".
     """
     folder = Path(out)
-    if (earlier := earlier_setup(folder)) and earlier.source.store == "starter":
+    if (earlier := earlier_manifest(folder)) and earlier.source.store == "starter":
         folder = folder.with_name(f"{folder.name}-2")
         log.warning("%s holds a run on the starter cases, so the demo goes into %s.", out, folder)
     cases, cnn, second = folder / "cases", folder / "cnn", folder / "model-patient"

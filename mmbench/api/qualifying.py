@@ -7,14 +7,14 @@ from mmbench.api.result import Result
 from mmbench.api.settings import DialogueSettings, JudgeSettings, Models, PathLike, experiment_of
 from mmbench.errors import InputError
 from mmbench.report import frames
-from mmbench.report.text import command_output as texts
+from mmbench.report.text import command_output
 from mmbench.runs.planning.config import specs_of
 from mmbench.runs.qualify.assessors import record_verdict, try_against_people, try_on_pairs
 from mmbench.runs.qualify.patients import qualify
-from mmbench.runs.storage.read import earlier_setup
+from mmbench.runs.storage.read import earlier_manifest
 from mmbench.runs.storage.shards import folders_of
-from mmbench.scoring.human_ratings import read_marks
-from mmbench.study.ratings import marks_of_run
+from mmbench.scoring.human_ratings import read_ratings
+from mmbench.study.ratings import ratings_of_run
 from mmbench.study.store import Study
 
 
@@ -28,7 +28,7 @@ def qualify_patients(
     """Score and rank candidates for the patient, each in a run of its own under `out`."""
     chosen = experiment_of(experiment, settings, DialogueSettings)
     found = qualify(chosen, specs_of(patients), Path(out))
-    return Result(found, texts.patients_text, frames.patient_frames, ok=found["complete"])
+    return Result(found, command_output.patients_text, frames.patient_frames, ok=found["complete"])
 
 
 def qualify_assessors(
@@ -47,7 +47,7 @@ def qualify_assessors(
     """
     if run is None and (ratings is not None or out is None):
         raise InputError("name the run, or for the built-in pairs alone a folder with --out")
-    if run is not None and earlier_setup(folders_of(Path(run))[0]) is None:
+    if run is not None and earlier_manifest(folders_of(Path(run))[0]) is None:
         raise InputError(f"{run} is not a run that has started")
     verdicts, common = [], experiment_of(experiment, settings, JudgeSettings)
     for assessor in specs_of(assessors):
@@ -55,7 +55,9 @@ def qualify_assessors(
         if run is not None and ratings is not None:
             source = Path(ratings)
             marks = (
-                marks_of_run(Study(source), Path(run)) if source.is_dir() else read_marks(source)
+                ratings_of_run(Study(source), Path(run))
+                if source.is_dir()
+                else read_ratings(source)
             )
             verdicts.append(try_against_people(chosen, Path(run), marks, source))
         else:
@@ -63,4 +65,6 @@ def qualify_assessors(
         if run is not None:
             record_verdict(Path(run), verdicts[-1])
     passed = all(each["passed"] for each in verdicts)
-    return Result({"assessors": verdicts}, texts.assessors_text, frames.assessor_frames, passed)
+    return Result(
+        {"assessors": verdicts}, command_output.assessors_text, frames.assessor_frames, passed
+    )

@@ -14,12 +14,12 @@ from mmbench.api.stores import open_cases
 from mmbench.benchmarks.score_file import score_file
 from mmbench.cases.photos import Photo
 from mmbench.report import frames
-from mmbench.report.text import command_output as texts
+from mmbench.report.text import command_output
 from mmbench.report.transcripts import browser_data
 from mmbench.runs.import_results import import_results
 from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.reload_photos import photos_of
-from mmbench.runs.storage import read as reading
+from mmbench.runs.storage import read
 from mmbench.runs.storage.export import consultation_rows
 from mmbench.tables.write import Format, format_of, write_table
 
@@ -47,7 +47,7 @@ def write_report(
     `details`, the result prints all its tables before the short summary.
     """
     folders = paths(runs)
-    stored = reading.read_runs(folders)
+    stored = read.read_runs(folders)
     shown: dict[str, Photo] = {}
     for each in stored if photos else ():
         shown |= photos_of(each, load_experiment(cases=cases))
@@ -57,7 +57,7 @@ def write_report(
 
     page = Path(out or folders[0] / "report.html")
     write_page(summary, browser_data(arms, shown), page, optional_path(assets))
-    text = texts.details_text if details else texts.summary_text
+    text = command_output.details_text if details else command_output.summary_text
     return Result(summary | {"report": str(page)}, text, frames.report_frames)
 
 
@@ -66,9 +66,9 @@ def compare(runs: Paths, *, assessor: str | None = None, baseline: str | None = 
 
     The result is `ok` unless no two arms have a measured case in common.
     """
-    found = compare_arms(scored_arms(reading.read_runs(paths(runs)), assessor), baseline)
+    found = compare_arms(scored_arms(read.read_runs(paths(runs)), assessor), baseline)
     paired = any(each["cases"] for each in found["comparisons"])
-    return Result(found, texts.comparison_text, frames.comparison_frames, ok=paired)
+    return Result(found, command_output.comparison_text, frames.comparison_frames, ok=paired)
 
 
 def read_run(run: PathLike, *, calls: bool = False) -> "DataFrame":
@@ -85,7 +85,7 @@ def export(
 
 
 def _rows(run: Path, calls: bool) -> Iterator[dict[str, Any]]:
-    return reading.read_calls(run) if calls else consultation_rows(reading.read_run(run))
+    return read.read_calls(run) if calls else consultation_rows(read.read_run(run))
 
 
 def import_run(
@@ -106,4 +106,4 @@ def score(
     """Score a table of `id`, `diagnosis` and `prediction`, or for AI Hospital one of grades."""
     files = optional_path(diagnoses), optional_path(icd_table)
     scores = score_file(Path(predictions), benchmark, *files)
-    return Result(scores, texts.predictions_text, frames.prediction_frames)
+    return Result(scores, command_output.predictions_text, frames.prediction_frames)

@@ -19,7 +19,7 @@ from mmbench.cases.abbreviations import expanded, load_abbreviations
 from mmbench.cases.checks.check_store import check_store, known_photos
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
-from mmbench.curation import build as building
+from mmbench.curation import build
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.report.frames import store_frames
@@ -115,5 +115,5 @@ def build_cases(
     `options` win over the TOML file `settings`. Building into the same folder again takes up the
     review and the replies already paid for.
     """
-    built = building.build_cases(source, out, settings=settings, **options)
+    built = build.build_cases(source, out, settings=settings, **options)
     return Result(built, build_text, store_frames, ok=built["complete"])

@@ -18,13 +18,13 @@ from mmbench.api.settings import (
 from mmbench.api.stores import open_cases
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
-from mmbench.scoring.human_ratings import COLUMNS, read_marks
-from mmbench.study import command_output as outputs
-from mmbench.study.design import kinds as designing
+from mmbench.scoring.human_ratings import COLUMNS, read_ratings
+from mmbench.study import command_output
+from mmbench.study.design import kinds
 from mmbench.study.design.create import raters_from
 from mmbench.study.design.from_cases import write_run
 from mmbench.study.design.rubrics import COMPLAINTS
-from mmbench.study.ratings import assessors_marks, raters_marks
+from mmbench.study.ratings import assessors_ratings, raters_ratings
 from mmbench.study.store import Study
 from mmbench.tables.write import write_table
 
@@ -48,23 +48,25 @@ def new_study(
 
     A `baseline`, and the rubric on complaints, draw from `cases` instead.
     """
-    order = designing.Order(Path(out), raters_from(several(raters)), size, seed, simulated)
+    order = kinds.StudyRequest(Path(out), raters_from(several(raters)), size, seed, simulated)
     settings = experiment_of(None, {"cases": cases, **options}, StudySettings)
     if baseline or rubric == COMPLAINTS:
         if runs or arms or (baseline and rubric):
             raise InputError("this study is of --cases alone; name no run, arm or other rubric")
         store = open_cases(settings.cases, **options)
         if baseline:
-            study = designing.of_diagnoses(order, store, load_diagnoses(settings.diagnoses))
+            study = kinds.of_diagnoses(order, store, load_diagnoses(settings.diagnoses))
         else:
-            study = designing.of_complaints(order, store)
+            study = kinds.of_complaints(order, store)
     elif runs:
-        study = designing.of_runs(
-            order, paths(runs), settings, rubric, several(arms), several(mask)
-        )
+        study = kinds.of_runs(order, paths(runs), settings, rubric, several(arms), several(mask))
     else:
         raise InputError("name the runs to draw from, or pass --baseline with --cases")
-    return Result(outputs.described(study), outputs.founding_text, outputs.founding_frames)
+    return Result(
+        command_output.described(study),
+        command_output.new_study_text,
+        command_output.new_study_frames,
+    )
 
 
 def serve_study(study: PathLike, *, host: str = "127.0.0.1", port: int = 8000) -> None:
@@ -83,10 +85,10 @@ def export_study(study: PathLike, out: PathLike | None = None) -> list[Path]:
 
 def import_ratings(study: PathLike, files: Paths, *, replace: bool = False) -> Result:
     """Read sheets, or exports of Qualtrics or Google Forms: all of their ratings, or none."""
-    from mmbench.study.sheets import import_ratings as sheet_reading
+    from mmbench.study.sheets import import_ratings
 
-    counts = sheet_reading.import_ratings(Study(Path(study)), paths(files), replace)
-    return Result(counts, outputs.import_text, outputs.import_frames)
+    counts = import_ratings.import_ratings(Study(Path(study)), paths(files), replace)
+    return Result(counts, command_output.import_text, command_output.import_frames)
 
 
 def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: float = 2) -> Result:
@@ -99,15 +101,15 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
         study = Study(path)
         if (rubric := study.design.rubric) is None:
             return write_report(write_run(study), out=out)
-        marks = raters_marks(study)
+        marks = raters_ratings(study)
         if not any(mark.score for mark in marks):
             raise InputError(f"nobody has rated anything in {path} yet")
-        marks += assessors_marks(study, warnings)
+        marks += assessors_ratings(study, warnings)
         rows = ({name: getattr(mark, name) for name in COLUMNS} for mark in marks)
         write_table(rows, path / "ratings.csv", "csv")
         page = path / "analysis.html"
     else:
-        marks, page = read_marks(path), path.with_name(f"{path.stem}-analysis.html")
+        marks, page = read_ratings(path), path.with_name(f"{path.stem}-analysis.html")
     from mmbench.study.analysis.analyze import analyse
     from mmbench.study.analysis.html import write_analysis
 
@@ -115,4 +117,4 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
     result["warnings"] = warnings + result["warnings"]
     write_analysis(result, Path(out or page))
     result["report"] = str(out or page)
-    return Result(result, outputs.analysis_report, outputs.analysis_frames)
+    return Result(result, command_output.analysis_report, command_output.analysis_frames)

@@ -10,7 +10,7 @@ from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
 from mmbench.agents.personas import CHINESE_PHRASES, Persona
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.agents.scripted_patient import ScriptedPatient
-from mmbench.benchmarks.manifest import Arm, Setup
+from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
 from mmbench.cases.references import Passage
@@ -39,7 +39,7 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Scene:
+class ConsultationContext:
     """All but the case that one consultation is played with. A scripted examiner is None."""
 
     prompts: Prompts
@@ -54,7 +54,7 @@ class Scene:
     members: Sequence[Ask] = ()
     passages: tuple[Passage, ...] = ()
 
-    def patient_seat(
+    def patient_participant(
         self,
         complaints: Complaints,
         briefing: str,
@@ -95,7 +95,7 @@ class Benchmark(Protocol):
     def case_fault(self, case: Case, variant: str) -> str | None:
         """Why this case cannot be played in this variant, if it cannot."""
 
-    async def play(self, case: Case, arm: Arm, scene: Scene) -> Consultation: ...
+    async def play(self, case: Case, arm: Arm, context: ConsultationContext) -> Consultation: ...
 
     def calls(self, arm: Arm, cap: int) -> Mapping[str, tuple[int, int]]:
         """The fewest and the most calls of each role in a consultation that runs its course."""
@@ -115,5 +115,5 @@ class Benchmark(Protocol):
     ) -> Mapping[str, Measure | None]:
         """The headline comes first among those that are not None."""
 
-    def differences(self, setup: Setup, assessor: str | None) -> list[str]:
+    def differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         """How a run departs from the paper's protocol, in sentences."""

@@ -69,7 +69,7 @@ class Shard(BaseModel):
     cases: int
 
 
-class Setup(BaseModel):
+class RunManifest(BaseModel):
     mmbench_version: str
     benchmark: str
     seed: int

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.consultation.transcript import DOCTOR
 from mmbench.models.types import Sampling
 
 
-def prompt_differences(setup: Setup) -> Iterator[str]:
-    if setup.overridden_prompts:
-        yield f"The prompts are mmbench's own, and yours for {', '.join(setup.overridden_prompts)}."
+def prompt_differences(manifest: RunManifest) -> Iterator[str]:
+    if yours := ", ".join(manifest.overridden_prompts):
+        yield f"The prompts are mmbench's own, and yours for {yours}."
     else:
         yield "The prompts are mmbench's own, not the authors'."
 
@@ -27,13 +27,13 @@ def sampling_differences(
         yield f"The {role} {identity['model']} has {', '.join(changed)}."
 
 
-def doctor_differences(setup: Setup, sampling: Mapping[str, Sampling]) -> Iterator[str]:
-    doctors = [each for arm in setup.arms.values() for each in (arm.doctor, *arm.members)]
+def doctor_differences(manifest: RunManifest, sampling: Mapping[str, Sampling]) -> Iterator[str]:
+    doctors = [each for arm in manifest.arms.values() for each in (arm.doctor, *arm.members)]
     yield from dict.fromkeys(
         line for each in doctors for line in sampling_differences(DOCTOR, each, sampling, "default")
     )
 
 
-def staffing_differences(setup: Setup, in_paper: set[str]) -> Iterator[str]:
-    if others := sorted({arm.collaboration for arm in setup.arms.values()} - in_paper):
+def collaboration_differences(manifest: RunManifest, in_paper: set[str]) -> Iterator[str]:
+    if others := sorted({arm.collaboration for arm in manifest.arms.values()} - in_paper):
         yield f"The paper has no {' and no '.join(others)}."

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import Duty
-from mmbench.benchmarks.base import Scene
+from mmbench.agents.conclusion import DoctorTask
+from mmbench.benchmarks.base import ConsultationContext
 from mmbench.benchmarks.collaboration import Calls
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
-from mmbench.benchmarks.single_doctor import Visit
+from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.consultation.roles import Complaints, Intake
 from mmbench.consultation.rubric import Rating, Rubric
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
@@ -31,7 +31,7 @@ SCENARIO = "is a scenario; use --benchmark consult-note"
 NO_RECORD = "is no record case; see docs/records.md, or use --benchmark 3mdbench"
 
 
-def chart_of(case: Case) -> Chart:
+def chart_of(case: Case) -> MedicalRecord:
     assert case.chart is not None
     return case.chart
 
@@ -51,15 +51,23 @@ def results_of(case: Case) -> tuple[str, ...]:
     return tuple(f"{each.name}: {each.result}" for each in chart_of(case).examinations)
 
 
-def interview(case: Case, intake: Intake, duty: Duty, scene: Scene, facts: Sequence[str]) -> Visit:
+def interview(
+    case: Case,
+    intake: Intake,
+    doctor_task: DoctorTask,
+    context: ConsultationContext,
+    facts: Sequence[str],
+) -> ConsultationSpec:
     """A visit that the doctor ends, with a patient who answers from `facts`."""
     complaints = Complaints(case.basic_complaint, tuple(facts), chart_of(case).profile)
-    return Visit(
+    return ConsultationSpec(
         intake,
-        duty,
+        doctor_task,
         case.basic_complaint,
-        scene.max_utterances,
-        lambda: {PATIENT: scene.patient_seat(complaints, "patient_record", may_leave=False)},
+        context.max_utterances,
+        lambda: {
+            PATIENT: context.patient_participant(complaints, "patient_record", may_leave=False)
+        },
     )
 
 
@@ -89,12 +97,12 @@ async def check_agents(
     )
 
 
-def common_differences(setup: Setup, usual_cap: int) -> Iterator[str]:
-    yield from prompt_differences(setup)
-    if setup.patient:
-        yield f"The patient is {setup.patient['model']}."
-        if setup.max_utterances != usual_cap:
-            yield f"Dialogues are cut at {setup.max_utterances} utterances, not {usual_cap}."
-    if set(setup.temperament_choices) - {"case"}:
+def common_differences(manifest: RunManifest, usual_cap: int) -> Iterator[str]:
+    yield from prompt_differences(manifest)
+    if manifest.patient:
+        yield f"The patient is {manifest.patient['model']}."
+        if manifest.max_utterances != usual_cap:
+            yield f"Dialogues are cut at {manifest.max_utterances} utterances, not {usual_cap}."
+    if set(manifest.temperament_choices) - {"case"}:
         yield "The patients have 3MDBench's temperaments, which the paper's do not."
-    yield from doctor_differences(setup, SAMPLING)
+    yield from doctor_differences(manifest, SAMPLING)

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from mmbench.benchmarks.ai_hospital.grades import TITLES, Grades
 from mmbench.benchmarks.ai_hospital.overlap import overlap
-from mmbench.benchmarks.dynamicare import scores as ranking
+from mmbench.benchmarks.dynamicare import scores
 from mmbench.benchmarks.mediq.scores import choice_measure, plain
 from mmbench.consultation.transcript import Outcome
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
@@ -76,7 +76,7 @@ def _ranked(path: Path) -> Measure:
             raise RowError(
                 f"the diagnosis '{row.text('diagnosis')[:80]}' is no list of ICD-9 codes"
             )
-        return truths, _codes(row, "prediction")[: max(ranking.CUTS)]
+        return truths, _codes(row, "prediction")[: max(scores.CUTS)]
 
     rows = by_id(path, read_table(path, COLUMNS, tuple(COLUMNS)), read)
     truths, lists = zip(*rows.values(), strict=True)
@@ -84,8 +84,8 @@ def _ranked(path: Path) -> Measure:
         raise InputError(f"{path}: no prediction is an ICD-9 code, such as 4019 or 401.9")
     statuses = [missed_unless(codes, ANSWERED) for codes in lists]
     return replace(
-        ranking.ranked(list(rows), statuses, truths, lists),
-        about=replace(ranking.ABOUT, tallies={"unlinked": "Not a code"}),
+        scores.ranked(list(rows), statuses, truths, lists),
+        about=replace(scores.ABOUT, tallies={"unlinked": "Not a code"}),
         tallies={"unlinked": [codes.count("") for codes in lists]},
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from mmbench.cases.case import Case
 from mmbench.cases.formats.scenarios import with_sections
 from mmbench.cases.store import CaseStore
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.tables.read import read_table
 
 COLUMNS = {
@@ -35,7 +35,7 @@ def load_abbreviations(path: Path | None) -> dict[str, str]:
         elif table.setdefault(short, long) != long:
             faults.append(f"{row.place}: '{short}' already stands for '{table[short]}'")
     if faults or not table:
-        raise FaultyFileError(path, faults or ["it holds no abbreviation"])
+        raise InvalidFileError(path, faults or ["it holds no abbreviation"])
     return table
 
 

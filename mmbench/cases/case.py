@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.cases.photos import Photo
 from mmbench.tables.parse_values import yes_or_no
 
@@ -25,7 +25,7 @@ class Case:
     temperament: str | None = None
     split: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
-    chart: Chart | None = None
+    chart: MedicalRecord | None = None
 
     @property
     def sections(self) -> Mapping[str, str]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, suggestion
+from mmbench.errors import InvalidFileError, suggestion
 from mmbench.tables.list_cells import cell_items
 from mmbench.tables.parse_values import share, yes_or_no
 from mmbench.tables.read import Row, read_table
 
-MOST_CUES = 10
+MAX_CUES = 10
 COLUMNS = {
     "id": ("case_id",),
     "cues": ("predictions", "prediction", "top3"),
@@ -71,7 +71,7 @@ def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, Prediction]:
         except ValueError as fault:
             faults.append(f"{row.place}: {fault}")
     if faults or not predictions:
-        raise FaultyFileError(path, faults or ["it holds no cues"])
+        raise InvalidFileError(path, faults or ["it holds no cues"])
     return predictions
 
 
@@ -90,8 +90,8 @@ def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:
                 hint = suggestion(name.strip(), diagnoses.names)
                 raise ValueError(f"'{name.strip()[:80]}' is not in the list of diagnoses{hint}")
             labels.append(label)
-    if not 0 < len(labels) <= MOST_CUES:
-        raise ValueError(f"a case needs 1 to {MOST_CUES} cues")
+    if not 0 < len(labels) <= MAX_CUES:
+        raise ValueError(f"a case needs 1 to {MAX_CUES} cues")
     given = _items(row, "probabilities")
     if len(given) == 1 and len(labels) > 1:
         given = given[0].strip("[] ").split(",")

@@ -16,7 +16,7 @@ class Examination:
 
 
 @dataclass(frozen=True)
-class Chart:
+class MedicalRecord:
     language: Language = "en"
     profile: str = ""  # how the patient lives and speaks
     examinations: tuple[Examination, ...] = ()

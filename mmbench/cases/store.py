@@ -20,13 +20,13 @@ from mmbench.cases.formats.case_columns import (
     metadata_of,
     photo_of,
 )
-from mmbench.cases.formats.common import Oddity
+from mmbench.cases.formats.common import CaseWarning
 from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name
 from mmbench.cases.formats.record_columns import CHART_COLUMNS, MARKS, chart_of
 from mmbench.cases.formats.rows import COLUMNS, CaseRow, case_rows, is_record
 from mmbench.cases.formats.scenarios import SECTION_COLUMNS, sections_of, with_sections
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import InputError, InvalidFileError, suggestion
 from mmbench.tables.headers import is_typo, mistyped
 from mmbench.tables.list_cells import listed
 from mmbench.tables.parse_values import keyword
@@ -43,7 +43,7 @@ class CaseStore:
     revision: str | None
     split: str | None
     cases: tuple[Case, ...]
-    oddities: tuple[Oddity, ...] = ()  # of the files, which the cases no longer show
+    oddities: tuple[CaseWarning, ...] = ()  # of the files, which the cases no longer show
 
 
 def open_store(
@@ -65,7 +65,7 @@ def open_store(
             reading = _Reading(location, diagnoses, temperaments, photos, "all")
         wanted = ""
     if reading.faults:
-        raise FaultyFileError(source, reading.faults)
+        raise InvalidFileError(source, reading.faults)
     if wanted not in {"all", *reading.splits} and split is not None:
         choices = ", ".join([*sorted(filter(None, reading.splits)), "all"])
         raise InputError(f"{source} has no split '{split}'; choose from {choices}")
@@ -86,7 +86,7 @@ class _Reading:
     ) -> None:
         self.cases: list[Case] = []
         self.faults: list[str] = []
-        self.oddities: list[Oddity] = []
+        self.oddities: list[CaseWarning] = []
         self.splits: dict[str | None, list[str]] = {}  # with the places of their rows
         self._label = cache(diagnoses.label)
         self._diagnosis_hint = cache(lambda text: suggestion(text, diagnoses.names))
@@ -155,7 +155,7 @@ class _Reading:
             )
         if chosen:
             self.cases.append(case)
-            self.oddities += (Oddity(case.id, *each) for each in found.oddities.items())
+            self.oddities += (CaseWarning(case.id, *each) for each in found.oddities.items())
 
     @property
     def _records(self) -> bool:

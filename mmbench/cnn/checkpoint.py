@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, PositiveFloat
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
-from mmbench.files import digest, file_digest, read_object, validated
+from mmbench.files import digest, file_digest, read_object, validate
 
 FORMAT_VERSION = 1
 CARD = "checkpoint.json"
@@ -79,7 +79,7 @@ def open_checkpoint(folder: Path) -> Checkpoint:
         raise InputError(
             f"{folder} has format {given.get('format')}, and this mmbench reads {FORMAT_VERSION}"
         )
-    card = validated(Card, given, folder / CARD)
+    card = validate(Card, given, folder / CARD)
     if not (folder / WEIGHTS).is_file() or file_digest(folder / WEIGHTS) != card.weights_sha256:
         raise InputError(f"{folder / WEIGHTS} is missing, or not the file that {CARD} describes")
     return Checkpoint(folder, card)

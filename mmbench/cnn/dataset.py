@@ -8,7 +8,7 @@ from mmbench.cases.case import Case
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
 from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cases.store import CaseStore
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 
 log = logging.getLogger("mmbench")
 
@@ -25,12 +25,12 @@ def labelled(cases: Sequence[Case], source: str) -> Labelled:
     faults = [f"case {case.id} has no photo" for case in cases if case.photo is None]
     faults += [f"case {case.id} has several diagnoses" for case in cases if len(case.diagnoses) > 1]
     if faults := faults + photo_faults(photos):
-        raise FaultyFileError(source, faults)
+        raise InvalidFileError(source, faults)
     return Labelled(photos, [case.diagnoses[0] for case in cases])
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingData:
     labels: list[str]
     train: Labelled
     validation: Labelled
@@ -41,7 +41,7 @@ class Lessons:
         return [index[truth] for truth in part.truths]
 
 
-def lessons_in(train: CaseStore, validation: CaseStore) -> Lessons:
+def load_training_data(train: CaseStore, validation: CaseStore) -> TrainingData:
     """In the order of their ids, so that sorting the table changes nothing."""
     taught, checked = (
         labelled(sorted(store.cases, key=lambda case: case.id), store.source)
@@ -57,4 +57,4 @@ def lessons_in(train: CaseStore, validation: CaseStore) -> Lessons:
     seen, held_out = fingerprints(taught.photos), fingerprints(checked.photos)
     if copies := sum(map(bool, near_copies(held_out, seen))):
         log.warning("%d validation photos have a near-copy in the train split.", copies)
-    return Lessons(labels, taught, checked, [*seen, *held_out])
+    return TrainingData(labels, taught, checked, [*seen, *held_out])

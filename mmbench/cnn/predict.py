@@ -11,7 +11,7 @@ from mmbench.cases.cues import Cue, Prediction
 from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cnn.checkpoint import WEIGHTS, Checkpoint
 from mmbench.cnn.network import blank_network, outputs
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.progress import progress
 from mmbench.stats.scores import Floats
 
@@ -48,7 +48,7 @@ def predictions(checkpoint: Checkpoint, named: Mapping[str, Photo]) -> dict[str,
     """The cues, with what a run needs in order to refuse them where they would mislead."""
     photos, labels = list(named.values()), tuple(checkpoint.card.labels)
     if faults := photo_faults(photos) if photos else ["there is no photo"]:
-        raise FaultyFileError("the photos", faults)
+        raise InvalidFileError("the photos", faults)
     found = zip(named, predict_cues(checkpoint, photos), checkpoint.learned(photos), strict=True)
     return {
         name: Prediction(cues, named[name].sha256, learned, labels) for name, cues, learned in found

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from mmbench.errors import InputError, suggestion
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, read_toml, validate
 
 DEFAULT_RECIPE = "efficientnetv2-s"
 # Changes how fast training goes, and not what it gives.
@@ -75,7 +75,7 @@ def load_recipe(name: str | Path, **overrides: Any) -> Recipe:
     given = read_toml(path)
     if isinstance(given.get("weights"), str):
         given["weights"] = path.parent / Path(given["weights"]).expanduser()
-    return validated(Recipe, given | {k: v for k, v in overrides.items() if v is not None}, path)
+    return validate(Recipe, given | {k: v for k, v in overrides.items() if v is not None}, path)
 
 
 def earlier_recipe(name: str | Path, **overrides: Any) -> Recipe | None:

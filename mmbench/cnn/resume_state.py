@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 
 from mmbench.cnn.checkpoint import Epoch
 from mmbench.errors import InputError
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 
 FILE_NAME = "resume.safetensors"
 Tensors = dict[str, torch.Tensor]
@@ -60,7 +60,7 @@ class State:
 
 
 def save_tensors(tensors: Tensors, path: Path, metadata: dict[str, str] | None = None) -> None:
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         try:
             draft.touch()
             usual = draft.stat().st_mode

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from mmbench.cnn.checkpoint import Preprocessing
-from mmbench.cnn.dataset import Lessons
+from mmbench.cnn.dataset import TrainingData
 from mmbench.cnn.heads import features_of, fit_head
 from mmbench.cnn.network import network_to_train, outputs
 from mmbench.cnn.recipe import Recipe
@@ -51,17 +51,17 @@ def class_weights(targets: list[int], balance: float) -> torch.Tensor:
     return weights * counts.sum() / (weights * counts).sum()
 
 
-class Fitter:
+class Trainer:
     def __init__(
-        self, accelerator: Accelerator, recipe: Recipe, lessons: Lessons, state: State
+        self, accelerator: Accelerator, recipe: Recipe, training_data: TrainingData, state: State
     ) -> None:
-        self._accelerator, self._recipe, self._lessons = accelerator, recipe, lessons
+        self._accelerator, self._recipe, self._lessons = accelerator, recipe, training_data
         torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
         torch.manual_seed(recipe.seed)
         fresh = not state.weights
         with accelerator.main_process_first():
             network: Any = network_to_train(
-                recipe, len(lessons.labels), fresh and recipe.pretrained
+                recipe, len(training_data.labels), fresh and recipe.pretrained
             )
         self._network = network.to(accelerator.device, memory_format=torch.channels_last)
         self.preprocessing = Preprocessing(
@@ -70,8 +70,10 @@ class Fitter:
             std=network.pretrained_cfg["std"],
             mirror_average=recipe.mirror_average,
         )
-        targets = lessons.targets(lessons.train)
-        self._photos = AugmentedPhotos(lessons.train.photos, targets, recipe, self.preprocessing)
+        targets = training_data.targets(training_data.train)
+        self._photos = AugmentedPhotos(
+            training_data.train.photos, targets, recipe, self.preprocessing
+        )
         self._weights = class_weights(targets, recipe.balance).to(accelerator.device)
         self.steps_per_epoch = len(batches(len(targets), recipe, 0))
         self._head_loss = 0.0

@@ -3,7 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Participant, Utterance
+from mmbench.consultation.roles import (
+    ConsultationAbortedError,
+    Doctor,
+    Intake,
+    Participant,
+    Utterance,
+)
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Outcome, Turn
 
 OUT_OF_TOKENS = "ran out of tokens before it spoke; raise its max_tokens"
@@ -26,7 +32,7 @@ async def consult(
         participant = participants[name]
         try:
             said = await participant.speak(view_of(name, turns))
-        except BrokenOffError as broken:
+        except ConsultationAbortedError as broken:
             return Consultation(tuple(turns), broken.ending, broken.detail)
         if text := said.text.strip():
             addressee = said.addressee or participant.addressee
@@ -48,18 +54,23 @@ def view_of(name: str, turns: Sequence[Turn]) -> tuple[Turn, ...]:
     )
 
 
-def doctor_seat(doctor: Doctor, intake: Intake) -> Participant:
+def doctor_participant(doctor: Doctor, intake: Intake) -> Participant:
     async def speak(turns: Sequence[Turn]) -> Utterance:
         return Utterance.of(await doctor.reply(intake, turns))
 
     return Participant(speak, PATIENT, Ending.DOCTOR_EMPTY)
 
 
-async def concluded(talk: Consultation, doctor: Doctor, intake: Intake) -> Consultation:
+async def add_conclusion(
+    consultation: Consultation, doctor: Doctor, intake: Intake
+) -> Consultation:
     """A talk that ran its course, with the conclusion that the doctor then files."""
-    if talk.ending.outcome is not Outcome.ANSWERED:
-        return talk
+    if consultation.ending.outcome is not Outcome.ANSWERED:
+        return consultation
     try:
-        return replace(talk, conclusion=await doctor.conclude(intake, view_of(DOCTOR, talk.turns)))
-    except BrokenOffError as broken:
-        return replace(talk, ending=broken.ending, detail=broken.detail)
+        return replace(
+            consultation,
+            conclusion=await doctor.conclude(intake, view_of(DOCTOR, consultation.turns)),
+        )
+    except ConsultationAbortedError as broken:
+        return replace(consultation, ending=broken.ending, detail=broken.detail)

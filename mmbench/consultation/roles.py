@@ -70,7 +70,7 @@ class Participant:
     if_silent: Ending
 
 
-class BrokenOffError(Exception):
+class ConsultationAbortedError(Exception):
     """A participant cannot go on, which ends its consultation and no other."""
 
     def __init__(self, ending: Ending, detail: str) -> None:

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import Field
 
 from mmbench.consultation.transcript import DOCTOR, Turn
-from mmbench.files import Settings, digest, read_toml, validated
-from mmbench.tables import parse_values as typed
+from mmbench.files import Settings, digest, read_toml, validate
+from mmbench.tables import parse_values
 
 BUILT_IN = Path(__file__).with_name("rubrics")
 
@@ -40,7 +40,7 @@ def score_on(criterion: Criterion, given: object) -> int | None:
         return given if given in criterion.scale else None
     if given is None:  # which is not the word "none" of some scales
         return None
-    text, number = typed.keyword(str(given)), typed.number(str(given))
+    text, number = parse_values.keyword(str(given)), parse_values.number(str(given))
 
     def fits(score: int, word: str) -> bool:
         both = (f"{score}({word})", *(f"{score}{mark}{word}" for mark in "-:=.)"))
@@ -50,7 +50,9 @@ def score_on(criterion: Criterion, given: object) -> int | None:
             or text.replace(" ", "") in (each.replace(" ", "") for each in both)
         )
 
-    fitting = [s for s, word in criterion.scale.items() if text and fits(s, typed.keyword(word))]
+    fitting = [
+        s for s, word in criterion.scale.items() if text and fits(s, parse_values.keyword(word))
+    ]
     return fitting[0] if len(fitting) == 1 else None
 
 
@@ -89,7 +91,7 @@ class Rating:
 @cache
 def built_in_rubric(name: str) -> Rubric:
     path = BUILT_IN / f"{name}.toml"
-    return validated(Rubric, read_toml(path), path)
+    return validate(Rubric, read_toml(path), path)
 
 
 def rubric_hashes() -> dict[str, str]:

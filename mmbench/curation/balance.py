@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 
-from mmbench.curation.candidate import Entry, Reason, shuffled
+from mmbench.curation.candidate import Candidate, Reason, shuffled
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, suggestion
-from mmbench.tables import parse_values as typed
+from mmbench.errors import InvalidFileError, suggestion
+from mmbench.tables import parse_values
 from mmbench.tables.parse_values import THOUSAND_OR_ONE, doubt_about, keyword
 from mmbench.tables.read import read_table
 
@@ -17,7 +17,7 @@ _COLUMNS = {"diagnosis": ("label", "name"), "share": ("prevalence", "percent", "
 
 
 def target_shares(
-    entries: Sequence[Entry], settings: BuildSettings, diagnoses: DiagnosisList
+    entries: Sequence[Candidate], settings: BuildSettings, diagnoses: DiagnosisList
 ) -> dict[str, float]:
     """The prevalences by label, checked against the source before any slow work."""
     if (given := settings.prevalences) is None:
@@ -25,14 +25,14 @@ def target_shares(
     shares: dict[str, float] = {}
     faults, named = [], set()
     rows = list(_rows(given))
-    written = [keyword(text) for _, _, text in rows if typed.share(text)]
+    written = [keyword(text) for _, _, text in rows if parse_values.share(text)]
     # Beside a whole number, 1.250 may be a count. Among its like, either reading gives one result.
     counts = any(map(str.isdecimal, written))
     # Beside percentages, a number without the sign is a share only if all then fit in a whole.
-    total = sum(typed.share(text) or 0 for text in written)
+    total = sum(parse_values.share(text) or 0 for text in written)
     percent = any(text.endswith("%") for text in written) and total > 1.02
     for place, name, text in rows:
-        label, number = diagnoses.label(name), typed.share(text)
+        label, number = diagnoses.label(name), parse_values.share(text)
         said = f"{place}'{text[:40]}'"
         if label is None:
             hint = suggestion(name, diagnoses.names)
@@ -55,7 +55,7 @@ def target_shares(
     ]
     if faults or (isinstance(given, Path) and not rows):
         source = given if isinstance(given, Path) else "prevalences"
-        raise FaultyFileError(source, faults or ["it holds no share"])
+        raise InvalidFileError(source, faults or ["it holds no share"])
     return shares
 
 
@@ -67,7 +67,7 @@ def _rows(given: Path | Mapping[str, float]) -> Iterator[tuple[str, str, str]]:
         yield from (("", name, f"{share:.15f}") for name, share in given.items())
 
 
-def apply_minimum(entries: Sequence[Entry], minimum: int) -> None:
+def apply_minimum(entries: Sequence[Candidate], minimum: int) -> None:
     counts = Counter(entry.diagnosis for entry in entries)
     for entry in entries:
         if (count := counts[entry.diagnosis]) < minimum:
@@ -76,7 +76,7 @@ def apply_minimum(entries: Sequence[Entry], minimum: int) -> None:
 
 
 def apply_shares(
-    entries: Sequence[Entry], shares: Mapping[str, float], settings: BuildSettings
+    entries: Sequence[Candidate], shares: Mapping[str, float], settings: BuildSettings
 ) -> None:
     """The largest store with these shares, but that no diagnosis is cut to under the minimum."""
     if not shares:
@@ -92,7 +92,7 @@ def apply_shares(
             entry.reject(Reason.SURPLUS, f"{entry.diagnosis} needs only {quota} photos")
 
 
-def assign_splits(entries: Sequence[Entry], shares: Mapping[str, float], seed: int) -> None:
+def assign_splits(entries: Sequence[Candidate], shares: Mapping[str, float], seed: int) -> None:
     """Whole groups, the large first, each to the split that most lacks its diagnoses."""
     groups = defaultdict(list)
     for entry in shuffled(entries, seed, "split"):
@@ -111,7 +111,7 @@ def assign_splits(entries: Sequence[Entry], shares: Mapping[str, float], seed: i
             entry.split = chosen
 
 
-def assign_temperaments(entries: Sequence[Entry], names: Sequence[str], seed: int) -> None:
+def assign_temperaments(entries: Sequence[Candidate], names: Sequence[str], seed: int) -> None:
     """Dealt round, so that they are even in each diagnosis and in each of its splits."""
     order = sorted(shuffled(entries, seed, "temperament"), key=lambda e: (e.diagnosis, e.split))
     for entry, name in zip(order, cycle(names)):

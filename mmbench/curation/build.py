@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.cases.checks.check_store import known_photos
-from mmbench.curation import balance as balancing
-from mmbench.curation import complaints, output, quality, review
-from mmbench.curation import duplicates as copies
+from mmbench.curation import balance, complaints, duplicates, output, quality, review
 from mmbench.curation.cached_model import Asker, Replies
-from mmbench.curation.candidate import Entry, Reason, remaining
+from mmbench.curation.candidate import Candidate, Reason, remaining
 from mmbench.curation.collect import MARKER, gather
 from mmbench.curation.exclude import flag_excluded
 from mmbench.curation.settings import BuildSettings, load_settings
@@ -20,7 +18,7 @@ from mmbench.curation.summary import summarise
 from mmbench.curation.watermarks import flag_watermarked
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
 from mmbench.errors import InputError
-from mmbench.files import exclusive, replacing
+from mmbench.files import atomic_write, lock_folder
 from mmbench.models.backends import preflight
 from mmbench.models.settings import ModelSettings
 from mmbench.templates import Templates
@@ -40,8 +38,8 @@ def build_cases(
     """
     chosen = load_settings(Path(settings) if settings else None, overrides)
     build = _Build(source, Path(out).expanduser(), chosen, load_diagnoses(chosen.diagnoses))
-    with exclusive(build.out):
-        with replacing(build.out / MARKER) as draft:
+    with lock_folder(build.out):
+        with atomic_write(build.out / MARKER) as draft:
             draft.touch()
         review.read_decisions(build.entries, build.out)
         build.screen()
@@ -64,8 +62,8 @@ class _Build:
             preflight(model)
         self.openings = complaints.site_complaints(settings, diagnoses)
         self.entries = gather(source, settings, diagnoses)
-        self.group_columns = copies.group_columns(self.entries, settings.group_column)
-        self.shares = balancing.target_shares(self.left, settings, diagnoses)
+        self.group_columns = duplicates.group_columns(self.entries, settings.group_column)
+        self.shares = balance.target_shares(self.left, settings, diagnoses)
         if settings.keep_splits and (bare := [e.name for e in self.left if not e.split]):
             raise InputError(
                 f"the splits cannot be kept: {len(bare)} photos have none, as {bare[0]}"
@@ -77,14 +75,14 @@ class _Build:
         output.check_folder(out, (photo.path for photo in photos if photo))
 
     @property
-    def left(self) -> Sequence[Entry]:
+    def left(self) -> Sequence[Candidate]:
         return remaining(self.entries)
 
     def screen(self) -> None:
         quality.inspect(self.left)
-        sets_of_copies = copies.link(self.entries, self.group_columns)
+        sets_of_copies = duplicates.link(self.entries, self.group_columns)
         self.warnings += flag_excluded(self.entries, self.known, self.settings)
-        copies.flag_conflicts(sets_of_copies)
+        duplicates.flag_conflicts(sets_of_copies)
         quality.flag_poor(self.left, self.settings)
         for entry in self.left:
             if entry.keep is False:
@@ -94,17 +92,17 @@ class _Build:
             counts = Counter(entry.diagnosis for entry in self.left)
             asked = [e for e in self.left if counts[e.diagnosis] >= self.settings.min_per_class]
             flag_watermarked(asked, self._asker(model))
-        copies.flag_duplicates(sets_of_copies)
+        duplicates.flag_duplicates(sets_of_copies)
 
     def balance(self) -> None:
         settings = self.settings
-        balancing.apply_minimum(self.left, settings.min_per_class)
-        balancing.apply_shares(self.left, self.shares, settings)
+        balance.apply_minimum(self.left, settings.min_per_class)
+        balance.apply_shares(self.left, self.shares, settings)
         if not settings.keep_splits:
             for entry in self.left:
                 entry.metadata |= {"source_split": entry.split} if entry.split else {}
-            balancing.assign_splits(self.left, settings.shares, settings.seed)
-        balancing.assign_temperaments(self.left, settings.temperaments, settings.seed)
+            balance.assign_splits(self.left, settings.shares, settings.seed)
+        balance.assign_temperaments(self.left, settings.temperaments, settings.seed)
 
     def write_complaints(self) -> None:
         model = self.settings.complaint_model
@@ -129,7 +127,7 @@ class _Build:
         for key in ("watermark_model", "complaint_model"):
             model = getattr(self.settings, key)
             record[key] = model and f"{model.backend}:{model.target}"
-        with replacing(self.out / output.RECORD) as draft:
+        with atomic_write(self.out / output.RECORD) as draft:
             kept = {"excluded_stores": self.excluded_stores, "settings": record}
             draft.write_text(json.dumps(summary | kept, indent=2) + "\n")
         for warning in summary["warnings"]:

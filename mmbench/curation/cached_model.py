@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from mmbench.cases.photos import Photo
-from mmbench.concurrency import run_to_end, work_through
+from mmbench.concurrency import map_concurrently, run_sync
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import digest
 from mmbench.models.backends import identify, load_model
 from mmbench.models.custom.load import source_digest
-from mmbench.models.custom.wrapper import OwnModel
+from mmbench.models.custom.wrapper import CustomModel
 from mmbench.models.json_reply import UnusableReplyError, ask_for_json
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import (
@@ -35,7 +35,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
-class Question(Generic[Answer]):
+class ModelQuestion(Generic[Answer]):
     text: str
     photo: Photo | None
     schema: JsonSchema
@@ -79,12 +79,12 @@ class Asker:
         self._loaded: object = None
 
     def answers(
-        self, title: str, questions: Mapping[str, Question[Answer]], default: Sampling
+        self, title: str, questions: Mapping[str, ModelQuestion[Answer]], default: Sampling
     ) -> dict[str, Answer | UnusableReplyError]:
-        return run_to_end(self._answers(title, questions, self._settings.sampling(default)))
+        return run_sync(self._answers(title, questions, self._settings.sampling(default)))
 
     async def _answers(
-        self, title: str, questions: Mapping[str, Question[Answer]], sampling: Sampling
+        self, title: str, questions: Mapping[str, ModelQuestion[Answer]], sampling: Sampling
     ) -> dict[str, Answer | UnusableReplyError]:
         found: dict[str, Answer | UnusableReplyError] = {}
         failed: list[CallFailedError] = []
@@ -99,7 +99,7 @@ class Asker:
                 failed.append(error)
 
         try:
-            await work_through(title, list(questions), work, self._width)
+            await map_concurrently(title, list(questions), work, self._width)
         finally:
             loaded, self._loaded = self._loaded, None
             if close := getattr(loaded, "aclose", None):
@@ -108,7 +108,7 @@ class Asker:
             raise StoppedError(f"{len(failed)} calls to {self.name} failed. The last: {failed[-1]}")
         return found
 
-    async def _answer(self, question: Question[Answer], sampling: Sampling) -> Answer:
+    async def _answer(self, question: ModelQuestion[Answer], sampling: Sampling) -> Answer:
         photo = question.photo
 
         async def ask(messages: Sequence[Message], schema: JsonSchema | None = None) -> Reply:
@@ -138,7 +138,7 @@ class Asker:
             raise InputError(f"{self.name} needs the async method generate(request)")
         own = self._settings.backend == "py"
         return (
-            OwnModel(self._loaded, self.name, self._settings.reasoning_tags)
+            CustomModel(self._loaded, self.name, self._settings.reasoning_tags)
             if own
             else self._loaded
         )

@@ -34,7 +34,7 @@ class Look:
 
 
 @dataclass(eq=False)
-class Entry:
+class Candidate:
     name: str  # as the source calls it
     source_label: str
     photo: Photo | None = None
@@ -47,7 +47,7 @@ class Entry:
     rejected: bool = False
     reason: str = ""  # stays when the user overrules it
     detail: str = ""
-    twin: "Entry | None" = None  # the copy to look at beside it
+    twin: "Candidate | None" = None  # the copy to look at beside it
 
     basic_complaint: str = ""
     complaints: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Entry:
         return self.seen.fingerprint.sha256
 
     def reject(
-        self, reason: Reason, detail: str, twin: "Entry | None" = None, *, final: bool = False
+        self, reason: Reason, detail: str, twin: "Candidate | None" = None, *, final: bool = False
     ) -> None:
         """The first reason stands. A yes overrules the reasons that the user saw, unless final."""
         if self.rejected:
@@ -80,10 +80,10 @@ class Entry:
         self.reason, self.detail, self.twin = reason.value, detail, twin
 
 
-def remaining(entries: Iterable[Entry]) -> list[Entry]:
+def remaining(entries: Iterable[Candidate]) -> list[Candidate]:
     return [entry for entry in entries if not entry.rejected]
 
 
-def shuffled(entries: Iterable[Entry], seed: int, purpose: str) -> list[Entry]:
+def shuffled(entries: Iterable[Candidate], seed: int, purpose: str) -> list[Candidate]:
     """By content, so that neither names nor the order of rows has any effect."""
     return sorted(entries, key=lambda entry: digest([seed, purpose, entry.sha256]))

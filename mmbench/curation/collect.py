@@ -11,10 +11,10 @@ from mmbench.cases.formats.case_columns import metadata_of, photo_of
 from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
 from mmbench.cases.formats.rows import COLUMNS
 from mmbench.cases.photos import Photo
-from mmbench.curation.candidate import Entry, Reason
+from mmbench.curation.candidate import Candidate, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import InputError, InvalidFileError, suggestion
 from mmbench.tables.list_cells import cell_items
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import SUFFIXES, Row, read_table
@@ -26,7 +26,9 @@ _NOTES = {*SUFFIXES, ".md", ".toml", ".xml", ".pdf", ".zip"}
 log = logging.getLogger("mmbench")
 
 
-def gather(source: str | Path, settings: BuildSettings, diagnoses: DiagnosisList) -> list[Entry]:
+def gather(
+    source: str | Path, settings: BuildSettings, diagnoses: DiagnosisList
+) -> list[Candidate]:
     folder = Path(source).expanduser()
     tables = [path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES]
     if folder.is_dir() and not any(path.stem.lower() == "cases" for path in tables):
@@ -41,7 +43,7 @@ def gather(source: str | Path, settings: BuildSettings, diagnoses: DiagnosisList
     return entries
 
 
-def _from_folders(root: Path, photo_root: Path | None) -> Iterator[Entry]:
+def _from_folders(root: Path, photo_root: Path | None) -> Iterator[Candidate]:
     """`DIAGNOSIS/.../PHOTO`, perhaps below `train`, `test` and the like."""
     finder = PhotoFinder(root, photo_root)
     for path in _files(root, frozenset()):
@@ -52,7 +54,7 @@ def _from_folders(root: Path, photo_root: Path | None) -> Iterator[Entry]:
             split = split_name(folders.pop(0))
         if path.suffix.lower() in _NOTES or not (folders or path.suffix):
             continue
-        entry = Entry(name, folders[0] if folders else "", split=split)
+        entry = Candidate(name, folders[0] if folders else "", split=split)
         entry.metadata = {"subfolder": folders[1]} if folders[1:] else {}
         try:
             entry.photo = Photo(finder.find(relative.as_posix()), name)
@@ -80,7 +82,7 @@ def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             yield path
 
 
-def _from_tables(source: str | Path, photo_root: Path | None) -> Iterator[Entry]:
+def _from_tables(source: str | Path, photo_root: Path | None) -> Iterator[Candidate]:
     location = locate(source)
     finder = PhotoFinder(location.folder, photo_root)
     faults = []
@@ -92,12 +94,12 @@ def _from_tables(source: str | Path, photo_root: Path | None) -> Iterator[Entry]
             except InputError as error:
                 faults.append(f"{place}: {error}")
     if faults:
-        raise FaultyFileError(source, faults)
+        raise InvalidFileError(source, faults)
 
 
-def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Entry:
+def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Candidate:
     cell = row.cells["image"]
-    entry = Entry(
+    entry = Candidate(
         name=(cell.strip() if isinstance(cell, str) else "") or place,
         source_label="; ".join(cell_items(row, "diagnosis")),
         basic_complaint=" ".join(" ".join(cell_items(row, "basic_complaint")).split()),
@@ -115,7 +117,7 @@ def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Entry:
     return entry
 
 
-def _label(entries: list[Entry], settings: BuildSettings, diagnoses: DiagnosisList) -> None:
+def _label(entries: list[Candidate], settings: BuildSettings, diagnoses: DiagnosisList) -> None:
     own = {}
     for text, meant in settings.labels.items():
         if not (label := diagnoses.label(meant)):

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from mmbench.cases.complaints import split_complaints
-from mmbench.curation.cached_model import Asker, Question
-from mmbench.curation.candidate import Entry
+from mmbench.curation.cached_model import Asker, ModelQuestion
+from mmbench.curation.candidate import Candidate
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, StoppedError, suggestion
@@ -24,7 +24,7 @@ BY_SITE = {
 ANY_SITE = "Something is bothering me, and I took a photo of it."
 MODEL_WRITTEN = "model-written"
 SAMPLING = Sampling(max_tokens=512, temperature=0.7)
-MOST_COMPLAINTS, LONGEST = 12, 400
+MAX_COMPLAINTS, MAX_LENGTH = 12, 400
 
 
 def site_complaints(settings: BuildSettings, diagnoses: DiagnosisList) -> dict[str, str]:
@@ -42,11 +42,11 @@ def site_complaints(settings: BuildSettings, diagnoses: DiagnosisList) -> dict[s
 
 
 def basic_by_diagnosis(
-    entries: Sequence[Entry], asker: Asker, diagnoses: DiagnosisList
+    entries: Sequence[Candidate], asker: Asker, diagnoses: DiagnosisList
 ) -> dict[str, str]:
     """The paper's way, in which the opening line alone gives the label away."""
     questions = {
-        label: Question(
+        label: ModelQuestion(
             asker.prompts.render("basic_complaint", diagnosis=label),
             None,
             _schema(1),
@@ -65,7 +65,7 @@ def basic_by_diagnosis(
     return written
 
 
-def give_basic(entries: Sequence[Entry], by_label: dict[str, str], origin: str) -> None:
+def give_basic(entries: Sequence[Candidate], by_label: dict[str, str], origin: str) -> None:
     for entry in entries:
         if entry.basic_complaint:
             entry.metadata.setdefault("basic_complaint_origin", "source")
@@ -76,15 +76,15 @@ def give_basic(entries: Sequence[Entry], by_label: dict[str, str], origin: str) 
             entry.metadata.setdefault("complaints_origin", "source")
 
 
-def write_additional(entries: Sequence[Entry], asker: Asker, diagnoses: DiagnosisList) -> None:
+def write_additional(entries: Sequence[Candidate], asker: Asker, diagnoses: DiagnosisList) -> None:
     lacking = [entry for entry in entries if not entry.complaints]
     questions = {
-        entry.sha256: Question(
+        entry.sha256: ModelQuestion(
             asker.prompts.render(
                 "complaints", diagnosis=entry.diagnosis, basic_complaint=entry.basic_complaint
             ),
             entry.photo,
-            _schema(MOST_COMPLAINTS),
+            _schema(MAX_COMPLAINTS),
             partial(_parse, entry.diagnosis, diagnoses),
         )
         for entry in lacking
@@ -117,8 +117,8 @@ def _parse(label: str, diagnoses: DiagnosisList, found: dict[str, Any]) -> tuple
     # A reply may hold half a character, which no file could.
     storable = [text.encode(errors="replace").decode() for text in texts]
     complaints = tuple(dict.fromkeys(split_complaints(storable)))
-    if not 0 < len(complaints) <= MOST_COMPLAINTS or max(map(len, complaints)) > LONGEST:
-        raise UnusableReplyError(f"there were not 1 to {MOST_COMPLAINTS} short sentences")
+    if not 0 < len(complaints) <= MAX_COMPLAINTS or max(map(len, complaints)) > MAX_LENGTH:
+        raise UnusableReplyError(f"there were not 1 to {MAX_COMPLAINTS} short sentences")
     if names_diagnosis(complaints, label, diagnoses):
         raise UnusableReplyError("a complaint named the diagnosis, which the patient does not know")
     return complaints

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmbench.cases.checks.duplicate_photos import near_copies
-from mmbench.curation.candidate import Entry, Reason, remaining
+from mmbench.curation.candidate import Candidate, Reason, remaining
 from mmbench.errors import InputError, suggestion
 from mmbench.tables.parse_values import whole
 
@@ -25,7 +25,7 @@ def columns_among(rows: Iterable[Mapping[str, str]], wanted: Iterable[str]) -> l
     return sorted(column for column in {c for row in rows for c in row} if bare(column) in names)
 
 
-def group_columns(entries: Iterable[Entry], named: str | None) -> list[str]:
+def group_columns(entries: Iterable[Candidate], named: str | None) -> list[str]:
     """The columns of metadata that name a patient."""
     rows = [entry.metadata for entry in entries]
     found = columns_among(rows, [named] if named else GROUP_COLUMNS)
@@ -35,7 +35,7 @@ def group_columns(entries: Iterable[Entry], named: str | None) -> list[str]:
     return found
 
 
-def link(entries: Sequence[Entry], columns: Sequence[str]) -> list[list[Entry]]:
+def link(entries: Sequence[Candidate], columns: Sequence[str]) -> list[list[Candidate]]:
     """Number each entry's group, and return the sets of near-copies among those decoded.
 
     Rejected photos link too: two patients who share one are the same patient.
@@ -46,10 +46,10 @@ def link(entries: Sequence[Entry], columns: Sequence[str]) -> list[list[Entry]]:
     for entry, indices in zip(decoded, near_copies(prints, prints), strict=True):
         for index in indices:
             linked.merge(entry, decoded[index])
-    copies: dict[Entry, list[Entry]] = defaultdict(list)
+    copies: dict[Candidate, list[Candidate]] = defaultdict(list)
     for entry in decoded:
         copies[linked[entry]].append(entry)
-    first: dict[tuple[str, str], Entry] = {}
+    first: dict[tuple[str, str], Candidate] = {}
     for entry in entries:
         for column in columns:
             if patient := entry.metadata.get(column):
@@ -60,7 +60,7 @@ def link(entries: Sequence[Entry], columns: Sequence[str]) -> list[list[Entry]]:
     return [members for members in copies.values() if len(members) > 1]
 
 
-def flag_conflicts(copies: Iterable[Sequence[Entry]]) -> None:
+def flag_conflicts(copies: Iterable[Sequence[Candidate]]) -> None:
     for members in copies:
         by_label = {entry.diagnosis: entry for entry in members if entry.keep is not False}
         for entry in members:
@@ -69,7 +69,7 @@ def flag_conflicts(copies: Iterable[Sequence[Entry]]) -> None:
                 entry.reject(Reason.CONFLICT, detail, twin)
 
 
-def flag_duplicates(copies: Iterable[Sequence[Entry]]) -> None:
+def flag_duplicates(copies: Iterable[Sequence[Candidate]]) -> None:
     for members in filter(None, map(remaining, copies)):
         # A photo that the user saved from this very flag stays beside the best, not in its place.
         best = _best([entry for entry in members if not entry.keep] or members)
@@ -83,7 +83,7 @@ def flag_duplicates(copies: Iterable[Sequence[Entry]]) -> None:
                     files[entry.sha256] = entry
 
 
-def _best(members: Sequence[Entry]) -> Entry:
+def _best(members: Sequence[Candidate]) -> Candidate:
     """The largest and sharpest. Of equals, the shortest name, as copies' names tend to grow."""
     worth = {e: e.seen.size[0] * e.seen.size[1] * e.seen.sharpness for e in members}
     least = AS_GOOD * max(worth.values())

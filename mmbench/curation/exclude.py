@@ -5,7 +5,7 @@ from itertools import product
 
 from mmbench.cases.checks.check_store import KnownPhoto
 from mmbench.cases.checks.duplicate_photos import near_copies
-from mmbench.curation.candidate import Entry, Reason
+from mmbench.curation.candidate import Candidate, Reason
 from mmbench.curation.duplicates import GROUP_COLUMNS, columns_among
 from mmbench.curation.settings import BuildSettings
 from mmbench.tables.parse_values import whole
@@ -13,11 +13,11 @@ from mmbench.tables.parse_values import whole
 COUNTED_DIGITS = 5  # a number up to this long may be a mere count from 1
 _NO_ID = {"", "-", "?", "na", "n/a", "nan", "none", "null", "unknown"}
 
-Copies = Mapping[Entry, Sequence[KnownPhoto]]
+Copies = Mapping[Candidate, Sequence[KnownPhoto]]
 
 
 def flag_excluded(
-    entries: Sequence[Entry], known: Sequence[KnownPhoto], settings: BuildSettings
+    entries: Sequence[Candidate], known: Sequence[KnownPhoto], settings: BuildSettings
 ) -> list[str]:
     """Another photo of a test patient gives the answer away almost as well as a copy.
 
@@ -48,7 +48,7 @@ def flag_excluded(
 
 
 def _id_columns(
-    entries: Sequence[Entry], photos: Sequence[KnownPhoto], settings: BuildSettings
+    entries: Sequence[Candidate], photos: Sequence[KnownPhoto], settings: BuildSettings
 ) -> Iterator[tuple[str, str]]:
     """Each pair of our column and theirs that may hold the same ids."""
     if settings.exclude_patients == "never":
@@ -69,7 +69,7 @@ def _id(metadata: Mapping[str, str], column: str) -> str:
 
 def _same_patients(
     copies: Copies, photos: Sequence[KnownPhoto], ours: str, theirs: str, settings: BuildSettings
-) -> tuple[dict[Entry, str], list[str]]:
+) -> tuple[dict[Candidate, str], list[str]]:
     """The entries to exclude, each with its reason, and the doubts.
 
     Unrelated stores may both count their patients from 1. The photos that they share show

@@ -10,10 +10,10 @@ from typing import Any
 
 from mmbench.cases.case import Case
 from mmbench.cases.export import case_row
-from mmbench.curation.candidate import Entry
+from mmbench.curation.candidate import Candidate
 from mmbench.curation.collect import MARKER
 from mmbench.errors import InputError
-from mmbench.files import read_text, replacing
+from mmbench.files import atomic_write, read_text
 from mmbench.tables.write import write_table
 
 TABLE, RECORD = "cases.csv", "build.json"
@@ -44,7 +44,7 @@ def check_exclusions(out: Path, stores: Iterable[str]) -> None:
             )
 
 
-def write_cases(entries: Sequence[Entry], out: Path) -> None:
+def write_cases(entries: Sequence[Candidate], out: Path) -> None:
     """Photos first and old ones last, so that the table is whole and true at every moment."""
     # A hash tells nothing of the label, by itself or by its place in the order.
     ordered = sorted(entries, key=lambda entry: entry.sha256)
@@ -64,11 +64,11 @@ def write_cases(entries: Sequence[Entry], out: Path) -> None:
             path.unlink()
 
 
-def _row(entry: Entry, group: str, out: Path) -> dict[str, Any]:
+def _row(entry: Candidate, group: str, out: Path) -> dict[str, Any]:
     assert entry.photo is not None
     image = f"photos/{entry.sha256}{entry.photo.suffix()}"
     if not (out / image).exists():
-        with replacing(out / image) as draft:
+        with atomic_write(out / image) as draft:
             shutil.copyfile(entry.photo.path, draft)
     metadata = entry.metadata | {"source_photo": entry.name, "source_label": entry.source_label}
     if "group" in metadata:

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from mmbench.cases.checks.duplicate_photos import fingerprint
 from mmbench.cases.photos import Photo
-from mmbench.curation.candidate import Entry, Look, Reason
+from mmbench.curation.candidate import Candidate, Look, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.errors import InputError
 from mmbench.progress import progress
@@ -50,8 +50,8 @@ def look_at(photo: Photo) -> Look:
     )
 
 
-def inspect(entries: Sequence[Entry]) -> None:
-    def look(entry: Entry) -> None:
+def inspect(entries: Sequence[Candidate]) -> None:
+    def look(entry: Candidate) -> None:
         try:
             entry.look = look_at(entry.photo) if entry.photo else None
         except InputError as error:
@@ -66,7 +66,7 @@ def inspect(entries: Sequence[Entry]) -> None:
             advance()
 
 
-def flag_poor(entries: Sequence[Entry], settings: BuildSettings) -> None:
+def flag_poor(entries: Sequence[Candidate], settings: BuildSettings) -> None:
     for entry in entries:
         (width, height), sharp = entry.seen.size, entry.seen.sharpness
         if min(width, height) < settings.min_side:

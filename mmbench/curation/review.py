@@ -7,19 +7,19 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from mmbench.curation.candidate import Entry, Reason
-from mmbench.errors import FaultyFileError
-from mmbench.files import read_text, replacing
+from mmbench.curation.candidate import Candidate, Reason
+from mmbench.errors import InvalidFileError
+from mmbench.files import atomic_write, read_text
 from mmbench.tables.parse_values import keyword, yes_or_no
 from mmbench.tables.read import cell_text, read_table
 from mmbench.tables.write import without_controls, write_table
 
 REJECTIONS, SHEET = "rejections.csv", "contact-sheet.html"
-MOST_SHOWN = 500  # in one section, so that a browser can open the page
+MAX_SHOWN = 500  # in one section, so that a browser can open the page
 _COLUMNS = ("photo", "label", "reason", "detail", "keep", "pardoned")
 
 
-def read_decisions(entries: Sequence[Entry], out: Path) -> None:
+def read_decisions(entries: Sequence[Candidate], out: Path) -> None:
     """Take up the `keep` column of an earlier build's rejections."""
     if not (path := out / REJECTIONS).exists():
         return
@@ -43,10 +43,10 @@ def read_decisions(entries: Sequence[Entry], out: Path) -> None:
             seen = [row.text("reason"), *row.text("pardoned").split(";")]
             entry.keep, entry.reviewed_as = keep, frozenset(map(keyword, seen))
     if faults:
-        raise FaultyFileError(path, faults)
+        raise InvalidFileError(path, faults)
 
 
-def write_review(entries: Sequence[Entry], out: Path) -> None:
+def write_review(entries: Sequence[Candidate], out: Path) -> None:
     order = {reason.value: place for place, reason in enumerate(Reason)}
     listed = [entry for entry in entries if entry.reason or entry.keep]
     listed.sort(key=lambda entry: order.get(entry.reason, len(order)))
@@ -60,7 +60,7 @@ def write_review(entries: Sequence[Entry], out: Path) -> None:
             (dict(zip(_COLUMNS, row, strict=True)) for row in cells), out / REJECTIONS, "csv"
         )
     else:
-        with replacing(out / REJECTIONS) as draft:
+        with atomic_write(out / REJECTIONS) as draft:
             draft.write_text(",".join(_COLUMNS) + "\n")
 
     sections = defaultdict(list)
@@ -74,6 +74,6 @@ def write_review(entries: Sequence[Entry], out: Path) -> None:
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.filters["base64"] = lambda content: b64encode(content).decode()
     template = jinja.from_string(read_text(Path(__file__).with_name("templates") / SHEET))
-    with replacing(out / SHEET) as draft:
-        page = template.render(sections=sections, most=MOST_SHOWN)
+    with atomic_write(out / SHEET) as draft:
+        page = template.render(sections=sections, most=MAX_SHOWN)
         draft.write_text(without_controls(page), encoding="utf-8")

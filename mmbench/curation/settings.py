@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator, model_validator
 
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, read_toml, validate
 from mmbench.models.settings import ModelSettings
 from mmbench.settings_paths import FromFolder, Rule, rewritten
 
@@ -69,7 +69,7 @@ def load_settings(path: Path | None, flags: dict[str, Any]) -> BuildSettings:
     """Flags that are not None win over the file."""
     given = _anchored(read_toml(path), path.parent) if path else {}
     given |= {key: value for key, value in flags.items() if value is not None}
-    return validated(BuildSettings, given, path or "the settings")
+    return validate(BuildSettings, given, path or "the settings")
 
 
 def _anchored(given: dict[str, Any], folder: Path) -> Any:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mmbench.curation.candidate import Entry, Reason, remaining
+from mmbench.curation.candidate import Candidate, Reason, remaining
 from mmbench.curation.complaints import names_diagnosis
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -17,7 +17,7 @@ _NOT_USABLE = set(Reason) - {Reason.FEW, Reason.SURPLUS}
 
 
 def summarise(
-    entries: Sequence[Entry],
+    entries: Sequence[Candidate],
     settings: BuildSettings,
     shares: Mapping[str, float],
     diagnoses: DiagnosisList,
@@ -58,7 +58,10 @@ def summarise(
 
 
 def _class_warnings(
-    kept: Sequence[Entry], few: dict[str, int], shares: Mapping[str, float], settings: BuildSettings
+    kept: Sequence[Candidate],
+    few: dict[str, int],
+    shares: Mapping[str, float],
+    settings: BuildSettings,
 ) -> Iterator[str]:
     if few:
         listing = ", ".join(f"{name} ({count})" for name, count in few.items())
@@ -77,7 +80,7 @@ def _class_warnings(
         yield f"The minimum, or a lack of photos, bends the prevalences: {'; '.join(missed)}."
 
 
-def _split_warnings(kept: Sequence[Entry], settings: BuildSettings) -> Iterator[str]:
+def _split_warnings(kept: Sequence[Candidate], settings: BuildSettings) -> Iterator[str]:
     splits_of: dict[int, set[str]] = defaultdict(set)
     for entry in kept:
         splits_of[entry.group].add(entry.split)
@@ -93,7 +96,7 @@ def _split_warnings(kept: Sequence[Entry], settings: BuildSettings) -> Iterator[
 
 
 def _complaint_warnings(
-    kept: Sequence[Entry], settings: BuildSettings, diagnoses: DiagnosisList
+    kept: Sequence[Candidate], settings: BuildSettings, diagnoses: DiagnosisList
 ) -> Iterator[str]:
     if telling := [
         entry.name

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mmbench.curation.cached_model import Asker, Question
-from mmbench.curation.candidate import Entry, Reason
+from mmbench.curation.cached_model import Asker, ModelQuestion
+from mmbench.curation.candidate import Candidate, Reason
 from mmbench.models.json_reply import UnusableReplyError, object_schema
 from mmbench.models.types import Sampling
 
@@ -12,9 +12,9 @@ SAMPLING = Sampling(max_tokens=64, temperature=0)
 SCHEMA = object_schema(watermark={"type": "boolean"})
 
 
-def flag_watermarked(entries: Sequence[Entry], asker: Asker) -> None:
+def flag_watermarked(entries: Sequence[Candidate], asker: Asker) -> None:
     text = asker.prompts.render("watermark")
-    questions = {e.sha256: Question(text, e.photo, SCHEMA, _parse) for e in entries}
+    questions = {e.sha256: ModelQuestion(text, e.photo, SCHEMA, _parse) for e in entries}
     answers = asker.answers("Looking for watermarks", questions, SAMPLING)
     for entry in entries:
         if isinstance(answer := answers[entry.sha256], UnusableReplyError):

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from mmbench.diagnoses.normalize import Phrase, PhraseIndex, key_of, words_of
 from mmbench.diagnoses.parse_answer import answers_in
-from mmbench.errors import FaultyFileError
+from mmbench.errors import InvalidFileError
 from mmbench.tables.list_cells import cell_items
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import Row, read_table
 
 BUILT_IN = Path(__file__).with_name("diagnoses.csv")
 ANSWERS_REMEMBERED = 100_000
-MOST_DIAGNOSES = 10_000
+MAX_DIAGNOSES = 10_000
 
 _COLUMNS = {
     "name": ("diagnosis", "label"),
@@ -46,7 +46,7 @@ class DiagnosisList:
         self.names = tuple(entry.name for entry in self.entries)
         places = [f"entry {number}" for number in range(1, len(self.entries) + 1)]
         if faults := _faults(self.entries, places):
-            raise FaultyFileError("The diagnosis list", faults)
+            raise InvalidFileError("The diagnosis list", faults)
         self._categories = {entry.name: entry.category for entry in self.entries}
         self._index = PhraseIndex(
             Phrase(text, entry.name, excluded=excluded)
@@ -136,7 +136,7 @@ def _unclear_commas(row: Row) -> Iterable[str]:
 def load_diagnoses(path: Path | None = None) -> DiagnosisList:
     """The list in a CSV, JSON Lines or Parquet file; by default, the 34 of 3MDBench."""
     path = path or BUILT_IN
-    rows = list(read_table(path, _COLUMNS, required=("name",), most_rows=MOST_DIAGNOSES))
+    rows = list(read_table(path, _COLUMNS, required=("name",), most_rows=MAX_DIAGNOSES))
     spellings: dict[str, str] = {}  # a category typed in two ways keeps its first
     entries = [
         Diagnosis(
@@ -150,5 +150,5 @@ def load_diagnoses(path: Path | None = None) -> DiagnosisList:
     ]
     faults = [fault for row in rows for fault in _unclear_commas(row)]
     if faults := faults + _faults(entries, [row.place for row in rows]):
-        raise FaultyFileError(path, faults)
+        raise InvalidFileError(path, faults)
     return DiagnosisList(entries)

@@ -39,7 +39,7 @@ from mmbench.models.types import (
     Sampling,
     Stop,
 )
-from mmbench.runs.engine.model_pool import Actor
+from mmbench.runs.engine.model_pool import LoadedModel
 
 IMAGE_SIZE: int = ModelSettings.model_fields["image_size"].default
 QUOTED_CHARACTERS = 400
@@ -60,10 +60,12 @@ class RoleModel:
         return get_model(role=self.role, required=self.role != DOCTOR)
 
     @property
-    def actor(self) -> Actor:
+    def actor(self) -> LoadedModel:
         """Named as `mmbench run` would name it, because the seeds follow from the name."""
         chosen = self.model.config.model_dump(include=set(asdict(self.default)), exclude_none=True)
-        return Actor(self.model.name.rpartition("/")[2], self, replace(self.default, **chosen))
+        return LoadedModel(
+            self.model.name.rpartition("/")[2], self, replace(self.default, **chosen)
+        )
 
     @property
     def identity(self) -> Identity:

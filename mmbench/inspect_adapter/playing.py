@@ -18,24 +18,24 @@ from inspect_ai.model import (
 from inspect_ai.solver import TaskState
 from inspect_ai.util import concurrency
 
-from mmbench.benchmarks.manifest import SCRIPTED, Setup
+from mmbench.benchmarks.manifest import SCRIPTED, RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_faults
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.inspect_adapter.model import RoleModel, chat_message
-from mmbench.inspect_adapter.sheet import Sheet
+from mmbench.inspect_adapter.sheet import SampleRecord
 from mmbench.models.types import Message, Picture
 from mmbench.runs.engine.jobs import Job
 from mmbench.runs.engine.messages import Entry, Note, Played, Rated, Task
-from mmbench.runs.engine.model_pool import matching_part
-from mmbench.runs.engine.worker import Briefing, Worker
-from mmbench.runs.planning.build_manifest import describe
+from mmbench.runs.engine.model_pool import matching_slot
+from mmbench.runs.engine.worker import RunContext, Worker
+from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import NONE, load_experiment
 from mmbench.runs.planning.cues import Cues, vet
 from mmbench.runs.planning.plan import make_plan
 from mmbench.runs.save_plan import case_row
-from mmbench.runs.storage.role_keys import ASSESSOR, assessor_part, part_of
+from mmbench.runs.storage.role_keys import ASSESSOR, assessor_key, role_key
 from mmbench.scoring.record import Key
 
 ROLES = (DOCTOR, PATIENT, ASSESSOR)
@@ -43,7 +43,7 @@ WITHOUT_MODEL = {PATIENT: SCRIPTED, ASSESSOR: NONE}
 log = logging.getLogger("mmbench")
 
 
-class Practice:
+class SampleRunner:
     """The plan is made with stand-ins, as Inspect may bind the roles only after it has a task."""
 
     def __init__(
@@ -68,14 +68,14 @@ class Practice:
             raise InputError("a task plays one variant")
         cases = list(plan.cases.values())
         if faults := photo_faults(case.photo for case in cases if case.photo):
-            raise FaultyFileError(plan.store.source, faults)
+            raise InvalidFileError(plan.store.source, faults)
         [self._arm] = plan.arms.values()
         self._cues: Cues = {}
         if cues := self._arm.cues:
             for note in vet(cues.source, cases, plan.experiment.allow_overlap):
                 log.warning(note)
             self._cues = cues.for_cases(cases, plan.store.cases, plan.experiment.seed)
-        self._setup = describe(plan, None)
+        self._setup = build_manifest(plan, None)
         self._setup.source.cases = len(cases)
         self._workers: dict[str, Worker] = {}
 
@@ -94,16 +94,16 @@ class Practice:
         return MemoryDataset(samples, name=plan.store.source)
 
     async def attend(self, state: TaskState) -> None:
-        plan, cast = self._plan, self._cast()
-        setup = self._setup_with(cast)
-        [arm] = setup.arms.values()
+        plan, cast = self._plan, self._pool()
+        manifest = self._setup_with(cast)
+        [arm] = manifest.arms.values()
         case = plan.cases[state.metadata["case_id"]]
-        sheet = Sheet(
+        sheet = SampleRecord(
             key=Key(arm.name, case.id, state.metadata["temperament"], state.epoch - 1),
             case=case_row(case)[2],
             arm=arm,
-            assessor=next(iter(setup.assessors.values()), None),
-            diagnoses=setup.diagnoses if plan.experiment.diagnoses else None,
+            assessor=next(iter(manifest.assessors.values()), None),
+            diagnoses=manifest.diagnoses if plan.experiment.diagnoses else None,
             cues=self._cues.get(case.id, ()),
         )
         # Saved at each step, so that a sample cut short by one of Inspect's limits is counted.
@@ -122,10 +122,10 @@ class Practice:
                     log.warning(text)
             return True
 
-        worker = await self._worker(setup, cast)
+        worker = await self._worker(manifest, cast)
         await worker.do(Task(Job(0, sheet.key, cues=sheet.cues), case, (), None), record)
 
-    def _cast(self) -> dict[str, RoleModel]:
+    def _pool(self) -> dict[str, RoleModel]:
         """By role. All are checked before the first call."""
         plan, roles = self._plan, [DOCTOR]
         for role, word in WITHOUT_MODEL.items():
@@ -144,7 +144,7 @@ class Practice:
             if role in roles
         }
 
-    def _setup_with(self, cast: Mapping[str, RoleModel]) -> Setup:
+    def _setup_with(self, cast: Mapping[str, RoleModel]) -> RunManifest:
         real = {role: each.identity for role, each in cast.items()}
         name = self._arm.name.replace(DOCTOR, cast[DOCTOR].actor.name, 1)
         arm = self._setup.arms[self._arm.name]
@@ -155,33 +155,38 @@ class Practice:
         }
         return self._setup.model_copy(update=changes)
 
-    async def _worker(self, setup: Setup, cast: Mapping[str, RoleModel]) -> Worker:
+    async def _worker(self, manifest: RunManifest, cast: Mapping[str, RoleModel]) -> Worker:
         """Samples with the same models share one, so that it stops when a server fails them all."""
-        plan, [arm], judge = self._plan, setup.arms, next(iter(setup.assessors), None)
-        models = setup.model_dump_json(include={"arms", "patient", "assessors"})
+        plan, [arm], assessor = self._plan, manifest.arms, next(iter(manifest.assessors), None)
+        models = manifest.model_dump_json(include={"arms", "patient", "assessors"})
         async with concurrency("mmbench", 1, visible=False):
             if models not in self._workers:
                 actors = {role: each.actor for role, each in cast.items()}
-                guests = {
-                    assessor_part(actor.name) if role == ASSESSOR else part_of(arm, role): actor
+                preloaded = {
+                    assessor_key(actor.name) if role == ASSESSOR else role_key(arm, role): actor
                     for role, actor in actors.items()
                 }
-                worker, parts = Worker(Briefing(setup, plan.prompts, plan.personas), guests), {}
-                if plan.scripted and plan.patient and setup.patient:
-                    parts[PATIENT] = matching_part(plan.patient, setup.patient)
-                await worker.prepare(parts, judge)
+                worker, parts = (
+                    Worker(RunContext(manifest, plan.prompts, plan.personas), preloaded),
+                    {},
+                )
+                if plan.scripted and plan.patient and manifest.patient:
+                    parts[PATIENT] = matching_slot(plan.patient, manifest.patient)
+                await worker.prepare(parts, assessor)
                 self._workers[models] = worker
-                lines = plan.benchmark.differences(setup, judge)
+                lines = plan.benchmark.differences(manifest, assessor)
                 log.warning("\n  ".join(["This run differs from the paper's protocol:", *lines]))
         return self._workers[models]
 
-    async def _show(self, state: TaskState, case: Case, talk: Consultation, doctor: str) -> None:
+    async def _show(
+        self, state: TaskState, case: Case, consultation: Consultation, doctor: str
+    ) -> None:
         """For the log viewer, from the doctor's side. No model reads these messages."""
         picture = None
         if case.photo and self._plan.benchmark.VARIANTS[self._arm.variant].photo:
             picture = await Picture.hashed(await asyncio.to_thread(case.photo.load))
         messages: list[ChatMessage] = []
-        for turn in talk.turns:
+        for turn in consultation.turns:
             if turn.speaker == DOCTOR:
                 private = filter(None, [turn.reasoning, turn.rationale])
                 content: list[Content] = [ContentReasoning(reasoning=text) for text in private]

@@ -11,7 +11,7 @@ from inspect_ai.solver import TaskState
 from mmbench.benchmarks.three_md import benchmark as three_md
 from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList, load_diagnoses
 from mmbench.errors import InputError
-from mmbench.inspect_adapter.sheet import Sheet
+from mmbench.inspect_adapter.sheet import SampleRecord
 from mmbench.runs.storage.role_keys import ASSESSOR
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
 from mmbench.scoring.measure import Measure
@@ -21,13 +21,16 @@ _VALUES = {"right": 1, "wrong": 0, "not measured": None}
 
 def score_of(state: TaskState) -> Score:
     """Never "unscored" as a whole, for Inspect would hide that from the metric that counts it."""
-    sheet = Sheet.of(state)
+    sheet = SampleRecord.of(state)
     _check_assessor(sheet)
     measures = _measures([sheet])
     headline = next(iter(measures.values()))
     assert isinstance(headline, Answers)
-    talk, reason = sheet.consultation, headline.statuses[0].reason
-    details = [talk.detail if talk else "", *(each.detail for each in sheet.ratings.values())]
+    consultation, reason = sheet.consultation, headline.statuses[0].reason
+    details = [
+        consultation.detail if consultation else "",
+        *(each.detail for each in sheet.ratings.values()),
+    ]
     return Score(
         value={n: _VALUES[measures[n].verdicts()[0]] for n in (TOLD, FILED) if n in measures},
         answer="; ".join(headline.answers[0]),
@@ -40,7 +43,7 @@ def figures_of(scores: Sequence[Score]) -> dict[str, float]:
     """The headline comes first. A figure that rests on no case is NaN."""
     if not scores:
         return {}
-    measures = _measures([Sheet.model_validate(score.metadata) for score in scores])
+    measures = _measures([SampleRecord.model_validate(score.metadata) for score in scores])
     figures: dict[str, float | None] = {}
     for name, measure in measures.items():
         summary = measure.summary()
@@ -53,7 +56,7 @@ def figures_of(scores: Sequence[Score]) -> dict[str, float]:
     return {name: math.nan if value is None else value for name, value in figures.items()}
 
 
-def _check_assessor(sheet: Sheet) -> None:
+def _check_assessor(sheet: SampleRecord) -> None:
     """Or `inspect score` would seem to give another judge's opinion."""
     rated_by = sheet.assessor["model"] if sheet.assessor else None
     if ASSESSOR in model_roles() and str(get_model(role=ASSESSOR)) != rated_by:
@@ -63,7 +66,7 @@ def _check_assessor(sheet: Sheet) -> None:
         )
 
 
-def _measures(sheets: Sequence[Sheet]) -> dict[str, Measure]:
+def _measures(sheets: Sequence[SampleRecord]) -> dict[str, Measure]:
     first = sheets[0]
     found = three_md.measures(
         [sheet.record() for sheet in sheets],

@@ -14,12 +14,12 @@ from mmbench.errors import InputError
 from mmbench.runs.storage import database
 from mmbench.runs.storage.role_keys import ASSESSOR
 from mmbench.scoring.record import Key, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 
 STORE_KEY = "mmbench"
 
 
-class Sheet(BaseModel):
+class SampleRecord(BaseModel):
     """`case` is spelled as in a run. `diagnoses` is the user's own list, if there is one."""
 
     key: Key
@@ -41,11 +41,11 @@ class Sheet(BaseModel):
         state.store.set(STORE_KEY, self.model_dump(mode="json"))
 
     def record(self) -> Record:
-        talk = self.consultation and database.CONSULTATION.dump_json(self.consultation)
+        consultation = self.consultation and database.CONSULTATION.dump_json(self.consultation)
         return Record(
             self.key,
             database.case_from_json(self.key.case_id, self.case),
-            Talk.from_json(talk) if talk else None,
+            TranscriptStats.from_json(consultation) if consultation else None,
             {ASSESSOR: self.ratings},
             self.cues,
         )

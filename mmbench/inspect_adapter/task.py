@@ -34,9 +34,9 @@ def three_md(
     parameters that are not to be sent.
     """
     settings = dict(locals())
-    from mmbench.inspect_adapter.playing import Practice
+    from mmbench.inspect_adapter.playing import SampleRunner
 
-    practice = Practice(**settings)
+    practice = SampleRunner(**settings)
 
     @solver
     def consultation() -> Solver:

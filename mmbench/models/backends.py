@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from mmbench.errors import InputError
-from mmbench.models.custom import load as custom
-from mmbench.models.hf import download as checkpoints
-from mmbench.models.openai.credentials import Access
+from mmbench.models.custom import load
+from mmbench.models.hf import download
+from mmbench.models.openai.credentials import Credentials
 from mmbench.models.openai.outages import outage_wait
 from mmbench.models.settings import ModelSettings
 
@@ -46,7 +46,7 @@ def preflight(settings: ModelSettings) -> None:
             if changed and key not in _IDENTIFYING[backend] + _OPERATING[backend]:
                 raise InputError(f"{name}: '{key}' has no effect on {backend}: models; remove it")
     if backend == "openai":
-        Access.of(settings)
+        Credentials.of(settings)
         outage_wait(settings)
         if taken := sorted(_OWN_BODY_KEYS & settings.extra_body.keys()):
             raise InputError(
@@ -54,11 +54,11 @@ def preflight(settings: ModelSettings) -> None:
                 "which mmbench sends from the model's own settings"
             )
     elif backend == "py":
-        custom.check_importable(settings.target)
+        load.check_importable(settings.target)
     else:
-        checkpoints.folder_of(settings.target)
+        download.folder_of(settings.target)
         if settings.adapter:
-            checkpoints.folder_of(settings.adapter)
+            download.folder_of(settings.adapter)
         elif settings.adapter_revision:
             raise InputError(f"{name}: 'adapter_revision' is set without 'adapter'")
         if settings.quantisation and not importlib.util.find_spec("bitsandbytes"):
@@ -72,7 +72,7 @@ def identify(settings: ModelSettings, pinned: Mapping[str, Any] | None = None) -
     """What makes this model this model. `pinned` is the identity that a resumed run recorded."""
     identity = {"model": f"{settings.backend}:{settings.target}", "revision": settings.revision}
     if settings.backend == "hf":
-        identity = checkpoints.identify(settings, pinned or {})
+        identity = download.identify(settings, pinned or {})
     identity |= settings.model_dump(mode="json", include=set(_IDENTIFYING[settings.backend]))
     return {key: value for key, value in identity.items() if value}
 
@@ -80,18 +80,18 @@ def identify(settings: ModelSettings, pinned: Mapping[str, Any] | None = None) -
 def fetch_model(settings: ModelSettings, identity: Mapping[str, Any]) -> None:
     """Download all that loading this model or embedder needs."""
     if settings.backend == "hf":
-        checkpoints.locate(settings, identity)
+        download.locate(settings, identity)
 
 
 def load_model(settings: ModelSettings, identity: Mapping[str, Any]) -> object:
     """A `Model` with `aclose()`, or for py: whatever the user's code gives. Blocking."""
     if settings.backend == "py":
-        return custom.load(settings.target)
+        return load.load(settings.target)
     if settings.backend == "openai":
         from mmbench.models.openai.model import ServedModel
 
         return ServedModel(settings)
-    checkpoint = checkpoints.locate(settings, identity)
+    checkpoint = download.locate(settings, identity)
     from mmbench.models.hf.model import LocalModel
 
     return LocalModel(settings, checkpoint)

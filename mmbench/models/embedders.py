@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmbench.errors import InputError
-from mmbench.models.hf import download as checkpoints
+from mmbench.models.hf import download
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import CallFailedError
 
@@ -35,11 +35,11 @@ def load_embedder(settings: ModelSettings, identity: Mapping[str, Any]) -> Embed
     for key in ("adapter", "quantisation", "processor", "chat_template"):
         if getattr(settings, key):
             raise InputError(f"{settings.model}: '{key}' has no effect on an embedder; remove it")
-    return LocalEmbedder(settings, checkpoints.locate(settings, identity))
+    return LocalEmbedder(settings, download.locate(settings, identity))
 
 
 class LocalEmbedder:
-    def __init__(self, settings: ModelSettings, checkpoint: checkpoints.Checkpoint) -> None:
+    def __init__(self, settings: ModelSettings, checkpoint: download.ModelFiles) -> None:
         from sentence_transformers import SentenceTransformer
 
         from mmbench.models.hf.weights import loading, placement

@@ -9,13 +9,13 @@ DEEPEST = 32
 _START = re.compile(r'\{\s*["}]')
 
 
-class Found(NamedTuple):
+class JsonMatch(NamedTuple):
     value: dict[str, Any]
     start: int
     end: int
 
 
-def json_objects(text: str) -> list[Found]:
+def json_objects(text: str) -> list[JsonMatch]:
     """The outermost objects. A text that is full of broken JSON has none."""
     decoder = json.JSONDecoder(strict=False)
     found, position, false_starts = [], 0, 0
@@ -28,7 +28,7 @@ def json_objects(text: str) -> list[Found]:
                 return []
         else:
             if _is_shallow(value, DEEPEST):
-                found.append(Found(value, start.start(), position))
+                found.append(JsonMatch(value, start.start(), position))
     return found
 
 

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from mmbench.errors import InputError
-from mmbench.models.hf import download as checkpoints
+from mmbench.models.hf import download
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import CallFailedError
 
 PAIRS_PER_PASS = 32  # bounds the memory that a long record takes
-MOST_TOKENS = 512
+MAX_TOKENS = 512
 REMEMBERED_QUESTIONS = 16384  # every arm and temperament asks much the same of each case
 
 
@@ -31,13 +31,13 @@ def load_reranker(settings: ModelSettings, identity: Mapping[str, Any]) -> Reran
     for key in ("adapter", "quantisation", "processor", "chat_template"):
         if getattr(settings, key):
             raise InputError(f"{settings.model}: '{key}' has no effect on a reranker; remove it")
-    return LocalReranker(settings, checkpoints.locate(settings, identity))
+    return LocalReranker(settings, download.locate(settings, identity))
 
 
 class LocalReranker:
     """A cross-encoder that runs in one worker thread, and remembers its latest scores."""
 
-    def __init__(self, settings: ModelSettings, checkpoint: checkpoints.Checkpoint) -> None:
+    def __init__(self, settings: ModelSettings, checkpoint: download.ModelFiles) -> None:
         import transformers
 
         from mmbench.models.hf.weights import loading, placement
@@ -68,9 +68,9 @@ class LocalReranker:
             )
         self._network = network.eval()
         self._window = min(
-            MOST_TOKENS,
+            MAX_TOKENS,
             self._tokenizer.model_max_length,
-            getattr(config, "max_position_embeddings", MOST_TOKENS),
+            getattr(config, "max_position_embeddings", MAX_TOKENS),
         )
         self._remembered = lru_cache(REMEMBERED_QUESTIONS)(self._logits)
         self._name = settings.model

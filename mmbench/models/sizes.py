@@ -13,11 +13,11 @@ REASONING_KEPT = 100_000  # characters, at the least: some servers do not count 
 EXCERPT = 500
 
 
-def most_characters(max_tokens: int) -> int:
+def max_characters(max_tokens: int) -> int:
     return SPARE_CHARACTERS + CHARACTERS_PER_TOKEN * max_tokens
 
 
-def most_bytes(request: Mapping[str, Any]) -> int:
+def max_bytes(request: Mapping[str, Any]) -> int:
     """The largest body that is read in answer to a request for a chat or for embeddings."""
     tokens: int = request.get("max_tokens") or request.get("max_completion_tokens") or 0
     texts = len(request.get("input", ()))
@@ -26,7 +26,7 @@ def most_bytes(request: Mapping[str, Any]) -> int:
 
 def within_size(reply: Reply, max_tokens: int, name: str) -> Reply:
     """The reply with overlong reasoning cut. Overlong speech fails the call."""
-    most = most_characters(max_tokens)
+    most = max_characters(max_tokens)
     reply = replace(reply, reasoning=_cut(reply.reasoning, max(most, REASONING_KEPT)))
     if len(reply.text) > most:
         error = CallFailedError(

@@ -31,7 +31,7 @@ UNDATED: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
     "png": {},
 }
-MOST_CONFUSED = 10
+MAX_CONFUSED = 10
 ELSEWHERE = "(any other)"
 
 
@@ -187,7 +187,7 @@ def dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
 
 
 def _confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
-    truths = sorted(counts, key=lambda truth: (-sum(counts[truth].values()), truth))[:MOST_CONFUSED]
+    truths = sorted(counts, key=lambda truth: (-sum(counts[truth].values()), truth))[:MAX_CONFUSED]
     table = np.array([[counts[truth].get(answer, 0) for answer in truths] for truth in truths])
     totals = np.array([sum(counts[truth].values()) for truth in truths])
     table = np.column_stack([table, totals - table.sum(axis=1)])

@@ -10,11 +10,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mmbench.analysis.measure_kinds import Summary
 from mmbench.analysis.warnings import SYNTHETIC
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 from mmbench.report.figures import charts_of
 from mmbench.report.paper_assets import write_assets
 from mmbench.report.sections import sections_of
-from mmbench.report.tables.table import Figure
+from mmbench.report.tables.table import Number
 
 LONG_TABLE = 12  # rows; a longer one starts folded
 
@@ -26,7 +26,7 @@ pages = Environment(
     lstrip_blocks=True,
 )
 pages.filters["base64"] = lambda content: b64encode(content).decode()
-pages.tests["figure"] = lambda cell: isinstance(cell, Figure)
+pages.tests["figure"] = lambda cell: isinstance(cell, Number)
 
 
 def write_page(
@@ -43,7 +43,7 @@ def write_page(
         browser=browser,
         long_table=LONG_TABLE,
     )
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         page.dump(str(draft), "utf-8")
     if assets:
         caveats = [gap for run in summary["runs"] for gap in run["gaps"]]

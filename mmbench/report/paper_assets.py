@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 from mmbench.report.figures import UNDATED, Chart
-from mmbench.report.tables.table import Figure, Table
+from mmbench.report.tables.table import Number, Table
 from mmbench.report.text.terminal import printable
 from mmbench.tables.write import without_controls, write_table
 
-MOST_COLUMNS = 9
+MAX_COLUMNS = 9
 _LATEX = str.maketrans(
     {
         **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -45,7 +45,7 @@ def write_assets(
     for chart in charts:
         files |= {f"{chart.key}.{format}": _image(chart, format) for format in UNDATED}
     for name, content in files.items():
-        with replacing(folder / name) as draft:
+        with atomic_write(folder / name) as draft:
             draft.write_bytes(content)
 
 
@@ -56,14 +56,14 @@ def _image(chart: Chart, format: str) -> bytes:
 
 def _plain_rows(table: Table) -> list[dict[str, Any]]:
     """Numbers as numbers, unrounded, with the ends of an interval in columns of their own."""
-    figures = [(n, c) for row in table.rows for n, c in enumerate(row) if isinstance(c, Figure)]
+    figures = [(n, c) for row in table.rows for n, c in enumerate(row) if isinstance(c, Number)]
     ranged = {n for n, cell in figures if cell.interval}
     bracketed = {n for n, cell in figures if cell.half_width is not None}
     rows = []
     for row in table.rows:
         cells: dict[str, Any] = {}
         for number, (name, cell) in enumerate(zip(table.header, row, strict=True)):
-            if not isinstance(cell, Figure):
+            if not isinstance(cell, Number):
                 cells[name] = cell
                 continue
             values = {name: cell.value}
@@ -99,7 +99,7 @@ def latex(table: Table, note: str, label: str) -> str:
         return " & ".join(_one_line(cell).translate(_LATEX) for cell in cells) + r" \\"
 
     grid: list[Sequence[object]] = [table.header, *table.rows]
-    if len(table.header) > max(MOST_COLUMNS, len(grid)):  # it would shrink past reading
+    if len(table.header) > max(MAX_COLUMNS, len(grid)):  # it would shrink past reading
         grid = list(zip(*grid, strict=True))
     header, *rows = grid
     columns = "".join("l" if isinstance(cell, str) else "r" for cell in rows[-1])

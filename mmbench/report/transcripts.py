@@ -23,12 +23,12 @@ THUMBNAIL_SIDE = 320
 
 def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict[str, Any]:
     """`photos` go by the hash of their case. They and the chunks are made one at a time."""
-    talks = (
+    consultations = (
         _talk(record, flags, arm)
         for arm in arms
         for record, flags in zip(arm.records, arm.flags, strict=True)
     )
-    chunks = iter(lambda: list(islice(talks, CHUNK)), [])
+    chunks = iter(lambda: list(islice(consultations, CHUNK)), [])
     return {
         "index": {
             "arms": [arm.name for arm in arms],
@@ -75,24 +75,26 @@ def _answers(arm: ScoredArm) -> Sequence[Sequence[str]]:
 
 
 def _talk(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[str, Any]:
-    talk = record.consultation
+    consultation = record.consultation
     return {
         "caseHash": arm.run.case_hashes[record.key.case_id],
         "complaints": record.case.additional_complaints,
         "ending": record.ending,
-        "detail": talk.detail if talk else "",
+        "detail": consultation.detail if consultation else "",
         "turns": [
             [t.speaker, t.text, t.rationale, t.reasoning, t.cut_off, t.addressee, t.part]
-            for t in (talk.turns if talk else ())
+            for t in (consultation.turns if consultation else ())
         ],
         "chart": asdict(record.case.chart) if record.case.chart else None,
-        "rounds": talk.rounds if talk else None,
-        "consensus": talk.consensus if talk else None,
+        "rounds": consultation.rounds if consultation else None,
+        "consensus": consultation.consensus if consultation else None,
         "links": [
             [kind, name, link.code, link.title, link.score]
             for kind, name, link in record.named_links()
         ],
-        "conclusion": asdict(talk.conclusion) if talk and talk.conclusion else None,
+        "conclusion": asdict(consultation.conclusion)
+        if consultation and consultation.conclusion
+        else None,
         "cues": [[cue.diagnosis, cue.probability] for cue in record.cues],
         "ratings": [
             {"assessor": name, "task": task, **vars(rating)}

@@ -9,13 +9,13 @@ from mmbench.consultation.rubric import rubric_hashes
 from mmbench.errors import InputError
 from mmbench.models.backends import preflight
 from mmbench.models.openai.outages import remembering_servers
-from mmbench.runs import save_plan as ledger
+from mmbench.runs import save_plan
 from mmbench.runs.engine.icd_links import Linking
 from mmbench.runs.engine.jobs import Job, to_rate
-from mmbench.runs.engine.model_pool import Part
-from mmbench.runs.engine.scheduler import Stage, twice
-from mmbench.runs.engine.worker import Briefing
-from mmbench.runs.engine.writer import locked, save_setup
+from mmbench.runs.engine.model_pool import ModelSlot
+from mmbench.runs.engine.scheduler import Stage, with_second_try
+from mmbench.runs.engine.worker import RunContext
+from mmbench.runs.engine.writer import locked, save_manifest
 from mmbench.runs.fact_check import check_all, checker_to_run, to_check
 from mmbench.runs.planning.budget import Budget, prices_of
 from mmbench.runs.planning.build_manifest import describe_assessor, own_code_of
@@ -23,16 +23,16 @@ from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import assessor_of
 from mmbench.runs.planning.prompt_use import as_begun, unused_prompts
 from mmbench.runs.reload_photos import cases_with_photos
-from mmbench.runs.session import driving
+from mmbench.runs.session import open_session
 from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import (
     code_changes,
-    merged,
+    manifest_changes,
+    merge_manifests,
     refuse_if_changed,
-    setup_changes,
 )
-from mmbench.runs.storage.read import earlier_setup
-from mmbench.runs.storage.role_keys import ASSESSOR, assessor_part
+from mmbench.runs.storage.read import earlier_manifest
+from mmbench.runs.storage.role_keys import ASSESSOR, assessor_key
 from mmbench.runs.storage.shards import folders_of
 
 
@@ -58,12 +58,12 @@ def _assess(
 ) -> bool:
     if (assessor := assessor_of(experiment)) is None:
         raise InputError("name the model to assess with: --assessor MODEL")
-    if (begun := earlier_setup(folder)) is None:
+    if (begun := earlier_manifest(folder)) is None:
         raise InputError(f"{folder} is not a run that has started")
     prompts = as_begun(Prompts(experiment.prompts), begun, assessor.name)
-    models = {assessor_part(assessor.name): assessor}
+    models = {assessor_key(assessor.name): assessor}
     with locked(folder) as db, remembering_servers():
-        earlier = database.stored_setup(db)
+        earlier = database.stored_manifest(db)
         assert earlier is not None
         benchmark = benchmark_named(earlier.benchmark)
         pinned = earlier.assessors.get(assessor.name)
@@ -77,35 +77,37 @@ def _assess(
             "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
             "prompt_texts": prompts.texts_by_hash(),
         }
-        setup, used = earlier.model_copy(update=added), ledger.in_use(db)
-        unused = unused_prompts(db, earlier, setup)
-        refuse_if_changed(folder, setup_changes(earlier, setup, used, unused))
-        notes = code_changes(earlier, setup, used) if assessor.name in used.assessors else []
-        checker = checker_to_run(experiment, setup, earlier)
-        setup = merged(earlier, setup, used)
+        manifest, used = earlier.model_copy(update=added), save_plan.stored_results(db)
+        unused = unused_prompts(db, earlier, manifest)
+        refuse_if_changed(folder, manifest_changes(earlier, manifest, used, unused))
+        notes = code_changes(earlier, manifest, used) if assessor.name in used.assessors else []
+        checker = checker_to_run(experiment, manifest, earlier)
+        manifest = merge_manifests(earlier, manifest, used)
         if (tasks or only is not None) and assessor.name not in earlier.full_assessors:
-            setup.on_trial = [*setup.on_trial, assessor.name]
+            manifest.on_trial = [*manifest.on_trial, assessor.name]
 
         def owed() -> list[Job]:
-            jobs = to_rate(db, assessor.name, lambda arm: tasks or benchmark.tasks(setup.arms[arm]))
+            jobs = to_rate(
+                db, assessor.name, lambda arm: tasks or benchmark.tasks(manifest.arms[arm])
+            )
             return [job for job in jobs if only is None or job.key in only]
 
         cases = {}
         if jobs := owed():
             preflight(assessor.settings)
-            cases = cases_with_photos(setup, experiment)
+            cases = cases_with_photos(manifest, experiment)
             needed = {job.key.case_id for job in jobs}
-            refuse_if_changed(folder, list(ledger.case_changes(db, cases, needed)))
-        budget = Budget.of(db, setup, models, experiment.max_cost)
+            refuse_if_changed(folder, list(save_plan.case_changes(db, cases, needed)))
+        budget = Budget.of(db, manifest, models, experiment.max_cost)
         with db:
-            save_setup(db, setup)
-            ledger.add_notes(db, notes)
-        linking = Linking.caught_up(db, setup, experiment.icd_table)
-        parts = {assessor_part(assessor.name): Part(assessor, identity, ASSESSOR)}
-        with driving(
-            db, Briefing(setup, prompts, {}), experiment, budget, [assessor], linking
-        ) as driver:
-            stages = twice(Stage("Assessing", jobs, parts, assessor.name), owed)
-            driver.run(driver.perform(stages, cases))
-            driver.run(check_all(driver, experiment, checker))
+            save_manifest(db, manifest)
+            save_plan.add_notes(db, notes)
+        linking = Linking.caught_up(db, manifest, experiment.icd_table)
+        parts = {assessor_key(assessor.name): ModelSlot(assessor, identity, ASSESSOR)}
+        with open_session(
+            db, RunContext(manifest, prompts, {}), experiment, budget, [assessor], linking
+        ) as scheduler:
+            stages = with_second_try(Stage("Assessing", jobs, parts, assessor.name), owed)
+            scheduler.run(scheduler.run_stages(stages, cases))
+            scheduler.run(check_all(scheduler, experiment, checker))
         return not owed() and not to_check(db, checker)

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
 from mmbench.files import digest
 from mmbench.models.settings import Prices
-from mmbench.runs import save_plan as ledger
+from mmbench.runs import save_plan
 from mmbench.runs.engine.jobs import to_rate
 from mmbench.runs.fact_check import checker_to_run, to_check
 from mmbench.runs.planning.config import BY_ASSESSOR, Experiment
 from mmbench.runs.planning.plan import Plan
-from mmbench.runs.run import planned
+from mmbench.runs.run import prepare_run
 from mmbench.runs.storage import database
-from mmbench.runs.storage.compatibility import merged, refuse_if_changed
-from mmbench.runs.storage.role_keys import CONTRADICTIONS, assessor_role, part_of
+from mmbench.runs.storage.compatibility import merge_manifests, refuse_if_changed
+from mmbench.runs.storage.role_keys import CONTRADICTIONS, assessor_role, role_key
 from mmbench.runs.storage.shards import folder_for
 from mmbench.scoring.record import Key
 
@@ -49,19 +49,19 @@ class _Pilot:
 
 def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
     folder = folder_for(out, experiment.shard_numbers)
-    plan, setup, earlier = planned(experiment, folder)
+    plan, manifest, earlier = prepare_run(experiment, folder)
     pilot = _Pilot()
     if earlier:
         with database.snapshot(folder) as db:
-            used = ledger.in_use(db)
-            refuse_if_changed(folder, ledger.changes(db, plan, earlier, setup, used))
-            setup = merged(earlier, setup, used)
-            pilot = _read_pilot(db, plan, setup, checker_to_run(experiment, setup, earlier))
+            used = save_plan.stored_results(db)
+            refuse_if_changed(folder, save_plan.changes(db, plan, earlier, manifest, used))
+            manifest = merge_manifests(earlier, manifest, used)
+            pilot = _read_pilot(db, plan, manifest, checker_to_run(experiment, manifest, earlier))
     left = Counter(key.arm for key in plan.keys if key not in pilot.played)
     rows = [
-        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, setup.prices)
+        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, manifest.prices)
         for arm in plan.arms
-        for role, calls in _roles(plan, setup, arm).items()
+        for role, calls in _roles(plan, manifest, arm).items()
     ]
     total = {
         name: _sum(row[name] for row in rows)
@@ -80,14 +80,14 @@ def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
     }
 
 
-def _roles(plan: Plan, setup: Setup, arm: str) -> dict[str, tuple[int, int | None]]:
+def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, int | None]]:
     """The fewest and most calls of each in one consultation."""
     roles: dict[str, tuple[int, int | None]] = dict(
-        plan.benchmark.calls(setup.arms[arm], setup.max_utterances)
+        plan.benchmark.calls(manifest.arms[arm], manifest.max_utterances)
     )
     if plan.scripted:
         roles.pop(PATIENT, None)
-    if setup.arms[arm].reference:
+    if manifest.arms[arm].reference:
         del roles[DOCTOR]
     if not plan.examiner:
         roles.pop(EXAMINER, None)
@@ -100,7 +100,7 @@ def _roles(plan: Plan, setup: Setup, arm: str) -> dict[str, tuple[int, int | Non
         ):
             roles[f"{CONTRADICTIONS}/{name}"] = (0, None)  # one for each claim of the patient
         roles |= {
-            assessor_role(name, task): (1, 1) for task in plan.benchmark.tasks(setup.arms[arm])
+            assessor_role(name, task): (1, 1) for task in plan.benchmark.tasks(manifest.arms[arm])
         }
     return roles
 
@@ -121,7 +121,7 @@ def _row(
             paid = sum(each[index] or 0 for each in pilot.advanced[role])
             projected[name] = None if used is None else max(0, used / size * left - paid)
         tokens = [projected[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
-        if (price := prices.get(part_of(*role))) and None not in tokens:
+        if (price := prices.get(role_key(*role))) and None not in tokens:
             projected["cost"] = price.of(*tokens)
     return {
         "arm": role[0],
@@ -140,10 +140,12 @@ def _sum(values: Iterable[float | None]) -> float | None:
 
 
 def _read_pilot(
-    db: sqlite3.Connection, plan: Plan, setup: Setup, checker: Identity | None
+    db: sqlite3.Connection, plan: Plan, manifest: RunManifest, checker: Identity | None
 ) -> _Pilot:
     pilot, keys = _Pilot(), set(plan.keys)
-    roles = {arm: plan.benchmark.calls(setup.arms[arm], setup.max_utterances) for arm in plan.arms}
+    roles = {
+        arm: plan.benchmark.calls(manifest.arms[arm], manifest.max_utterances) for arm in plan.arms
+    }
     arm_of = {}
     for number, ending, *key in db.execute(
         "SELECT id, ending, arm, case_id, temperament, repeat FROM consultations WHERE ending != ''"
@@ -155,7 +157,7 @@ def _read_pilot(
                 pilot.done[arm, role].add(number)
     if plan.assessor:
         name = plan.assessor.name
-        for job in to_rate(db, name, lambda arm: plan.benchmark.tasks(setup.arms[arm])):
+        for job in to_rate(db, name, lambda arm: plan.benchmark.tasks(manifest.arms[arm])):
             pilot.owed[job.key.arm, assessor_role(name, str(job.task))] += job.key in keys
         for number, task in db.execute(
             "SELECT consultation, task FROM ratings WHERE final AND assessor = ?", (name,)

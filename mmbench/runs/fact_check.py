@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from mmbench.agents.assessor import Assessor
-from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.cases.case import Case
-from mmbench.consultation.roles import BrokenOffError
+from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.transcript import Consultation, Ending
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import digest
@@ -19,10 +19,10 @@ from mmbench.models.hf.nli import InferenceModel
 from mmbench.models.json_reply import UnusableReplyError
 from mmbench.models.settings import NamedModel
 from mmbench.models.types import CallFailedError
-from mmbench.runs.engine import model_pool as cast
+from mmbench.runs.engine import model_pool
 from mmbench.runs.engine.jobs import Job
-from mmbench.runs.engine.messages import Tab
-from mmbench.runs.engine.scheduler import Driver
+from mmbench.runs.engine.messages import TaskContext
+from mmbench.runs.engine.scheduler import Scheduler
 from mmbench.runs.planning.config import BY_ASSESSOR, NONE, Experiment
 from mmbench.runs.storage.role_keys import ASSESSOR, CONTRADICTIONS
 from mmbench.scoring.audit.fact_checker import FactChecker, Infer
@@ -47,15 +47,15 @@ def checking_models(experiment: Experiment, scripted: bool) -> dict[str, NamedMo
 
 
 def _describe_checker(
-    experiment: Experiment, setup: Setup, earlier: Identity | None
+    experiment: Experiment, manifest: RunManifest, earlier: Identity | None
 ) -> Identity | None:
     if (
         experiment.assessor == NONE
-        or setup.patient is None
-        or benchmark_named(setup.benchmark).RECORDS
+        or manifest.patient is None
+        or benchmark_named(manifest.benchmark).RECORDS
     ):
         return None
-    if setup.scripted:
+    if manifest.scripted:
         return {"method": "verbatim"}
     if not (models := checking_models(experiment, scripted=False)):
         return None
@@ -64,34 +64,36 @@ def _describe_checker(
         preflight(model.settings)
         identity[role] = identify(model.settings, (earlier or {}).get(role))
     if experiment.contradictions == BY_ASSESSOR:
-        identity["judge"] = setup.assessors[str(experiment.assessor_name)]
+        identity["judge"] = manifest.assessors[str(experiment.assessor_name)]
     return identity
 
 
-def _declined(experiment: Experiment, earlier: Setup | None) -> bool:
+def _declined(experiment: Experiment, earlier: RunManifest | None) -> bool:
     """Whether this command says `--embedder none`, or the last one that named an embedder did."""
     if experiment.model_fields_set & _DECIDES.keys():
         return experiment.embedder == NONE
     return earlier is not None and earlier.no_fact_check
 
 
-def checker_to_run(experiment: Experiment, setup: Setup, earlier: Setup | None) -> Identity | None:
+def checker_to_run(
+    experiment: Experiment, manifest: RunManifest, earlier: RunManifest | None
+) -> Identity | None:
     """Only a setting that the command names replaces the earlier check.
 
     None if that check stands and its models are out of this command's reach, or if the user
     wants none, which is noted in `setup` for later commands.
     """
     before = earlier.fact_checker if earlier else None
-    if _declined(experiment, earlier) and not setup.scripted:
-        setup.no_fact_check = True
+    if _declined(experiment, earlier) and not manifest.scripted:
+        manifest.no_fact_check = True
         return None
-    setup.no_fact_check = False
-    if before is None or setup.scripted:
-        return _describe_checker(experiment, setup, None)
+    manifest.no_fact_check = False
+    if before is None or manifest.scripted:
+        return _describe_checker(experiment, manifest, None)
     named = experiment.model_fields_set & _DECIDES.keys()
     if not named and not _reference(experiment, before.get("embedder")):
         return None
-    checker = _describe_checker(_as_before(experiment, setup, before), setup, before)
+    checker = _describe_checker(_as_before(experiment, manifest, before), manifest, before)
     if checker is None or checker == before:
         return checker
     changed = {
@@ -109,10 +111,10 @@ def checker_to_run(experiment: Experiment, setup: Setup, earlier: Setup | None) 
     return checker
 
 
-def _as_before(experiment: Experiment, setup: Setup, checker: Identity) -> Experiment:
+def _as_before(experiment: Experiment, manifest: RunManifest, checker: Identity) -> Experiment:
     """The experiment, with the settings that it omits taken from `checker`."""
-    judge = setup.assessors.get(experiment.assessor_name or "")
-    same_judge = judge is not None and judge == checker.get("judge")
+    assessor = manifest.assessors.get(experiment.assessor_name or "")
+    same_judge = assessor is not None and assessor == checker.get("judge")
     kept = {
         "embedder": _reference(experiment, checker.get("embedder")),
         "contradictions": BY_ASSESSOR if same_judge else _reference(experiment, checker.get("nli")),
@@ -156,14 +158,14 @@ def to_check(db: sqlite3.Connection, checker: Identity | None) -> list[Job]:
 
 
 async def load_checkers(
-    loaded: AsyncExitStack, experiment: Experiment, setup: Setup, identity: Identity
+    loaded: AsyncExitStack, experiment: Experiment, manifest: RunManifest, identity: Identity
 ) -> tuple[FactChecker | None, InferenceModel | None]:
     """The check's embedder, with its threshold fitted, and its NLI model. `loaded` closes them."""
-    experiment = _as_before(experiment, setup, identity)
-    models = checking_models(experiment, setup.scripted)
+    experiment = _as_before(experiment, manifest, identity)
+    models = checking_models(experiment, manifest.scripted)
     checker = nli = None
     if models:
-        embedder = cast.embedder(models["embedder"], identity["embedder"])
+        embedder = model_pool.open_embedder(models["embedder"], identity["embedder"])
         try:
             checker = await FactChecker.fitted(
                 await loaded.enter_async_context(embedder), experiment.embedder_prefix
@@ -176,43 +178,53 @@ async def load_checkers(
     return checker, nli
 
 
-async def check_all(driver: Driver, experiment: Experiment, identity: Identity | None) -> None:
-    setup = driver.briefing.setup
-    jobs = await driver.writer.using(partial(to_check, checker=identity))
-    if identity is None or (not jobs and setup.fact_checker == identity):
+async def check_all(
+    scheduler: Scheduler, experiment: Experiment, identity: Identity | None
+) -> None:
+    manifest = scheduler.briefing.setup
+    jobs = await scheduler.writer.using(partial(to_check, checker=identity))
+    if identity is None or (not jobs and manifest.fact_checker == identity):
         return
     async with AsyncExitStack() as loaded:
-        checker, nli = await load_checkers(loaded, experiment, setup, identity)
-        judge = None
+        checker, nli = await load_checkers(loaded, experiment, manifest, identity)
+        assessor = None
         if "judge" in identity:
             model = experiment.model(str(experiment.assessor))
-            judge = await loaded.enter_async_context(cast.actor(model, identity["judge"], ASSESSOR))
+            assessor = await loaded.enter_async_context(
+                model_pool.open_model(model, identity["judge"], ASSESSOR)
+            )
 
         # Only now that it works, so that a mistyped model does not blank the earlier check.
-        setup.fact_checker = identity
-        await driver.writer.save_setup(setup)
+        manifest.fact_checker = identity
+        await scheduler.writer.save_setup(manifest)
 
         async def check(job: Job) -> None:
-            case = await driver.writer.case(job.key.case_id)
+            case = await scheduler.writer.case(job.key.case_id)
             infer: Infer | None = nli.infer if nli else None
-            if judge:
-                tab = Tab(await driver.task(job, case), partial(driver.record, job))
-                ask = tab.ask(tab.journal(setup.seed, 0), f"{CONTRADICTIONS}/{judge.name}", judge)
-                infer = Assessor(ask, driver.briefing.prompts).infer
-            talk = await driver.writer.consultation(job.number)
-            if found := await _checked(case, talk, checker, infer):
-                await driver.writer.save_facts(job.number, digest(identity), found)
+            if assessor:
+                task_context = TaskContext(
+                    await scheduler.task(job, case), partial(scheduler.record, job)
+                )
+                ask = task_context.ask(
+                    task_context.call_cache(manifest.seed, 0),
+                    f"{CONTRADICTIONS}/{assessor.name}",
+                    assessor,
+                )
+                infer = Assessor(ask, scheduler.briefing.prompts).infer
+            consultation = await scheduler.writer.consultation(job.number)
+            if found := await _checked(case, consultation, checker, infer):
+                await scheduler.writer.save_facts(job.number, digest(identity), found)
 
-        models = checking_models(_as_before(experiment, setup, identity), setup.scripted)
-        at_once = driver.concurrency(models.values())
-        await driver.each("Checking facts", jobs, check, at_once, pays=judge is not None)
+        models = checking_models(_as_before(experiment, manifest, identity), manifest.scripted)
+        at_once = scheduler.concurrency(models.values())
+        await scheduler.each("Checking facts", jobs, check, at_once, pays=assessor is not None)
 
 
 async def _checked(
-    case: Case, talk: Consultation, checker: FactChecker | None, infer: Infer | None
+    case: Case, consultation: Consultation, checker: FactChecker | None, infer: Infer | None
 ) -> FactCheck | None:
     """None where a server failed, so that the check is still owed."""
-    replies = talk.patient_replies
+    replies = consultation.patient_replies
     facts = case.additional_complaints
     if checker is None:
         return FactCheck(drawn_out=tuple(any(fact in said for said in replies) for fact in facts))
@@ -220,7 +232,7 @@ async def _checked(
         return await checker.check(case.basic_complaint, facts, replies, infer)
     except UnusableReplyError as error:
         return FactCheck(failure=str(error))
-    except BrokenOffError as broken:
+    except ConsultationAbortedError as broken:
         return FactCheck(failure=broken.detail) if broken.ending is Ending.FILTERED else None
     except CallFailedError:
         return None

@@ -6,16 +6,16 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from mmbench.benchmarks.manifest import IMPORTED, Arm, Setup, Source
+from mmbench.benchmarks.manifest import IMPORTED, Arm, RunManifest, Source
 from mmbench.benchmarks.three_md import benchmark as three_md
-from mmbench.benchmarks.three_md.authors_results import END_MARKER, Result, read_results
+from mmbench.benchmarks.three_md.authors_results import END_MARKER, AuthorsResult, read_results
 from mmbench.cases.case import Case
 from mmbench.cases.store import CaseStore
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
-from mmbench.errors import FaultyFileError, InputError
-from mmbench.runs.engine.writer import locked, save_setup
+from mmbench.errors import InputError, InvalidFileError
+from mmbench.runs.engine.writer import locked, save_manifest
 from mmbench.runs.save_plan import case_row
 from mmbench.runs.storage import database
 from mmbench.runs.storage.database import to_json
@@ -38,15 +38,17 @@ class Imported(NamedTuple):
 def import_results(folder: Path, store: CaseStore, out: Path) -> None:
     results, cases = read_results(folder), {case.id: case for case in store.cases}
     if faults := list(_mismatches(results, cases)):
-        raise FaultyFileError(f"{folder}, with the cases of {store.source},", faults)
+        raise InvalidFileError(f"{folder}, with the cases of {store.source},", faults)
     store_results(results, store, out)
 
 
-def store_results(results: Mapping[str, Mapping[str, Result]], store: CaseStore, out: Path) -> None:
+def store_results(
+    results: Mapping[str, Mapping[str, AuthorsResult]], store: CaseStore, out: Path
+) -> None:
     played = [case for case in store.cases if any(case.id in each for each in results.values())]
     arms = {name: _arm(name, by_case) for name, by_case in results.items()}
     unknown = {"model": IMPORTED}
-    setup = Setup(
+    manifest = RunManifest(
         mmbench_version=version("mmbench"),
         benchmark="3mdbench",
         seed=0,
@@ -66,30 +68,35 @@ def store_results(results: Mapping[str, Mapping[str, Result]], store: CaseStore,
         dialogue = three_md.VARIANTS[arm.variant].dialogue
         key = Key(arm.name, case.id, (case.temperament or "unknown") * dialogue, 0)
         if result := results[arm.name].get(case.id):
-            talk = result.consultation
-            entries.append(Imported(key, talk, auditor.in_talk(case, talk), result.ratings))
+            consultation = result.consultation
+            entries.append(
+                Imported(key, consultation, auditor.in_talk(case, consultation), result.ratings)
+            )
         else:
             entries.append(Imported(key, None, (), {}))
-    store_imported(out, setup, map(case_row, played), entries)
+    store_imported(out, manifest, map(case_row, played), entries)
 
 
 def store_imported(
-    out: Path, setup: Setup, case_rows: Iterable[tuple[str, str, str]], entries: Iterable[Imported]
+    out: Path,
+    manifest: RunManifest,
+    case_rows: Iterable[tuple[str, str, str]],
+    entries: Iterable[Imported],
 ) -> None:
-    [assessor] = setup.assessors
+    [assessor] = manifest.assessors
     with locked(out) as db, db:
-        if database.stored_setup(db):
+        if database.stored_manifest(db):
             raise InputError(f"{out} is a run already; name a new folder")
         db.executemany("INSERT INTO cases VALUES (?, ?, ?)", case_rows)
-        for key, talk, flags, ratings in entries:
+        for key, consultation, flags, ratings in entries:
             number = db.execute(
                 """INSERT INTO consultations
                    (arm, case_id, temperament, repeat, cues, ending, body, flags)
                    VALUES (?, ?, ?, ?, '[]', ?, ?, ?)""",
                 (
                     *key,
-                    talk.ending.value if talk else None,
-                    to_json(database.CONSULTATION, talk) if talk else None,
+                    consultation.ending.value if consultation else None,
+                    to_json(database.CONSULTATION, consultation) if consultation else None,
                     to_json(database.FLAGS, flags),
                 ),
             ).lastrowid
@@ -97,10 +104,10 @@ def store_imported(
                 "INSERT INTO ratings VALUES (?, ?, ?, 0, 1, ?)",
                 [(number, assessor, t, to_json(database.RATING, r)) for t, r in ratings.items()],
             )
-        save_setup(db, setup)
+        save_manifest(db, manifest)
 
 
-def _arm(name: str, results: Mapping[str, Result]) -> Arm:
+def _arm(name: str, results: Mapping[str, AuthorsResult]) -> Arm:
     """The files tell only whether there was a dialogue, not what else the doctor saw."""
     dialogue = any(len(each.consultation.turns) > 2 for each in results.values())
     variant = three_md.DEFAULT_VARIANT if dialogue else "image-basic"
@@ -108,7 +115,7 @@ def _arm(name: str, results: Mapping[str, Result]) -> Arm:
 
 
 def _mismatches(
-    results: Mapping[str, Mapping[str, Result]], cases: Mapping[str, Case]
+    results: Mapping[str, Mapping[str, AuthorsResult]], cases: Mapping[str, Case]
 ) -> Iterator[str]:
     """Row numbers are all that joins the two, so the wrong store must not pass."""
     diagnoses = load_diagnoses()

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 from PIL import Image
 
-from mmbench.benchmarks.manifest import Identity, Setup
+from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.errors import InputError
 from mmbench.models.settings import NamedModel
@@ -16,7 +16,7 @@ from mmbench.models.types import (
     Picture,
     Request,
 )
-from mmbench.runs.engine import model_pool as cast
+from mmbench.runs.engine import model_pool
 from mmbench.runs.fact_check import load_checkers
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.storage.role_keys import ASSESSOR
@@ -25,20 +25,20 @@ PHOTO_CHECK = "This only checks that you take pictures. Reply with OK."
 
 
 async def check_late_models(
-    plan: Plan, setup: Setup, checker: Identity | None, assessor_is_new: bool
+    plan: Plan, manifest: RunManifest, checker: Identity | None, assessor_is_new: bool
 ) -> None:
     """Raise if the assessor takes no photos, or a model of a new fact check cannot be used."""
     # Ray's workers may reach servers and weights that this machine does not.
     here = not plan.experiment.ray
-    if plan.assessor and assessor_is_new and here and _assessor_sees_photos(plan, setup):
-        await _check_takes_photos(plan.assessor, setup.assessors[plan.assessor.name])
-    if checker and checker != setup.fact_checker:
+    if plan.assessor and assessor_is_new and here and _assessor_sees_photos(plan, manifest):
+        await _check_takes_photos(plan.assessor, manifest.assessors[plan.assessor.name])
+    if checker and checker != manifest.fact_checker:
         async with AsyncExitStack() as loaded:
-            await load_checkers(loaded, plan.experiment, setup, checker)
+            await load_checkers(loaded, plan.experiment, manifest, checker)
 
 
-def _assessor_sees_photos(plan: Plan, setup: Setup) -> bool:
-    rated = any(MINI_CEX.name in plan.benchmark.tasks(setup.arms[name]) for name in plan.arms)
+def _assessor_sees_photos(plan: Plan, manifest: RunManifest) -> bool:
+    rated = any(MINI_CEX.name in plan.benchmark.tasks(manifest.arms[name]) for name in plan.arms)
     return rated and any(case.photo for case in plan.cases.values())
 
 
@@ -51,14 +51,16 @@ async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
             raise InputError(f"the assessor {settings.model} {NO_PICTURES_ADVICE}")
     elif settings.backend == "openai":
         photo = Picture(Image.new("RGB", (64, 64), "grey"))
-        async with cast.actor(assessor, identity, ASSESSOR) as actor:
+        async with model_pool.open_model(assessor, identity, ASSESSOR) as actor:
             # Servers word this refusal in many ways, so the same call without a photo decides.
             refusal = await _refusal(actor, photo)
             if refusal and not await _refusal(actor, None) and await _refusal(actor, photo):
                 raise InputError(f"the assessor {assessor.name} {NO_PICTURES_ADVICE} ({refusal})")
 
 
-async def _refusal(assessor: cast.Actor, photo: Picture | None) -> CallFailedError | None:
+async def _refusal(
+    assessor: model_pool.LoadedModel, photo: Picture | None
+) -> CallFailedError | None:
     assert isinstance(assessor.player, Model)
     asked = [Message("user", PHOTO_CHECK, photo)]
     try:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mmbench.agents.personas import load_personas
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.abbreviations import expanded
 from mmbench.cases.case import Case
 from mmbench.cases.photos import Photo
@@ -16,15 +16,15 @@ from mmbench.runs.storage.database import case_content
 from mmbench.runs.storage.read import StoredRun
 
 
-def cases_with_photos(setup: Setup, experiment: Experiment) -> dict[str, Case]:
-    source = setup.source
+def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str, Case]:
+    source = manifest.source
     moved = "cases" in experiment.model_fields_set and experiment.cases != source.store
     photo_root = experiment.photo_root or source.photo_root
     try:
         store = open_store(
             experiment.cases if moved else source.store,
-            diagnoses=DiagnosisList(setup.diagnoses),
-            temperaments={*load_personas(experiment.personas), *setup.personas},
+            diagnoses=DiagnosisList(manifest.diagnoses),
+            temperaments={*load_personas(experiment.personas), *manifest.personas},
             split=experiment.split or source.split or "all",
             photo_root=Path(photo_root) if photo_root else None,
             revision=experiment.cases_revision if moved else source.revision,

@@ -9,30 +9,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmbench.agents.matching import DEFAULT_RERANKER
-from mmbench.benchmarks.manifest import Setup
-from mmbench.cases.checks.warnings import scenario_oddities
-from mmbench.concurrency import run_to_end
+from mmbench.benchmarks.manifest import RunManifest
+from mmbench.cases.checks.warnings import scenario_warnings
+from mmbench.concurrency import run_sync
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, MEMBER, PATIENT
 from mmbench.errors import InputError
 from mmbench.models.backends import preflight
 from mmbench.models.openai.outages import remembering_servers
-from mmbench.runs import save_plan as ledger
+from mmbench.runs import save_plan
 from mmbench.runs.engine.icd_links import Linking, linker_for
 from mmbench.runs.engine.jobs import Job, to_play, to_rate
-from mmbench.runs.engine.model_pool import Part, matching_part
-from mmbench.runs.engine.scheduler import Stage, twice
-from mmbench.runs.engine.worker import Briefing
+from mmbench.runs.engine.model_pool import ModelSlot, matching_slot
+from mmbench.runs.engine.scheduler import Stage, with_second_try
+from mmbench.runs.engine.worker import RunContext
 from mmbench.runs.engine.writer import locked
 from mmbench.runs.fact_check import check_all, checker_to_run, to_check
 from mmbench.runs.planning.budget import Budget
-from mmbench.runs.planning.build_manifest import describe
+from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import Plan, make_plan
 from mmbench.runs.planning.prompt_use import as_begun
 from mmbench.runs.prechecks import check_late_models
-from mmbench.runs.session import driving
-from mmbench.runs.storage.read import earlier_setup
-from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_part, part_of
+from mmbench.runs.session import open_session
+from mmbench.runs.storage.read import earlier_manifest
+from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_key, role_key
 from mmbench.runs.storage.shards import folder_for, shards_in
 
 ODDITIES_SHOWN = 20
@@ -42,38 +42,42 @@ log = logging.getLogger("mmbench")
 def run_experiment(experiment: Experiment, out: Path) -> bool:
     """Start or resume the run in `out`. True if nothing is left that could be tried again."""
     folder = folder_for(out, experiment.shard_numbers)
-    plan, setup, earlier = planned(experiment, folder)
-    checker = checker_to_run(experiment, setup, earlier)
+    plan, manifest, earlier = prepare_run(experiment, folder)
+    checker = checker_to_run(experiment, manifest, earlier)
     with locked(folder) as db, remembering_servers():
-        setup = ledger.enter(db, folder, plan, setup)
-        linking = Linking.caught_up(db, setup, experiment.icd_table)
-        plays, ratings = jobs_left(db, plan, setup)
+        manifest = save_plan.save_plan(db, folder, plan, manifest)
+        linking = Linking.caught_up(db, manifest, experiment.icd_table)
+        plays, ratings = jobs_left(db, plan, manifest)
         if plays or ratings or to_check(db, checker):
-            _announce(plan, setup, plays)
+            _announce(plan, manifest, plays)
             if (
                 plays
                 and plan.assessor
-                and setup.fact_checker
-                and not (checker or setup.no_fact_check)
+                and manifest.fact_checker
+                and not (checker or manifest.no_fact_check)
             ):
                 log.warning("New dialogues get no fact check unless you name its models again.")
             paying = {p: m for p, m in plan.models.items() if not (p == PATIENT and plan.scripted)}
-            budget = Budget.of(db, setup, paying, experiment.max_cost)
+            budget = Budget.of(db, manifest, paying, experiment.max_cost)
             if plays:
-                is_new = experiment.assessor_name not in ledger.in_use(db).assessors
-                run_to_end(check_late_models(plan, setup, checker, is_new))
-            briefing = Briefing(setup, plan.prompts, plan.personas)
+                is_new = experiment.assessor_name not in save_plan.stored_results(db).assessors
+                run_sync(check_late_models(plan, manifest, checker, is_new))
+            briefing = RunContext(manifest, plan.prompts, plan.personas)
             models = plan.models.values()
             references = {n: arm.references for n, arm in plan.arms.items() if arm.references}
-            with driving(db, briefing, experiment, budget, models, linking, references) as driver:
-                driver.run(driver.perform(_stages(db, plan, setup, plays), plan.cases))
-                driver.run(check_all(driver, experiment, checker))
-        return not any([*jobs_left(db, plan, setup), to_check(db, checker)])
+            with open_session(
+                db, briefing, experiment, budget, models, linking, references
+            ) as scheduler:
+                scheduler.run(scheduler.run_stages(_stages(db, plan, manifest, plays), plan.cases))
+                scheduler.run(check_all(scheduler, experiment, checker))
+        return not any([*jobs_left(db, plan, manifest), to_check(db, checker)])
 
 
-def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | None]:
+def prepare_run(
+    experiment: Experiment, folder: Path
+) -> tuple[Plan, RunManifest, RunManifest | None]:
     """The plan, its setup, and the one that `folder` already holds."""
-    earlier = earlier_setup(folder)
+    earlier = earlier_manifest(folder)
     if earlier and (shard := earlier.shard) and not experiment.shard:
         raise InputError(
             f"{folder} is one shard; pass --shard {shard.number}/{shard.of}, "
@@ -82,25 +86,27 @@ def planned(experiment: Experiment, folder: Path) -> tuple[Plan, Setup, Setup | 
     if earlier and earlier.source.store == experiment.cases and not experiment.cases_revision:
         experiment = experiment.model_copy(update={"cases_revision": earlier.source.revision})
     siblings = shards_in(folder.parent).values() if experiment.shard else ()
-    begun = earlier or next(filter(None, map(earlier_setup, siblings)), None)
+    begun = earlier or next(filter(None, map(earlier_manifest, siblings)), None)
     if begun and EMBEDDER in (begun.patient or {}):
         # Naming the threshold chooses the embedder, with which this run's patient began.
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
     plan = make_plan(experiment)
     plan = replace(plan, prompts=as_begun(plan.prompts, begun, experiment.assessor_name))
-    setup = describe(plan, earlier)
-    linker_for(setup, experiment.icd_table)  # a faulty table is refused before anything is written
+    manifest = build_manifest(plan, earlier)
+    linker_for(
+        manifest, experiment.icd_table
+    )  # a faulty table is refused before anything is written
     _warn_of_scenarios(plan)
     _warn_of_matching(plan)
-    return plan, setup, earlier
+    return plan, manifest, earlier
 
 
 def _warn_of_scenarios(plan: Plan) -> None:
     lines = [
-        f"case {oddity.id!r}, {oddity.kind.replace('_', ' ')}: {oddity.detail}"
+        f"case {warning.id!r}, {warning.kind.replace('_', ' ')}: {warning.detail}"
         for case in plan.cases.values()
-        for oddity in scenario_oddities(case)
+        for warning in scenario_warnings(case)
     ]
     if len(lines) > ODDITIES_SHOWN:
         lines[ODDITIES_SHOWN:] = [f"and {len(lines) - ODDITIES_SHOWN} more; see `cases check`"]
@@ -122,24 +128,26 @@ def _warn_of_matching(plan: Plan) -> None:
         )
 
 
-def jobs_left(db: sqlite3.Connection, plan: Plan, setup: Setup) -> tuple[list[Job], list[Job]]:
+def jobs_left(
+    db: sqlite3.Connection, plan: Plan, manifest: RunManifest
+) -> tuple[list[Job], list[Job]]:
     """To play, and to rate."""
     plays = to_play(db, plan.keys)
     if plan.assessor is None:
         return plays, []
     keys = set(plan.keys)
-    owed = to_rate(db, plan.assessor.name, lambda arm: plan.benchmark.tasks(setup.arms[arm]))
+    owed = to_rate(db, plan.assessor.name, lambda arm: plan.benchmark.tasks(manifest.arms[arm]))
     return plays, [job for job in owed if job.key in keys]
 
 
-def _announce(plan: Plan, setup: Setup, plays: Sequence[Job]) -> None:
-    needed = [part.model for part in _players(plan, setup, plays).values() if not part.histories]
+def _announce(plan: Plan, manifest: RunManifest, plays: Sequence[Job]) -> None:
+    needed = [part.model for part in _players(plan, manifest, plays).values() if not part.histories]
     for model in filter(None, [*needed, plan.assessor]):
         preflight(model.settings)
     assessor = plan.assessor.name if plan.assessor else None
     lines = [
         "This run differs from the paper's protocol:",
-        *(f"  - {line}" for line in plan.benchmark.differences(setup, assessor)),
+        *(f"  - {line}" for line in plan.benchmark.differences(manifest, assessor)),
     ]
     if not all(case.synthetic for case in plan.cases.values()):  # those are no replication
         log.info("\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines))
@@ -147,13 +155,15 @@ def _announce(plan: Plan, setup: Setup, plays: Sequence[Job]) -> None:
 
 
 def _stages(
-    db: sqlite3.Connection, plan: Plan, setup: Setup, plays: Sequence[Job]
+    db: sqlite3.Connection, plan: Plan, manifest: RunManifest, plays: Sequence[Job]
 ) -> Iterator[Stage]:
     """Local doctors take turns, and a local assessor comes last, so that each has the memory."""
-    judge, judging = None, {}
+    assessor, judging = None, {}
     if plan.assessor:
-        judge = plan.assessor.name
-        judging[assessor_part(judge)] = Part(plan.assessor, setup.assessors[judge], ASSESSOR)
+        assessor = plan.assessor.name
+        judging[assessor_key(assessor)] = ModelSlot(
+            plan.assessor, manifest.assessors[assessor], ASSESSOR
+        )
     at_once = plan.assessor is not None and not plan.assessor.settings.weights
     weights = {
         name: frozenset(model.settings.weights for model in arm.models.values()) - {""}
@@ -163,37 +173,37 @@ def _stages(
     for job in plays:
         by_weights[weights[job.key.arm]].append(job)
     for jobs in by_weights.values():
-        parts = _players(plan, setup, jobs) | (judging if at_once else {})
-        stage = Stage("Consulting", jobs, parts, judge if at_once else None)
+        parts = _players(plan, manifest, jobs) | (judging if at_once else {})
+        stage = Stage("Consulting", jobs, parts, assessor if at_once else None)
         # Between stages the writer is idle, so the database is free to read.
-        yield from twice(stage, lambda: to_play(db, plan.keys))
+        yield from with_second_try(stage, lambda: to_play(db, plan.keys))
 
     def owed() -> list[Job]:
-        return jobs_left(db, plan, setup)[1]
+        return jobs_left(db, plan, manifest)[1]
 
     played = {job.number for job in plays} if at_once else set()
     jobs = [job for job in owed() if job.number not in played or not job.attempt]
-    yield from twice(Stage("Assessing", jobs, judging, judge), owed)
+    yield from with_second_try(Stage("Assessing", jobs, judging, assessor), owed)
 
 
-def _players(plan: Plan, setup: Setup, jobs: Sequence[Job]) -> dict[str, Part]:
+def _players(plan: Plan, manifest: RunManifest, jobs: Sequence[Job]) -> dict[str, ModelSlot]:
     parts = {}
     if any(job.key.temperament for job in jobs):
-        assert plan.patient and setup.patient
+        assert plan.patient and manifest.patient
         parts[PATIENT] = (
-            matching_part(plan.patient, setup.patient)
+            matching_slot(plan.patient, manifest.patient)
             if plan.scripted
-            else Part(plan.patient, setup.patient, PATIENT)
+            else ModelSlot(plan.patient, manifest.patient, PATIENT)
         )
-        if plan.examiner and setup.examiner:
-            parts[EXAMINER] = Part(plan.examiner, setup.examiner, EXAMINER)
+        if plan.examiner and manifest.examiner:
+            parts[EXAMINER] = ModelSlot(plan.examiner, manifest.examiner, EXAMINER)
     for name in dict.fromkeys(job.key.arm for job in jobs):
-        arm = setup.arms[name]
+        arm = manifest.arms[name]
         # A user's own `Doctor` can only work alone.
         kind = DOCTOR if arm.collaboration == "solo" else MEMBER
         models = plan.arms[name].models.items()
         for (role, model), identity in zip(models, (arm.doctor, *arm.members), strict=True):
             training = plan.training.get(model.settings.model)
             histories = training.histories if training else ()
-            parts[part_of(name, role)] = Part(model, identity, kind, histories)
+            parts[role_key(name, role)] = ModelSlot(model, identity, kind, histories)
     return parts

@@ -6,25 +6,25 @@ import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_faults
 from mmbench.consultation.transcript import Ending
-from mmbench.errors import FaultyFileError
-from mmbench.files import differences, digest
-from mmbench.runs.engine.writer import save_setup
+from mmbench.errors import InvalidFileError
+from mmbench.files import diff_mappings, digest
+from mmbench.runs.engine.writer import save_manifest
 from mmbench.runs.planning.cues import Cues, vet
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.planning.prompt_use import unused_prompts
 from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import (
-    InUse,
+    StoredResults,
     code_changes,
-    merged,
+    manifest_changes,
+    merge_manifests,
     refuse_if_changed,
-    setup_changes,
 )
-from mmbench.runs.storage.role_keys import assessor_in, part_of
+from mmbench.runs.storage.role_keys import assessor_in, role_key
 
 log = logging.getLogger("mmbench")
 
@@ -32,8 +32,8 @@ _PAID = "EXISTS (SELECT 1 FROM replies WHERE consultation = consultations.id)"
 _HAS_RESULTS = f"({_PAID} OR coalesce(ending, 'server_failed') != 'server_failed')"
 
 
-def in_use(db: sqlite3.Connection) -> InUse:
-    used = InUse()
+def stored_results(db: sqlite3.Connection) -> StoredResults:
+    used = StoredResults()
     for arm, case_id, temperament, ending in db.execute(
         f"SELECT arm, case_id, temperament, ending FROM consultations WHERE {_HAS_RESULTS}"
     ):
@@ -45,7 +45,7 @@ def in_use(db: sqlite3.Connection) -> InUse:
         """SELECT DISTINCT arm, role, temperament
            FROM replies JOIN consultations ON id = consultation"""
     ):
-        used.parts.add(part_of(arm, role))
+        used.parts.add(role_key(arm, role))
         if role in ("patient", "examiner"):
             used.temperaments.add(temperament)
         elif assessor := assessor_in(role):
@@ -55,21 +55,23 @@ def in_use(db: sqlite3.Connection) -> InUse:
     return used
 
 
-def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Setup:
+def save_plan(
+    db: sqlite3.Connection, folder: Path, plan: Plan, manifest: RunManifest
+) -> RunManifest:
     """Add the plan to the run in one step, or refuse it and change nothing."""
-    used = in_use(db)
+    used = stored_results(db)
     cues = {name: _stored_cues(db, name) if name in used.arms else {} for name in plan.arms}
     notes = []
-    if earlier := database.stored_setup(db):
-        refuse_if_changed(folder, changes(db, plan, earlier, setup, used))
-        notes = code_changes(earlier, setup, used)
-        setup = merged(earlier, setup, used)
+    if earlier := database.stored_manifest(db):
+        refuse_if_changed(folder, changes(db, plan, earlier, manifest, used))
+        notes = code_changes(earlier, manifest, used)
+        manifest = merge_manifests(earlier, manifest, used)
     _check_new_photos(db, plan)
     notes += _complete_cues(plan, cues)
     notes += [note for training in plan.training.values() for note in training.notes]
 
     with db:
-        _forget_unused(db, plan, setup, used)
+        _forget_unused(db, plan, manifest, used)
         add_notes(db, notes)
         db.executemany("REPLACE INTO cases VALUES (?, ?, ?)", map(case_row, plan.cases.values()))
         db.executemany(
@@ -81,9 +83,9 @@ def enter(db: sqlite3.Connection, folder: Path, plan: Plan, setup: Setup) -> Set
             ),
         )
         db.execute("DELETE FROM cases WHERE id NOT IN (SELECT case_id FROM consultations)")
-        (setup.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
-        save_setup(db, setup)
-    return setup
+        (manifest.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
+        save_manifest(db, manifest)
+    return manifest
 
 
 def add_notes(db: sqlite3.Connection, notes: Iterable[str]) -> None:
@@ -94,11 +96,15 @@ def add_notes(db: sqlite3.Connection, notes: Iterable[str]) -> None:
 
 
 def changes(
-    db: sqlite3.Connection, plan: Plan, earlier: Setup, setup: Setup, used: InUse
+    db: sqlite3.Connection,
+    plan: Plan,
+    earlier: RunManifest,
+    manifest: RunManifest,
+    used: StoredResults,
 ) -> list[str]:
     """How the plan departs from what the stored results rest on."""
     return [
-        *setup_changes(earlier, setup, used, unused_prompts(db, earlier, setup)),
+        *manifest_changes(earlier, manifest, used, unused_prompts(db, earlier, manifest)),
         *case_changes(db, {case.id: case for case in plan.store.cases}, used.cases),
         *(
             f"arm '{name}': the cues of case {case_id} differ"
@@ -127,7 +133,9 @@ def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse) -> None:
+def _forget_unused(
+    db: sqlite3.Connection, plan: Plan, manifest: RunManifest, used: StoredResults
+) -> None:
     """An arm or assessor that never got a reply, such as a mistyped one, leaves no trace.
 
     Nor does work that was planned for these arms earlier and never begun, so a run can shrink.
@@ -147,7 +155,7 @@ def _forget_unused(db: sqlite3.Connection, plan: Plan, setup: Setup, used: InUse
         db.execute("DELETE FROM notes")
     db.execute(
         "DELETE FROM ratings WHERE assessor NOT IN (SELECT value FROM json_each(?))",
-        (json.dumps(list(setup.assessors)),),
+        (json.dumps(list(manifest.assessors)),),
     )
 
 
@@ -165,7 +173,7 @@ def case_changes(
             yield f"case {case_id} is no longer in the store, or in the chosen split"
         elif case_id in among:
             now = database.case_content(cases[case_id])
-            yield from differences(json.loads(body)["content"], now, f"case {case_id}")
+            yield from diff_mappings(json.loads(body)["content"], now, f"case {case_id}")
 
 
 def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
@@ -175,4 +183,4 @@ def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
     }
     photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
     if faults := photo_faults(photos):
-        raise FaultyFileError(plan.store.source, faults)
+        raise InvalidFileError(plan.store.source, faults)

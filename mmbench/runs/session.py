@@ -7,33 +7,33 @@ from contextlib import ExitStack, closing, contextmanager
 from mmbench.cases.references import References
 from mmbench.models.settings import NamedModel
 from mmbench.runs.engine.icd_links import Linking
-from mmbench.runs.engine.scheduler import Crew, Driver, _OwnProcess
-from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.engine.scheduler import Executor, LocalExecutor, Scheduler
+from mmbench.runs.engine.worker import RunContext, Worker
 from mmbench.runs.engine.writer import Writer
 from mmbench.runs.planning.budget import Budget
 from mmbench.runs.planning.config import Experiment
 
 
 @contextmanager
-def driving(
+def open_session(
     db: sqlite3.Connection,
-    briefing: Briefing,
+    briefing: RunContext,
     experiment: Experiment,
     budget: Budget,
     models: Iterable[NamedModel],
     linking: Linking | None,
     references: Mapping[str, References] | None = None,
-) -> Iterator[Driver]:
+) -> Iterator[Scheduler]:
     with ExitStack() as stack:
-        crew: Crew = _OwnProcess(Worker(briefing))
+        executor: Executor = LocalExecutor(Worker(briefing))
         if experiment.ray:
             from mmbench.runs.ray.cluster import connected
 
             stack.enter_context(connected(experiment.ray, models))
-            from mmbench.runs.ray.executor import RayCrew
+            from mmbench.runs.ray.executor import RayExecutor
 
-            crew = RayCrew(briefing, experiment.workers)
+            executor = RayExecutor(briefing, experiment.workers)
         writer = stack.enter_context(closing(Writer(db)))
-        yield Driver(
-            writer, briefing, budget, crew, experiment.concurrency, linking, references or {}
+        yield Scheduler(
+            writer, briefing, budget, executor, experiment.concurrency, linking, references or {}
         )

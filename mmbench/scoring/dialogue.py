@@ -14,11 +14,11 @@ from mmbench.scoring.measure import (
     rated_status,
     status_of,
 )
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean, pooled
 
-AVE_Q = About(
+AVE_Q = MeasureInfo(
     "Questions",
     {"mean": Label("Ave-Q", "score")},
     "mean",
@@ -66,7 +66,7 @@ def reply_measure(records: Sequence[Record], assessor: str, rubric: Rubric) -> M
         [record.case.id for record in records],
         [only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
         scores,
-        about=About(rubric.title, labels, rubric.criteria[0].id, note, judged=True),
+        about=MeasureInfo(rubric.title, labels, rubric.criteria[0].id, note, judged=True),
     )
 
 
@@ -91,10 +91,17 @@ class Lengths(Measure):
 
 def patient_speech(records: Sequence[Record]) -> Measure:
     """Words a reply and questions a dialogue, which show whether a persona was acted."""
-    talks = [record.consultation for record in records]
-    replies = [talk.patient_replies if talk else 0 for talk in talks]
-    words = [talk.patient_words / max(talk.patient_replies, 1) if talk else 0 for talk in talks]
-    questions = [talk.patient_questions if talk else 0 for talk in talks]
+    consultations = [record.consultation for record in records]
+    replies = [
+        consultation.patient_replies if consultation else 0 for consultation in consultations
+    ]
+    words = [
+        consultation.patient_words / max(consultation.patient_replies, 1) if consultation else 0
+        for consultation in consultations
+    ]
+    questions = [
+        consultation.patient_questions if consultation else 0 for consultation in consultations
+    ]
     statuses = [only_if_answered(status_of(record)) for record in records]
     return Measure(
         [record.key.case_id for record in records],

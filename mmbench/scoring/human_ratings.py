@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from mmbench.errors import FaultyFileError
+from mmbench.errors import InvalidFileError
 from mmbench.stats.agreement import cohen_kappa
 from mmbench.tables.parse_values import keyword, whole
 from mmbench.tables.read import read_table
@@ -34,7 +34,7 @@ REQUIRED = ("item", "system", "rater", "criterion", "score")
 Scores = dict[str, dict[str, dict[Hashable, Hashable]]]
 
 
-class Mark(NamedTuple):
+class HumanRating(NamedTuple):
     """One row. `text` is a diagnosis that the rater read off the dialogue."""
 
     place: str
@@ -59,9 +59,10 @@ def rater_key(name: str) -> str:
     return keyword(name).replace(". ", " ")
 
 
-def read_marks(path: Path) -> list[Mark]:
+def read_ratings(path: Path) -> list[HumanRating]:
     marks = [
-        Mark(row.place, *map(row.text, COLUMNS)) for row in read_table(path, COLUMNS, REQUIRED)
+        HumanRating(row.place, *map(row.text, COLUMNS))
+        for row in read_table(path, COLUMNS, REQUIRED)
     ]
     marks = [m._replace(rater=rater_key(m.rater), repeat=whole(m.repeat)) for m in marks]
     faults = [
@@ -72,11 +73,11 @@ def read_marks(path: Path) -> list[Mark]:
     ]
     faults += _items_spelled_twice(marks)
     if faults or not marks:
-        raise FaultyFileError(path, faults or ["it holds no rating"])
+        raise InvalidFileError(path, faults or ["it holds no rating"])
     return marks
 
 
-def _items_spelled_twice(marks: Sequence[Mark]) -> Iterator[str]:
+def _items_spelled_twice(marks: Sequence[HumanRating]) -> Iterator[str]:
     """Ids may differ by as little as 7 and 007 do, so they are neither joined nor kept apart."""
     first: dict[str, tuple[str, str]] = {}
     for item, place in {normalize("NFKC", m.item): m.place for m in reversed(marks)}.items():

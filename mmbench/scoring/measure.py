@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmbench.consultation.rubric import Rubric
 from mmbench.consultation.transcript import Ending, Outcome
-from mmbench.scoring.measure_info import About
+from mmbench.scoring.measure_info import MeasureInfo
 from mmbench.scoring.record import NOT_RUN, Record
 from mmbench.stats.intervals import estimate
 from mmbench.stats.scores import Score, mean
@@ -50,7 +50,7 @@ class Measure:
     case_ids: Sequence[str]
     statuses: Sequence[Status]
     scores: Mapping[str, Score] = field(default_factory=dict)
-    about: About | None = field(default=None, kw_only=True)
+    about: MeasureInfo | None = field(default=None, kw_only=True)
     tallies: Mapping[str, Sequence[int]] = field(default_factory=dict, kw_only=True)
 
     @property

@@ -17,7 +17,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class About:
+class MeasureInfo:
     """`lead` is the score that stands for the measure, and `tallies` titles its plain counts.
 
     `judged` scores are an assessor's opinion. `trend` names an x and a y to fit a line to,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, suggestion
+from mmbench.errors import InvalidFileError, suggestion
 from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.measure import ANSWERED
 from mmbench.tables.list_cells import cell_items
@@ -40,7 +40,7 @@ def by_id(path: Path, rows: Iterable[Row], read: Callable[[Row], T]) -> dict[str
         except RowError as fault:
             faults.append(f"{row.place}: {fault}")
     if faults or not found:
-        raise FaultyFileError(path, faults or ["it holds no prediction"])
+        raise InvalidFileError(path, faults or ["it holds no prediction"])
     return found
 
 

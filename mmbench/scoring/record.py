@@ -8,7 +8,7 @@ from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
 from mmbench.consultation.rubric import Rating
 from mmbench.diagnoses.icd.link import Link
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 
 NOT_RUN = "not_run"
 TOLD = "told"
@@ -48,7 +48,7 @@ class Record:
 
     key: Key
     case: Case
-    consultation: Talk | None
+    consultation: TranscriptStats | None
     ratings: Mapping[str, Mapping[str, Rating]] = field(default_factory=dict)
     cues: tuple[Cue, ...] = ()
     facts: FactCheck | None = None

@@ -23,7 +23,7 @@ _QUESTION = re.compile(r"[?\uff1f]+")
 
 
 @dataclass(frozen=True, slots=True)
-class Talk:
+class TranscriptStats:
     """The patient's counts leave out the opening. `doctor_hash` holds within one process only."""
 
     ending: Ending
@@ -42,7 +42,7 @@ class Talk:
     packed: bytes = field(repr=False)
 
     @classmethod
-    def from_json(cls, body: bytes) -> "Talk":
+    def from_json(cls, body: bytes) -> "TranscriptStats":
         whole = read_stored(_CONSULTATION, body)
         said, replies = whole.said_by(DOCTOR), whole.patient_replies
         replied = " ".join(replies)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import norm, rankdata
 
 from mmbench.stats.intervals import UPPER_TAIL
-from mmbench.stats.scores import DUST
+from mmbench.stats.scores import EPSILON
 
 
 def _equal_pairs(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
@@ -41,7 +41,7 @@ def kappa_error(first: Sequence[Hashable], second: Sequence[Hashable], kappa: fl
 def kappa_interval(kappa: float, error: float) -> list[float] | None:
     """None where the error is zero, as in full agreement: that is no proof of certainty."""
     reach = float(norm.ppf(UPPER_TAIL)) * error
-    return [max(kappa - reach, -1.0), min(kappa + reach, 1.0)] if error > DUST else None
+    return [max(kappa - reach, -1.0), min(kappa + reach, 1.0)] if error > EPSILON else None
 
 
 def weighted_kappa(

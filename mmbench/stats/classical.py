@@ -12,7 +12,7 @@ from scipy import stats
 from mmbench.stats.differences import Difference
 from mmbench.stats.intervals import UPPER_TAIL
 from mmbench.stats.reliability import mean_squares
-from mmbench.stats.scores import DUST, dustless
+from mmbench.stats.scores import EPSILON, round_noise
 from mmbench.stats.undefined import require
 
 CONFIDENCE = 2 * UPPER_TAIL - 1
@@ -21,28 +21,28 @@ Samples = Sequence[Sequence[float]]
 
 def _within(samples: Samples) -> tuple[float, int]:
     """The pooled variance and its degrees of freedom."""
-    freedom = sum(map(len, samples)) - len(samples)
-    require(freedom > 0, "each system has a single score")
-    variance = sum(len(each) * float(np.var(each)) for each in samples) / freedom
-    require(variance > DUST**2, "the scores do not vary within any system")
-    return variance, freedom
+    dof = sum(map(len, samples)) - len(samples)
+    require(dof > 0, "each system has a single score")
+    variance = sum(len(each) * float(np.var(each)) for each in samples) / dof
+    require(variance > EPSILON**2, "the scores do not vary within any system")
+    return variance, dof
 
 
-def _f_test(ratio: float, *freedom: int) -> dict[str, Any]:
-    return {"f": ratio, "freedom": list(freedom), "p": float(stats.f.sf(ratio, *freedom))}
+def _f_test(ratio: float, *dof: int) -> dict[str, Any]:
+    return {"f": ratio, "freedom": list(dof), "p": float(stats.f.sf(ratio, *dof))}
 
 
 def anova(samples: Samples) -> dict[str, Any]:
-    variance, freedom = _within(samples)
+    variance, dof = _within(samples)
     centre = np.concatenate(samples).mean()
     between = sum(len(each) * float(np.mean(each) - centre) ** 2 for each in samples)
-    return _f_test(between / (len(samples) - 1) / variance, len(samples) - 1, freedom)
+    return _f_test(between / (len(samples) - 1) / variance, len(samples) - 1, dof)
 
 
 def tukey(samples: Samples) -> list[dict[str, Any]]:
     """Tukey-Kramer: first minus second, for the pairs in the order of `combinations`."""
-    variance, freedom = _within(samples)
-    ranges = stats.studentized_range(len(samples), freedom)
+    variance, dof = _within(samples)
+    ranges = stats.studentized_range(len(samples), dof)
     critical, pairs = float(ranges.ppf(CONFIDENCE)), []
     for first, second in combinations(samples, 2):
         gap = float(np.mean(first) - np.mean(second))
@@ -64,8 +64,8 @@ def paired_t(gaps: Sequence[float], comparisons: int = 1) -> dict[str, Any]:
     """The p-value and the interval hold for so many comparisons at once, by Bonferroni."""
     require(len(gaps) > 1, "it needs two pairs of scores")
     gap = Difference(float(np.mean(gaps)), float(stats.sem(gaps)), len(gaps) - 1)
-    require(gap.error > DUST, f"every pair differs by the same amount, {gap.value:g}")
-    reach = gap.error * float(stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.freedom))
+    require(gap.error > EPSILON, f"every pair differs by the same amount, {gap.value:g}")
+    reach = gap.error * float(stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.dof))
     return {
         "n": len(gaps),
         "difference": gap.value,
@@ -80,7 +80,7 @@ def bonferroni(p: float, comparisons: int) -> float:
 
 
 def kruskal_wallis(samples: Samples) -> dict[str, Any]:
-    rounded = [dustless(each) for each in samples]
+    rounded = [round_noise(each) for each in samples]
     require(np.ptp(np.concatenate(rounded)), "every score is the same")
     require(max(map(len, samples)) > 1, "each system has a single score")
     h = max(float(stats.kruskal(*rounded).statistic), 0.0)  # dust can make it negative
@@ -100,7 +100,7 @@ def prevalence_ratio(events_a: int, n_a: int, events_b: int, n_b: int) -> dict[s
 
 def pearson(xs: Sequence[float], ys: Sequence[float]) -> dict[str, Any]:
     require(len(xs) > 3, "it needs four pairs of values")
-    require(min(np.ptp(xs), np.ptp(ys)) > DUST, "one of the two does not vary")
+    require(min(np.ptp(xs), np.ptp(ys)) > EPSILON, "one of the two does not vary")
     found = stats.pearsonr(xs, ys)
     interval = [float(end) for end in found.confidence_interval(CONFIDENCE)]
     r, p = float(found.statistic), float(found.pvalue)

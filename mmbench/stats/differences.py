@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from mmbench.stats.intervals import UPPER_TAIL, jackknife, leave_one_out
-from mmbench.stats.scores import DUST, Floats, Score, dustless
+from mmbench.stats.scores import EPSILON, Floats, Score, round_noise
 from mmbench.stats.small_classes import FULL_RUN, class_bias
 
 ALPHA = 0.01
 POWER = 0.8
 RESAMPLES = 1000
 SWAPS = 4999
-MOST_ENUMERATED = 13  # pairs; scipy tries every sign too, and takes seconds over it
+MAX_ENUMERATED = 13  # pairs; scipy tries every sign too, and takes seconds over it
 ROWS_AT_ONCE = 500
 FEW_DIFFERING = 25  # cases
 BIAS_MARGIN = 1.3  # the gap between two biases is itself a rough estimate
@@ -32,24 +32,24 @@ class Difference:
 
     value: float
     error: float
-    freedom: int
+    dof: int
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = float(stats.t.ppf(UPPER_TAIL, self.freedom)) * self.error
+        reach = float(stats.t.ppf(UPPER_TAIL, self.dof)) * self.error
         return self.value - reach, self.value + reach
 
     @property
     def p(self) -> float:
-        return float(2 * stats.t.sf(abs(self.value) / self.error, self.freedom))
+        return float(2 * stats.t.sf(abs(self.value) / self.error, self.dof))
 
     def p_of_equivalence(self, margin: float) -> float:
         """Two one-sided tests. A small value says that the difference lies within the margin."""
-        return float(stats.t.sf((margin - abs(self.value)) / self.error, self.freedom))
+        return float(stats.t.sf((margin - abs(self.value)) / self.error, self.dof))
 
     def detectable(self, alpha: float = ALPHA) -> float:
         """The smallest true difference that so many cases would find four times in five."""
-        return float(stats.t.ppf([1 - alpha / 2, POWER], self.freedom).sum()) * self.error
+        return float(stats.t.ppf([1 - alpha / 2, POWER], self.dof).sum()) * self.error
 
 
 def _difference(first: Score, second: Score, error: float, *, paired: bool) -> Difference | None:
@@ -59,22 +59,22 @@ def _difference(first: Score, second: Score, error: float, *, paired: bool) -> D
     ours, theirs = (bias.net if (bias := class_bias(score)) else 0.0 for score in (first, second))
     # Arms that agree on every case seen may still differ on the next.
     error = math.hypot(max(error, 1 / cases), BIAS_MARGIN * (ours - theirs))
-    freedom = cases - 1
+    dof = cases - 1
     if cases < FULL_RUN and math.isfinite(first.highest - first.lowest):
-        freedom = round(min(freedom, _freedom_of_few(first, second, paired)))
-    return Difference(value, error, freedom)
+        dof = round(min(dof, _dof_of_few(first, second, paired)))
+    return Difference(value, error, dof)
 
 
-def _freedom_of_few(first: Score, second: Score, paired: bool) -> float:
+def _dof_of_few(first: Score, second: Score, paired: bool) -> float:
     """Satterthwaite's degrees of freedom where a few cases make the whole error: two for each."""
     ours, theirs = (leave_one_out(score) for score in (first, second))
     parts = [ours - theirs] if paired else [ours, theirs]
     squares = np.concatenate([(part - part.mean()) ** 2 for part in parts])
-    if squares.max() < DUST**2:
+    if squares.max() < EPSILON**2:
         return 2.0
     differing = float(squares.sum() ** 2 / (squares**2).sum())
     spread = 1 / differing - 1 / len(squares)
-    return 2 / spread if differing < FEW_DIFFERING and spread > DUST else math.inf
+    return 2 / spread if differing < FEW_DIFFERING and spread > EPSILON else math.inf
 
 
 def paired_bootstrap(first: Score, second: Score) -> Difference | None:
@@ -99,14 +99,14 @@ def by_jackknife(first: Score, second: Score, *, paired: bool) -> Difference | N
     return _difference(first, second, error, paired=paired)
 
 
-def swap_test(first: Score, second: Score) -> float:
+def permutation_test(first: Score, second: Score) -> float:
     """The p-value from swapping the two arms' results case by case. It holds for few cases too."""
     gaps = first.rows - second.rows
     differing = gaps.any(axis=1)
     moved = _totals(_swaps(len(gaps))[:, differing], gaps[differing])
     swapped = first.value_of(first.rows.sum(axis=0) - moved)
     swapped = swapped - second.value_of(second.rows.sum(axis=0) + moved)
-    as_large = ~(np.abs(swapped) < abs(first.value - second.value) - DUST)
+    as_large = ~(np.abs(swapped) < abs(first.value - second.value) - EPSILON)
     return float((1 + as_large.sum()) / (1 + SWAPS))
 
 
@@ -132,7 +132,7 @@ def _totals(weights: NDArray[np.uint8], rows: Floats) -> Floats:
 
 def wilcoxon(gaps: ArrayLike) -> tuple[float, float]:
     """The signed-rank statistic and its two-sided p-value. Pairs that are equal drop out."""
-    rounded = dustless(gaps)
+    rounded = round_noise(gaps)
     unequal = rounded[rounded != 0]
     if not len(unequal):
         return 0.0, 1.0
@@ -140,7 +140,7 @@ def wilcoxon(gaps: ArrayLike) -> tuple[float, float]:
         # With all ranks tied, as for right or wrong, the exact test is the sign test.
         fewer = int(min((unequal > 0).sum(), (unequal < 0).sum()))
         return fewer * (len(unequal) + 1) / 2, float(stats.binomtest(fewer, len(unequal)).pvalue)
-    if len(unequal) <= MOST_ENUMERATED:
+    if len(unequal) <= MAX_ENUMERATED:
         ranks = stats.rankdata(np.abs(unequal))
         smaller = float(min(ranks[unequal > 0].sum(), ranks[unequal < 0].sum()))
         sums = np.zeros(1)
@@ -152,7 +152,7 @@ def wilcoxon(gaps: ArrayLike) -> tuple[float, float]:
 
 
 def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
-    samples = [dustless(first), dustless(second)]
+    samples = [round_noise(first), round_noise(second)]
     if len(np.unique(np.concatenate(samples))) < 2:
         return 1.0
     return float(stats.mannwhitneyu(*samples).pvalue)

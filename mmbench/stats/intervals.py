@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from mmbench.stats.scores import DUST, Floats, Score
+from mmbench.stats.scores import EPSILON, Floats, Score
 from mmbench.stats.small_classes import class_bias
 
 UPPER_TAIL = 0.975
@@ -50,7 +50,7 @@ def estimate(score: Score) -> Estimate:
     if math.isfinite(span):
         share = min(max((value - score.lowest) / span, 0.0), 1.0)
         # Near the scale's ends a few cases show too little spread; all wrong shows none at all.
-        if error < DUST or count * min(share, 1 - share) < NEAR_THE_END - DUST:
+        if error < EPSILON or count * min(share, 1 - share) < NEAR_THE_END - EPSILON:
             floor, ceiling = wilson(share, count)
             low = min(low, score.lowest + span * floor)
             high = max(high, score.lowest + span * ceiling)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from mmbench.stats.intervals import UPPER_TAIL, Estimate
-from mmbench.stats.scores import DUST
+from mmbench.stats.scores import EPSILON
 from mmbench.stats.undefined import require
 
 
@@ -37,7 +37,7 @@ def mean_squares(table: ArrayLike) -> MeanSquares:
         n * (columns**2).sum() / (k - 1),
         ((values - rows - columns) ** 2).sum() / ((n - 1) * (k - 1)),
     )
-    return MeanSquares(n, k, *(float(each) if each > DUST**2 else 0.0 for each in squares))
+    return MeanSquares(n, k, *(float(each) if each > EPSILON**2 else 0.0 for each in squares))
 
 
 def cronbach_alpha(table: ArrayLike) -> Estimate:
@@ -62,10 +62,10 @@ def icc_single(table: ArrayLike) -> Estimate:
     spread = of_raters**2 / (k - 1) + of_error**2 / squares.error_freedom
     if not spread:
         return Estimate(value)
-    freedom = (of_raters + of_error) ** 2 / spread  # Satterthwaite's
+    dof = (of_raters + of_error) ** 2 / spread  # Satterthwaite's
     noise = k * raters + (k * n - k - n) * error
     with np.errstate(all="ignore"):
-        bounds = rows / stats.f.ppf([UPPER_TAIL, 1 - UPPER_TAIL], n - 1, freedom)
+        bounds = rows / stats.f.ppf([UPPER_TAIL, 1 - UPPER_TAIL], n - 1, dof)
         low, high = n * (bounds - error) / (noise + n * bounds)
     # The approximation breaks down as its degrees of freedom near zero.
     return Estimate(value, (float(low), float(high)) if low <= value <= high else None)
@@ -74,7 +74,7 @@ def icc_single(table: ArrayLike) -> Estimate:
 def icc_average(table: ArrayLike) -> Estimate:
     """ICC(2,k): Spearman and Brown's step up from one rater to the mean of all."""
     single, k = icc_single(table), int(np.shape(table)[1])
-    pole = DUST - 1 / (k - 1)
+    pole = EPSILON - 1 / (k - 1)
 
     def stepped_up(value: float) -> float:
         return k * value / (1 + (k - 1) * value)

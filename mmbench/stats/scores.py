@@ -55,17 +55,17 @@ class Score:
 
 
 # Subtracting fractions leaves dust where a total should be zero.
-DUST = 1e-9
+EPSILON = 1e-9
 
 
-def dustless(values: ArrayLike) -> Floats:
+def round_noise(values: ArrayLike) -> Floats:
     """For ranking, where thirds that were reached in different ways must tie."""
     return np.asarray(values, dtype=np.float64).round(9)
 
 
 def ratio(numerator: Floats, denominator: Floats, otherwise: float = np.nan) -> Floats:
     result = np.full(np.shape(numerator), otherwise)
-    np.divide(numerator, denominator, out=result, where=denominator > DUST)
+    np.divide(numerator, denominator, out=result, where=denominator > EPSILON)
     return result
 
 
@@ -106,7 +106,7 @@ def f1(truths: Sequence[str], predictions: Sequence[Sequence[str]], *, weighted:
 def class_weights(score: Score) -> Floats:
     """Each class's share in an F1's average."""
     support = np.split(score.rows.sum(axis=0), 3)[1]
-    weights = support if score.value_of is _weighted_f1_of else support > DUST
+    weights = support if score.value_of is _weighted_f1_of else support > EPSILON
     return np.asarray(weights / weights.sum(), dtype=np.float64)
 
 
@@ -126,5 +126,5 @@ def _weighted_f1_of(totals: Floats) -> Floats:
 
 def _macro_f1_of(totals: Floats) -> Floats:
     scores, support = _class_f1(totals)
-    present = (support > DUST).astype(np.float64)
+    present = (support > EPSILON).astype(np.float64)
     return ratio((scores * present).sum(axis=-1), present.sum(axis=-1))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmbench.stats.scores import DUST, Score, class_weights
+from mmbench.stats.scores import EPSILON, Score, class_weights
 
 ENOUGH_CASES = 14  # a class, on average; from there on the jackknife's own estimate of bias holds
 FULL_RUN = 500  # cases
@@ -55,13 +55,13 @@ def class_bias(score: Score) -> ClassBias | None:
     if cases >= ENOUGH_CASES * np.count_nonzero(sizes):
         return None
     value, smallness = score.value, float(class_weights(score) @ (1 / np.maximum(sizes, 1)))
-    if value < DUST:
+    if value < EPSILON:
         return ClassBias(value, 2.0, 0.0)  # near zero, F1 is twice the recall at any size
     # A case's several consultations average out part of the chance in its hit.
     answered = support.any(axis=1)
     right = hits[answered].sum(axis=1) / support[answered].sum(axis=1)
     most = right.mean() * (1 - right.mean())
-    chance = float(right.var() / most) if most > DUST else 1.0
+    chance = float(right.var() / most) if most > EPSILON else 1.0
     none_false = float(score.value_of(np.hstack([hits, support, hits]).sum(axis=0)))
     excess = FALSE_PREDICTIONS * smallness * (none_false - value)
     return ClassBias(value, 1 + smallness * chance, excess)

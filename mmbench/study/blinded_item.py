@@ -7,7 +7,7 @@ from mmbench.consultation.rubric import Criterion
 DIAGNOSIS = "diagnosis_text"  # where a typed diagnosis is kept, beside the criteria
 
 
-class Exhibit(BaseModel, frozen=True):
+class BlindedItem(BaseModel, frozen=True):
     """`context` holds headings with their text, and `turns` speakers with theirs.
 
     `prompt`, if set, asks for a typed diagnosis, for which `suggestions` may be offered.

@@ -21,7 +21,7 @@ def described(study: Study) -> Summary:
     }
 
 
-def founding_text(made: Summary) -> str:
+def new_study_text(made: Summary) -> str:
     return (
         f"{len(made['raters'])} raters have {made['responses_each']} responses each, in "
         f"{made['scenarios']} scenarios, from: {', '.join(made['systems'])}.\n"
@@ -29,7 +29,7 @@ def founding_text(made: Summary) -> str:
     )
 
 
-def founding_frames(made: Summary) -> dict[str, Frame]:
+def new_study_frames(made: Summary) -> dict[str, Frame]:
     return {"raters": Frame(dict.fromkeys(["name", "group", "path"], str), made["raters"])}
 
 

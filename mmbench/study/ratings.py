@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmbench.errors import InputError
 from mmbench.runs.storage.read import read_run
-from mmbench.scoring.human_ratings import Mark
+from mmbench.scoring.human_ratings import HumanRating
 from mmbench.scoring.record import Key
 from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.design.rubrics import MINI_CEX
@@ -14,9 +14,9 @@ from mmbench.study.store import Origin, Study
 ASSESSOR_PREFIX = "assessor "  # so that no model is taken for a rater of its name
 
 
-def _mark(origin: Origin, rater: str, criterion: str, score: object, **more: str) -> Mark:
+def _mark(origin: Origin, rater: str, criterion: str, score: object, **more: str) -> HumanRating:
     words = (origin.scenario_words, origin.response_words)
-    return Mark(
+    return HumanRating(
         f"{rater}'s rating of {origin.item}",
         *(origin.item, origin.system, rater, criterion, str(score), more.pop("text", "")),
         *(origin.temperament, str(origin.repeat)),
@@ -26,7 +26,7 @@ def _mark(origin: Origin, rater: str, criterion: str, score: object, **more: str
     )
 
 
-def _rated(study: Study) -> Iterator[tuple[Origin, Mark]]:
+def _rated(study: Study) -> Iterator[tuple[Origin, HumanRating]]:
     origins = study.origins()
     for rater in study.raters:
         for work in study.work(rater.name):
@@ -42,12 +42,12 @@ def _rated(study: Study) -> Iterator[tuple[Origin, Mark]]:
                 yield origin, _mark(origin, rater.name, criterion.id, score, **more)
 
 
-def raters_marks(study: Study) -> list[Mark]:
+def raters_ratings(study: Study) -> list[HumanRating]:
     """A row for every question that was asked. Its score is empty where none was given."""
     return [mark for _, mark in _rated(study)]
 
 
-def marks_of_run(study: Study, run: Path) -> list[Mark]:
+def ratings_of_run(study: Study, run: Path) -> list[HumanRating]:
     """Those that were given on this run, under its own names of the arms."""
     if study.design.rubric is None or study.design.rubric.name != MINI_CEX:
         raise InputError(
@@ -62,7 +62,7 @@ def marks_of_run(study: Study, run: Path) -> list[Mark]:
     return [mark._replace(system=origin.arm) for origin, mark in rated]
 
 
-def assessors_marks(study: Study, warnings: list[str]) -> Iterator[Mark]:
+def assessors_ratings(study: Study, warnings: list[str]) -> Iterator[HumanRating]:
     """What the runs' assessors gave the same responses, also if they did so after the draw."""
     rubric = study.design.rubric
     assert rubric is not None

@@ -15,12 +15,12 @@ from pydantic import BaseModel
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import refuse_database
-from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
 
 FILE_NAME = "study.sqlite"
 FORMAT_VERSION = 1
 BUSY_SECONDS = 60
-LONGEST_TEXT = 500
+MAX_TEXT_LENGTH = 500
 
 SCHEMA = f"""
 CREATE TABLE design (body TEXT NOT NULL);
@@ -85,7 +85,7 @@ class Assignment:
     rater: str
     position: int
     scenario: int
-    exhibit: Exhibit
+    exhibit: BlindedItem
     has_photo: bool
     answers: Answers
     seconds: float | None
@@ -97,9 +97,9 @@ class Assignment:
     def fault(self, key: str, value: object) -> str | None:
         """Why this answer cannot be kept, if it cannot."""
         if key == DIAGNOSIS and self.exhibit.prompt:
-            if isinstance(value, str) and 0 < len(value.strip()) <= LONGEST_TEXT:
+            if isinstance(value, str) and 0 < len(value.strip()) <= MAX_TEXT_LENGTH:
                 return None
-            return f"a diagnosis is a text of 1 to {LONGEST_TEXT} characters"
+            return f"a diagnosis is a text of 1 to {MAX_TEXT_LENGTH} characters"
         for criterion in self.exhibit.criteria:
             if criterion.id == key:
                 on_scale = type(value) is int and value in criterion.scale
@@ -121,7 +121,9 @@ class Study:
             self.design = Design.model_validate_json(_one(db, "SELECT body FROM design"))
             self.raters = [Rater(*row) for row in db.execute("SELECT * FROM raters ORDER BY rowid")]
             rows = db.execute("SELECT id, exhibit FROM responses")
-            self._exhibits = {number: Exhibit.model_validate_json(body) for number, body in rows}
+            self._exhibits = {
+                number: BlindedItem.model_validate_json(body) for number, body in rows
+            }
 
     def rater_with(self, token: str) -> Rater | None:
         given = token.encode(errors="replace")

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image, ImageEnhance, ImageFilter
 
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
-from mmbench.files import read_toml, replacing
+from mmbench.files import atomic_write, read_toml
 from mmbench.synthetic.pictures import SIZE, draw
 from mmbench.tables.write import write_table
 
@@ -28,7 +28,7 @@ def write_store(folder: Path, temperaments: Sequence[str], seed: int = 0) -> Non
     rows = []
     for number, (split, name) in enumerate(wanted, 1):
         case_id, rivals = f"d{number:03}", [other for other in names if other != name]
-        with replacing(folder / f"{case_id}.jpg") as draft:
+        with atomic_write(folder / f"{case_id}.jpg") as draft:
             _picture(f"{seed}/{case_id}", name, rng.choice(rivals), rng).save(draft, "JPEG")
         while (history := _history(texts, name, rng)) in told:
             pass

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import parse_json, read_data, refuse_binary
 from mmbench.tables import workbooks
 from mmbench.tables.csv_dialect import MAX_CELL, NO_HEADER, SPREADSHEET_ERROR, CsvText, header_ranks
@@ -79,7 +79,7 @@ def read_table(
         if not lost:
             yield row
     if lost:
-        raise FaultyFileError(path, lost)
+        raise InvalidFileError(path, lost)
 
 
 def _taken_for(cell: object) -> str | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mmbench.errors import InputError
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 from mmbench.tables.csv_dialect import FORMULA
 
 Format = Literal["jsonl", "csv", "parquet"]
@@ -49,7 +49,7 @@ def write_table(rows: Iterable[Mapping[str, Any]], out: Path | None, format: For
             with out.open("wb") as file:
                 file.writelines(chunks)
         else:
-            with replacing(out.resolve()) as draft, draft.open("wb") as file:
+            with atomic_write(out.resolve()) as draft, draft.open("wb") as file:
                 file.writelines(chunks)
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from None

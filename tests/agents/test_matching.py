@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mmbench.agents.matching import DEFAULT_RERANKER, EmbeddingMatcher, RerankingMatcher
-from mmbench.consultation.roles import BrokenOffError, Complaints
+from mmbench.consultation.roles import Complaints, ConsultationAbortedError
 from mmbench.consultation.transcript import Ending
 from mmbench.models.backends import identify
 from mmbench.models.rerankers import load_reranker
@@ -83,7 +83,7 @@ def test_a_reranker_that_fails_ends_the_consultation_as_not_measured():
         async def score(self, question, texts):
             raise CallFailedError("overflow")
 
-    with pytest.raises(BrokenOffError, match="the reranker failed: overflow") as raised:
+    with pytest.raises(ConsultationAbortedError, match="the reranker failed: overflow") as raised:
         answers(Failing(), "Does it itch?", "A rash.")
     assert raised.value.ending == Ending.SERVER_FAILED
 

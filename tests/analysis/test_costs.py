@@ -3,7 +3,7 @@ import pytest
 from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
 from mmbench.report.tables.results import detail_tables, main_tables
-from mmbench.report.tables.table import Figure
+from mmbench.report.tables.table import Number
 from mmbench.runs.storage.read import read_run
 from tests.mock_run import doctor, judge, patient, text_of
 from tests.mock_server import Response, completion, error
@@ -94,5 +94,5 @@ def test_without_prices_the_headline_has_no_cost(clinic):
 
 
 def test_no_cost_is_rounded_to_nothing():
-    shown = [Figure(amount, unit="money").main for amount in (1234.5, 0.5, 0.0000123, 0, None)]
+    shown = [Number(amount, unit="money").main for amount in (1234.5, 0.5, 0.0000123, 0, None)]
     assert shown == ["1,234.50", "0.500", "0.0000123", "0.00", "unknown"]

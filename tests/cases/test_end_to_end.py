@@ -9,9 +9,9 @@ from PIL import Image
 
 from mmbench.cases.photos import Photo
 from mmbench.cnn.transforms import _square
-from mmbench.errors import FaultyFileError
-from mmbench.study.blinded_item import Exhibit
-from mmbench.study.design.create import Response, found, raters_from
+from mmbench.errors import InvalidFileError
+from mmbench.study.blinded_item import BlindedItem
+from mmbench.study.design.create import DrawnResponse, create_study, raters_from
 from mmbench.study.store import Design, Origin
 from tests.mock_run import CASES, photos_of, write_store
 
@@ -22,7 +22,7 @@ def test_a_faulty_store_is_refused_whole_before_any_call(clinic):
     wrong = [("id-007", "eczma", "sanguin", "knee", "")]
     write_store(clinic.store, CASES + wrong)
     (clinic.store / "snap-caries-3.jpg").unlink()
-    with pytest.raises(FaultyFileError) as caught:
+    with pytest.raises(InvalidFileError) as caught:
         clinic.run()
     assert caught.value.faults == [
         "row 5: photo 'snap-caries-3.jpg' is missing",
@@ -45,9 +45,9 @@ def test_doctor_cnn_and_rater_see_the_same_upright_photo(clinic, tmp_path):
 
     clinic.run()
     sent = base64.b64decode(photos_of(clinic.sent("doctor")[0])[0].partition(",")[2])
-    shown = Response(Origin(item="1", system="s"), Exhibit(turns=()), photo)
+    shown = DrawnResponse(Origin(item="1", system="s"), BlindedItem(turns=()), photo)
     design = Design(title="", rubric=None, seed=0)
-    study = found(tmp_path / "study", design, [[shown]], raters_from(["a"]))
+    study = create_study(tmp_path / "study", design, [[shown]], raters_from(["a"]))
     rated = study.photo("a", study.work("a")[0].code)
 
     for seen in (Image.open(io.BytesIO(sent)), _square(photo, 32), Image.open(io.BytesIO(rated))):

@@ -25,7 +25,7 @@ from mmbench.diagnoses.icd.codebook import own_table
 from mmbench.errors import InputError
 from mmbench.files import MEGABYTE, read_toml
 from mmbench.runs.planning.config import load_experiment
-from mmbench.scoring.human_ratings import read_marks
+from mmbench.scoring.human_ratings import read_ratings
 from mmbench.study.design.rubrics import rubric_named
 from mmbench.tables.read import read_table
 from mmbench.tables.spreadsheet import read_grids
@@ -60,7 +60,7 @@ FILES = {
     "shares.csv": (200, lambda path: target_shares([], BuildSettings(prevalences=path), LIST)),
     "labels.csv": (200, lambda path: gather(path, BuildSettings(), LIST)),
     "rejections.csv": (200, lambda path: read_decisions([], path.parent)),
-    "ratings.csv": (200, read_marks),
+    "ratings.csv": (200, read_ratings),
     "photo.jpg": (200, lambda path: Photo(path, path.name).load()),
     "sheet.csv": (50, lambda path: read_grids(path, bool)),
     "book.txt": (50, open_references),

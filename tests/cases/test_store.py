@@ -14,7 +14,7 @@ from mmbench.cases.export import case_row, write_store
 from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cases.store import open_store
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.tables.write import write_table
 
 TEMPERAMENTS = ("choleric", "melancholic", "phlegmatic", "sanguine")
@@ -35,7 +35,7 @@ def table(path, *rows):
 
 
 def faults(source, **options):
-    with pytest.raises(FaultyFileError) as caught:
+    with pytest.raises(InvalidFileError) as caught:
         opened(source, **options)
     return caught.value.faults
 

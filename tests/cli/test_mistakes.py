@@ -10,14 +10,14 @@ from typer.testing import CliRunner
 
 import mmbench
 from mmbench.cli.main import app
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 
 
 def test_check_says_what_run_refuses_and_like_faults_are_one_line(clinic):
     table = clinic.folder / "bare.csv"
     rows = "".join(f"c{n},My molar hurts.,It aches.,caries\n" for n in range(25))
     table.write_text(f"id,basic_complaint,complaints,diagnosis\n{rows}")
-    with pytest.raises(FaultyFileError) as refused:
+    with pytest.raises(InvalidFileError) as refused:
         clinic.run(cases=table)
     photo, temperament = refused.value.faults
     assert "25 cases has no photo" in photo and "25 cases has no temperament" in temperament

@@ -3,7 +3,7 @@
 import pytest
 
 from mmbench.curation.balance import target_shares
-from mmbench.curation.candidate import Entry
+from mmbench.curation.candidate import Candidate
 from mmbench.curation.duplicates import link
 from mmbench.curation.review import read_decisions
 from mmbench.curation.settings import BuildSettings
@@ -47,7 +47,7 @@ def test_a_prevalence_with_two_readings_is_refused(tmp_path, given, fault):
 
 
 def test_a_decision_finds_its_photo(tmp_path):
-    entries = [Entry("e\u0301.jpg", "acne"), Entry("b.jpg", "acne")]
+    entries = [Candidate("e\u0301.jpg", "acne"), Candidate("b.jpg", "acne")]
     text = "photo,reason,keep\n\xe9.jpg,Small,Yes.\nb.jpg,,0.0\n"
     (tmp_path / "rejections.csv").write_text(text, "utf-8")
     read_decisions(entries, tmp_path)
@@ -57,7 +57,7 @@ def test_a_decision_finds_its_photo(tmp_path):
 
 def test_a_patient_written_in_two_ways_stays_one():
     ids = ["101", "101.0", "P 2", "p\xa02", "102"]
-    entries = [Entry(name, "acne", metadata={"patient": name}) for name in ids]
+    entries = [Candidate(name, "acne", metadata={"patient": name}) for name in ids]
     link(entries, ["patient"])
     first, same, second, also, third = (entry.group for entry in entries)
     assert (first, second) == (same, also)

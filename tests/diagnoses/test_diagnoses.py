@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList, load_diagnoses
 from mmbench.diagnoses.split_names import split_names
-from mmbench.errors import FaultyFileError
+from mmbench.errors import InvalidFileError
 
 LIST = load_diagnoses()
 KNOWN = [(text, entry.name) for entry in LIST.entries for text in (entry.name, *entry.synonyms)]
@@ -207,7 +207,7 @@ def test_json_lines_may_hold_lists(tmp_path):
 def test_every_fault_of_a_list_is_given_with_its_row(tmp_path):
     path = tmp_path / "list.csv"
     path.write_text("name,synonyms,excludes\nwart,verruca,\nWarts,,\ncorn,Verrucae,corns\n,x,\n")
-    with pytest.raises(FaultyFileError) as raised:
+    with pytest.raises(InvalidFileError) as raised:
         load_diagnoses(path)
     assert raised.value.faults == [
         "row 3: 'warts' is already listed in row 2",

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmbench.diagnoses.icd.codebook import Codebook, Entry
+from mmbench.diagnoses.icd.codebook import Codebook, CodeEntry
 from mmbench.diagnoses.icd.hierarchy import closeness
 from mmbench.diagnoses.icd.linker import THRESHOLD, CodeSearch
 from tests.properties.seeded import seeded
@@ -27,7 +27,7 @@ TITLES = {
     "N179": "Acute kidney failure",
     "N189": "Chronic kidney disease",
 }
-ENTRIES = [Entry(code, title) for code, title in TITLES.items()]
+ENTRIES = [CodeEntry(code, title) for code, title in TITLES.items()]
 SEARCH, BACKWARDS = (CodeSearch(Codebook(TITLES, e), len(e)) for e in (ENTRIES, ENTRIES[::-1]))
 WORDLIKE = {"B20", "C9100", "I739", "J188"}
 CODES = st.sampled_from(sorted(TITLES))

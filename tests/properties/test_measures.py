@@ -14,9 +14,9 @@ from mmbench.benchmarks.ai_hospital import scores as hospital
 from mmbench.benchmarks.ai_hospital.overlap import overlap
 from mmbench.benchmarks.dynamicare import scores as ranking
 from mmbench.benchmarks.mediq import scores as choices
-from mmbench.benchmarks.three_md import open_ended_scores as open_ended
+from mmbench.benchmarks.three_md import open_ended_scores
 from mmbench.cases.case import Case
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
@@ -26,7 +26,7 @@ from mmbench.scoring.coded_diagnosis import Naming
 from mmbench.scoring.diagnosis import Answers, filed, told
 from mmbench.scoring.measure import ANSWERED
 from mmbench.scoring.record import Key, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 from tests.properties.seeded import seeded
 
 LIST = load_diagnoses()
@@ -44,13 +44,13 @@ UNANSWERED = [Ending.DOCTOR_EMPTY, Ending.DOCTOR_REFUSED, Ending.COMPLETED, Endi
 def record(number, truth, answer=(), ending=Ending.COMPLETED, links=LINKS):
     """A case that every benchmark can score."""
     options = dict(zip("ABCD", LABELS, strict=True))
-    chart = Chart(options=options, answer="ABCD"[LABELS.index(truth)])
+    chart = MedicalRecord(options=options, answer="ABCD"[LABELS.index(truth)])
     ran = ending in (Ending.COMPLETED, Ending.CAP)
     talk = ending and Consultation((), ending, conclusion=Conclusion(answer) if ran else None)
     return Record(
         Key("arm", str(number), "", 0),
         Case(str(number), "It itches.", (), (truth,), chart=chart),
-        talk and Talk.from_json(to_json(CONSULTATION, talk).encode()),
+        talk and TranscriptStats.from_json(to_json(CONSULTATION, talk).encode()),
         {"judge": {"told": Rating(diagnoses=answer)}} if ran else {},
         links=links,
     )
@@ -63,7 +63,7 @@ def records_of(cases):
 MEASURES = {
     "told": lambda records: told(records, "judge", LIST),
     "filed": lambda records: filed(records, LIST),
-    "open-ended": lambda records: open_ended.measures(records, "judge", LIST)["told"],
+    "open-ended": lambda records: open_ended_scores.measures(records, "judge", LIST)["told"],
     "links": lambda records: hospital.measures(records, None, dialogue=False, panel=False)["filed"],
     "ranked": lambda records: ranking.measures(records, None, rate_patient=False, panel=False)[
         "filed"
@@ -184,7 +184,7 @@ def test_an_open_ended_hedge_is_a_miss_though_it_links_to_the_truth(truth, rival
     assume(truth != rival)
     hedge = form.format(truth, rival)
     records = [record(0, truth, (hedge,), links=LINKS | {hedge: LINKS[truth]})]
-    for measure in open_ended.measures(records, "judge", LIST).values():
+    for measure in open_ended_scores.measures(records, "judge", LIST).values():
         assert [measure.summary()[key] for key in ("category", "closeness", "several")] == [0, 0, 1]
 
 

@@ -9,12 +9,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import Duty, file_conclusion
+from mmbench.agents.conclusion import DoctorTask, file_conclusion
 from mmbench.agents.json_fields import parse_texts, parse_word
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.mediq.scores import letters_meant
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.consultation.roles import Intake
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.consultation.transcript import Consultation, Ending
@@ -51,8 +51,13 @@ class Saying:
 
 
 def filed(ask, parts=()):
-    duty, messages = Duty("doctor_dialogue", MOST, parts=parts), [Message("user", "It itches.")]
-    return asyncio.run(file_conclusion(ask, PROMPTS, duty, Intake("It itches.", ()), messages))
+    doctor_task, messages = (
+        DoctorTask("doctor_dialogue", MOST, parts=parts),
+        [Message("user", "It itches.")],
+    )
+    return asyncio.run(
+        file_conclusion(ask, PROMPTS, doctor_task, Intake("It itches.", ()), messages)
+    )
 
 
 def told(ask):
@@ -229,7 +234,7 @@ OPTIONS = [
     "Rest.",
 ]
 CHARTS = st.lists(st.sampled_from(OPTIONS), min_size=2, max_size=5, unique=True).map(
-    lambda texts: Chart(options=dict(zip("ABCDE", texts, strict=False)))
+    lambda texts: MedicalRecord(options=dict(zip("ABCDE", texts, strict=False)))
 )
 
 

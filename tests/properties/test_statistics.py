@@ -16,7 +16,7 @@ from mmbench.stats.differences import (
     by_jackknife,
     mann_whitney,
     paired_bootstrap,
-    swap_test,
+    permutation_test,
     wilcoxon,
 )
 from mmbench.stats.intervals import estimate, leave_one_out, wilson
@@ -113,8 +113,8 @@ def test_swapping_the_arms_turns_the_sign_and_keeps_the_p_value(kind, rows, data
     first, second = (scores_of(kind, each).by_case(range(len(rows))) for each in (rows, others))
     there, back = paired_bootstrap(first, second), paired_bootstrap(second, first)
     assert (there.value, there.p) == pytest.approx((-back.value, back.p))
-    assert swap_test(first, second) == swap_test(second, first)
-    assert swap_test(first, first) == paired_bootstrap(first, first).p == 1
+    assert permutation_test(first, second) == permutation_test(second, first)
+    assert permutation_test(first, first) == paired_bootstrap(first, first).p == 1
 
 
 def by_every_sign(gaps, statistic):
@@ -131,7 +131,7 @@ def test_the_paired_tests_give_the_exact_p_value_though_thirds_leave_dust(pair):
     assume(len(gaps))
     exact = by_every_sign(gaps, lambda gaps: np.sign(gaps) * stats.rankdata(np.abs(gaps)))
     assert wilcoxon(one / 3 - other / 3)[1] == pytest.approx(exact)
-    swapped = swap_test(mean(one / 3), mean(other / 3))
+    swapped = permutation_test(mean(one / 3), mean(other / 3))
     assert swapped == pytest.approx(by_every_sign(gaps, np.asarray), abs=0.03)
 
 

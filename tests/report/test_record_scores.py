@@ -9,11 +9,11 @@ from scipy import stats
 from mmbench.analysis.comparison import compare_arms
 from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
-from mmbench.benchmarks.ai_hospital import scores as hospital
-from mmbench.benchmarks.manifest import Arm, Setup, Source
-from mmbench.benchmarks.three_md import open_ended_scores as open_ended
+from mmbench.benchmarks.ai_hospital import scores
+from mmbench.benchmarks.manifest import Arm, RunManifest, Source
+from mmbench.benchmarks.three_md import open_ended_scores
 from mmbench.cases.case import Case
-from mmbench.cases.medical_record import Chart, Examination
+from mmbench.cases.medical_record import Examination, MedicalRecord
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Conclusion, Consultation, Ending, Turn
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
@@ -28,13 +28,13 @@ from mmbench.report.transcripts import browser_data
 from mmbench.runs.storage.database import CONSULTATION, to_json
 from mmbench.runs.storage.export import consultation_rows
 from mmbench.runs.storage.read import StoredRun
-from mmbench.scoring import panel_rounds as panels
+from mmbench.scoring import panel_rounds
 from mmbench.scoring.audit.flags import Auditor
 from mmbench.scoring.record import Key, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage
 
-CHART = Chart(examinations=(Examination("Joint fluid", "Crystals, as in gout."),))
+CHART = MedicalRecord(examinations=(Examination("Joint fluid", "Crystals, as in gout."),))
 CASE = Case("0", "My toe hurts.", (), ("Gout",), chart=CHART)
 LINKS = {
     "Gout": Link("M109", "Gout", 1, ("M109", "M1A9")),
@@ -62,22 +62,22 @@ def record(number, filed, grades=None, *, arm="a", case=CASE, turns=None, **pane
     return Record(
         Key(arm, str(number), ["neutral", "choleric"][number % 2], 0),
         replace(case, id=str(number)),
-        Talk.from_json(to_json(CONSULTATION, talk).encode()),
+        TranscriptStats.from_json(to_json(CONSULTATION, talk).encode()),
         {"judge": {"report-grades": rating}},
         links=LINKS,
     )
 
 
-PARTS = hospital.INFORMATION, hospital.QUALITY
+PARTS = scores.INFORMATION, scores.QUALITY
 
 
 def figures(records):
-    found = hospital.measures(records, "judge", dialogue=True, panel=False)
+    found = scores.measures(records, "judge", dialogue=True, panel=False)
     return {name: measure.summary() for name, measure in found.items() if measure}
 
 
 def stored(benchmark, records, arms, usage=(), **settings):
-    setup = Setup(
+    setup = RunManifest(
         **{"mmbench_version": "0", "seed": 0, "max_utterances": 9, "end_marker": "[END]"},
         benchmark=benchmark,
         source=Source(store="made up"),
@@ -114,7 +114,7 @@ def test_open_ended_answers_by_category_and_closeness():
     case = Case("0", "It itches.", (), ("eczema",))
     names = ["eczema", "Neurodermatitis", "Gout", "Vapours"]
     records = [record(n, [name, "eczema"], case=case) for n, name in enumerate(names)]
-    found = open_ended.measures(records, None, load_diagnoses())["filed"].summary()
+    found = open_ended_scores.measures(records, None, load_diagnoses())["filed"].summary()
     assert [found[k] for k in ("category", "closeness")] == pytest.approx([1 / 4, 5 / 12])
     records += [replace(each, key=each.key._replace(arm="b")) for each in records]
     run = stored("3mdbench", records, {"a": {"open_ended": True}, "b": {}})
@@ -131,7 +131,7 @@ def test_open_ended_answers_by_category_and_closeness():
 def test_rounds_to_consensus():
     outcomes = [(0, True), (2, True), (4, False), (2, True)]
     records = [record(n, ["Gout"], rounds=r, consensus=c) for n, (r, c) in enumerate(outcomes)]
-    found = panels.rounds(records).summary()
+    found = panel_rounds.rounds(records).summary()
     keys = ["mean", "consensus", "by_round_1", "by_round_2"]
     assert [found[key] for key in keys] == [2, 0.75, 0.25, 0.75]
 

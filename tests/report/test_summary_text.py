@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import mmbench
 from mmbench.analysis.scored_arms import scored_arms
-from mmbench.analysis.warnings import cautions
+from mmbench.analysis.warnings import run_warnings
 from mmbench.report.text.command_output import summary_text
 from mmbench.runs.storage.read import read_run
 from tests import mock_run as play
@@ -208,7 +208,7 @@ def test_one_reference_doctor_may_reply_alike_in_two_arms(clinic):
     def twins(*doctors):
         pairs = zip(arms, doctors, strict=True)
         changed = [replace(a, arm=a.arm.model_copy(update={"doctor": d})) for a, d in pairs]
-        return any("identical replies" in warning for warning in cautions(changed))
+        return any("identical replies" in warning for warning in run_warnings(changed))
 
     reference = {"model": "reference"}
     assert not twins(reference, reference)

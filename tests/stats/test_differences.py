@@ -8,7 +8,7 @@ from mmbench.stats.differences import (
     benjamini_hochberg,
     by_jackknife,
     paired_bootstrap,
-    swap_test,
+    permutation_test,
     wilcoxon,
 )
 from mmbench.stats.scores import mean
@@ -35,8 +35,8 @@ def test_benjamini_hochberg_gives_the_published_example(examples):
 def test_a_few_cases_that_all_point_one_way_prove_little():
     first, second = mean([1] * 5 + [0] * 11), mean([0] * 16)
     assert wilcoxon([1] * 5 + [0] * 11) == (0, 2 / 32)
-    assert swap_test(first, second) == pytest.approx(2 / 32, abs=0.01)
-    assert (wilcoxon([0, 0]), swap_test(first, first)) == ((0, 1), 1)
+    assert permutation_test(first, second) == pytest.approx(2 / 32, abs=0.01)
+    assert (wilcoxon([0, 0]), permutation_test(first, first)) == ((0, 1), 1)
 
 
 def test_differences_of_means_agree_with_students_tests():

@@ -62,7 +62,7 @@ def test_500_cases_get_the_plain_jackknife():
     assert estimate(first).interval == pytest.approx(stats.t.interval(0.95, 499, centre, error))
     _, error = jackknife(0, leave_one_out(first) - leave_one_out(second))
     found = by_jackknife(first, second, paired=True)
-    assert (found.error, found.freedom) == (pytest.approx(error), 499)
+    assert (found.error, found.dof) == (pytest.approx(error), 499)
 
 
 def test_so_do_500_cases_of_which_many_are_skipped():

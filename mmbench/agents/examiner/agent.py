@@ -15,7 +15,7 @@ from mmbench.agents.json_fields import list_schema, parse_texts, text_schema, wo
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.cases.complaints import sentences
 from mmbench.cases.medical_record import Examination, Language
-from mmbench.consultation.roles import BrokenOffError, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Utterance
 from mmbench.consultation.transcript import DOCTOR, Ending, Turn
 from mmbench.models.json_reply import Ask, UnusableReplyError, ask_for_json, object_schema
 from mmbench.models.types import JsonSchema, Message
@@ -69,7 +69,7 @@ class Examiner:
             return (await ask_for_json(self.ask, self.prompts, messages, schema, parse))[0]
         except UnusableReplyError as error:
             detail = f"the examiner gave no usable answer: {error}"
-            raise BrokenOffError(Ending.PATIENT_FAILED, detail) from error
+            raise ConsultationAbortedError(Ending.PATIENT_FAILED, detail) from error
 
     def _report(self, found: Found) -> str:
         normal = set_reply(self.language, "normal")

@@ -19,7 +19,7 @@ from mmbench.agents.examiner.terms import (
 )
 from mmbench.cases.complaints import sentences
 
-LONGEST_UNKNOWN_NAME = 3
+MAX_UNKNOWN_NAME_LENGTH = 3
 Terms = Sequence[Term]
 
 
@@ -147,7 +147,7 @@ def _unknown_order(clause: str, terms: Terms, is_ordering: bool) -> Order:
         and not pattern("heap").fullmatch(clause[after.start : after.end])
     ]
     surely = bool(markers) or any(pattern("test_ending").search(name) for name in unknown)
-    is_plain = len(unknown) <= LONGEST_UNKNOWN_NAME and not pattern("heap").search(clause)
+    is_plain = len(unknown) <= MAX_UNKNOWN_NAME_LENGTH and not pattern("heap").search(clause)
     return Order(
         _span(clause, [*markers, *(term for term in terms if term.kind in SPECIFIC)]),
         UNKNOWN,

@@ -6,16 +6,21 @@ from dataclasses import replace
 from functools import partial
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import FINDINGS, Duty
+from mmbench.agents.conclusion import FINDINGS, DoctorTask
 from mmbench.agents.examiner.agent import Examiner, orders_in
-from mmbench.benchmarks import record_cases as records
-from mmbench.benchmarks.ai_hospital import scores as hospital
-from mmbench.benchmarks.base import Scene, Variant
-from mmbench.benchmarks.collaboration import Calls, calls_of, staffed, staffing_measures
-from mmbench.benchmarks.manifest import PANELS, Arm, Setup
-from mmbench.benchmarks.paper_differences import staffing_differences
+from mmbench.benchmarks import record_cases
+from mmbench.benchmarks.ai_hospital import scores
+from mmbench.benchmarks.base import ConsultationContext, Variant
+from mmbench.benchmarks.collaboration import (
+    Calls,
+    calls_of,
+    collaboration_measures,
+    run_consultation,
+)
+from mmbench.benchmarks.manifest import PANELS, Arm, RunManifest
+from mmbench.benchmarks.paper_differences import collaboration_differences
 from mmbench.benchmarks.record_cases import chart_of, results_of
-from mmbench.benchmarks.single_doctor import Visit
+from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import Complaints, Intake, Participant
 from mmbench.consultation.rubric import Rating, built_in_rubric
@@ -34,15 +39,15 @@ from mmbench.scoring.record import Record
 
 TITLE = "AI Hospital"
 RECORDS = True
-STARTER = records.STARTER
+STARTER = record_cases.STARTER
 VARIANTS = {
     "dialogue": Variant(photo=False, examiner=True),
     "one-step": Variant(photo=False, dialogue=False),
 }
 DEFAULT_VARIANT = "dialogue"
 MAX_UTTERANCES = 20  # ten turns of the patient, each with the doctor's after it
-SAMPLING = records.SAMPLING
-MOST_DIAGNOSES = 10
+SAMPLING = record_cases.SAMPLING
+MAX_DIAGNOSES = 10
 # With no list of names to look for, a diagnosis is known by how it is told.
 _VERDICT = re.compile(
     r"\b(?:you have|diagnos\w+|(?:this|it)(?: is|'s)|(?:looks|sounds) like|suggests?|likely"
@@ -55,30 +60,34 @@ GRADES, FAILURES, AGENTS = map(
 
 
 def case_fault(case: Case, variant: str) -> str | None:
-    return records.diagnosis_fault(case)
+    return record_cases.diagnosis_fault(case)
 
 
-async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
+async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
     chart = chart_of(case)
     intake = Intake(case.basic_complaint, (), language=chart.language)
-    duty = Duty("doctor_hospital", MOST_DIAGNOSES, ranked=False, parts=REPORT_PARTS)
+    doctor_task = DoctorTask("doctor_hospital", MAX_DIAGNOSES, ranked=False, parts=REPORT_PARTS)
     if not VARIANTS[arm.variant].dialogue:
         parts = tuple(part for part in REPORT_PARTS if part not in FINDINGS)
-        duty = replace(duty, briefing="doctor_one_step", parts=parts, dialogue=False)
+        doctor_task = replace(doctor_task, briefing="doctor_one_step", parts=parts, dialogue=False)
         facts = (case.basic_complaint, *case.additional_complaints, *results_of(case))
-        return await staffed(Visit(intake, duty, "\n".join(facts), cap=1), arm, scene)
+        return await run_consultation(
+            ConsultationSpec(intake, doctor_task, "\n".join(facts), cap=1), arm, context
+        )
 
     def others() -> dict[str, Participant]:
         complaints = Complaints(case.basic_complaint, case.additional_complaints, chart.profile)
         orders = partial(orders_in, examinations=chart.examinations)
-        examiner = Examiner(scene.examiner, scene.prompts, chart.examinations, chart.language)
+        examiner = Examiner(context.examiner, context.prompts, chart.examinations, chart.language)
         return {
-            PATIENT: scene.patient_seat(complaints, "patient_record", orders=orders),
+            PATIENT: context.patient_participant(complaints, "patient_record", orders=orders),
             EXAMINER: Participant(examiner.reply, DOCTOR, Ending.PATIENT_FAILED),
         }
 
-    visit = Visit(intake, duty, case.basic_complaint, scene.max_utterances, others, _VERDICT.search)
-    return await staffed(visit, arm, scene)
+    spec = ConsultationSpec(
+        intake, doctor_task, case.basic_complaint, context.max_utterances, others, _VERDICT.search
+    )
+    return await run_consultation(spec, arm, context)
 
 
 def calls(arm: Arm, cap: int) -> Calls:
@@ -102,7 +111,7 @@ async def assess(
     task: str, case: Case, arm: Arm, consultation: Consultation, assessor: Assessor
 ) -> Rating:
     if task == AGENTS.name:
-        return await records.check_agents(AGENTS, case, consultation, assessor)
+        return await record_cases.check_agents(AGENTS, case, consultation, assessor)
     chart, filed, dialogue = chart_of(case), consultation.conclusion, VARIANTS[arm.variant].dialogue
     criteria = [each for each in GRADES.criteria if dialogue or each.id not in FINDINGS]
     if filed is None or filed.failure:
@@ -130,22 +139,22 @@ def measures(
     played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
 ) -> Mapping[str, Measure | None]:
     dialogue = VARIANTS[arm.variant].dialogue
-    found = hospital.measures(played, assessor, dialogue=dialogue, panel=arm.panel)
-    return {**found, **staffing_measures(played, arm)}
+    found = scores.measures(played, assessor, dialogue=dialogue, panel=arm.panel)
+    return {**found, **collaboration_measures(played, arm)}
 
 
-def differences(setup: Setup, assessor: str | None) -> list[str]:
+def differences(manifest: RunManifest, assessor: str | None) -> list[str]:
     lines = [
-        f"The paper has 506 records, in Chinese, and this run {setup.source.cases:,}.",
-        *records.common_differences(setup, MAX_UTTERANCES),
-        *staffing_differences(setup, {"solo", *PANELS}),
+        f"The paper has 506 records, in Chinese, and this run {manifest.source.cases:,}.",
+        *record_cases.common_differences(manifest, MAX_UTTERANCES),
+        *collaboration_differences(manifest, {"solo", *PANELS}),
     ]
-    if setup.examiner:
+    if manifest.examiner:
         lines += [
             "The opening is the record's chief complaint, not put in the patient's voice.",
-            f"The examiner is {setup.examiner['model']}, and gives results word for word.",
+            f"The examiner is {manifest.examiner['model']}, and gives results word for word.",
         ]
-    judge = setup.assessors[assessor]["model"] if assessor else None
+    judge = manifest.assessors[assessor]["model"] if assessor else None
     return [
         *lines,
         f"The chief physician is {judge}; the paper's is GPT-4, and people checked its agents."

@@ -5,7 +5,7 @@ from typing import Any
 
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.scoring.measure import Mask, Measure, Status
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.stats.intervals import bootstrap_half_width
 from mmbench.stats.scores import pooled
 
@@ -42,7 +42,7 @@ class Grades(Measure):
             )
             for part in parts
         }
-        about = About(
+        about = MeasureInfo(
             "Grades by the authors' rule" if paper else "Grades",
             {part: Label(TITLES[part], compared=not paper) for part in parts},
             "diagnosis" if "diagnosis" in parts else parts[0],

@@ -8,10 +8,10 @@ from scipy.optimize import linear_sum_assignment
 from mmbench.diagnoses.icd.link import Link
 from mmbench.scoring.coded_diagnosis import UNLINKED_TALLIES, Naming, unlinked
 from mmbench.scoring.measure import Measure
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.stats.scores import mean, pooled
 
-ABOUT = About(
+ABOUT = MeasureInfo(
     "Link-based diagnosis",
     {
         "precision": Label("Precision"),

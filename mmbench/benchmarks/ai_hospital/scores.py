@@ -18,7 +18,7 @@ from mmbench.scoring.measure import (
     rated_status,
     status_of,
 )
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.regression import line
 from mmbench.stats.scores import mean
@@ -28,7 +28,7 @@ QUALITY = ("diagnosis", "rationale", "treatment")
 AGENTS = built_in_rubric("hospital-agents")
 FAILURES = built_in_rubric("failure-kinds")
 FAILURE_KINDS = {1: "examination_omitted", 2: "complication_only", 3: "misjudged", 0: "unsorted"}
-REGRESSION = About(
+REGRESSION = MeasureInfo(
     "Diagnostic quality on information gathered",
     {
         "information": Label("Information", compared=False),
@@ -99,7 +99,7 @@ def _failures(
 ) -> Measure:
     [criterion] = FAILURES.criteria
     titles = {n: criterion.scale.get(n, name).capitalize() for n, name in FAILURE_KINDS.items()}
-    about = About(
+    about = MeasureInfo(
         FAILURES.title,
         {name: Label(titles[n], compared=False) for n, name in FAILURE_KINDS.items()},
         "unsorted",

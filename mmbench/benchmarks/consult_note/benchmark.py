@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import Duty
+from mmbench.agents.conclusion import DoctorTask
 from mmbench.agents.doctor import ModelDoctor
-from mmbench.benchmarks import record_cases as records
-from mmbench.benchmarks.base import Scene, Variant
+from mmbench.benchmarks import record_cases
+from mmbench.benchmarks.base import ConsultationContext, Variant
 from mmbench.benchmarks.collaboration import Calls
-from mmbench.benchmarks.consult_note import scores as advice
-from mmbench.benchmarks.manifest import Arm, Setup
+from mmbench.benchmarks.consult_note import scores
+from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
 from mmbench.cases.case import Case
 from mmbench.consultation.dialogue import consult
@@ -33,10 +33,10 @@ DEFAULT_VARIANT = "zero-shot"
 MAX_UTTERANCES = 2  # the scenario and the response
 SAMPLING = {
     "doctor": Sampling(2048, temperature=0.35),  # the protocol's temperature for GPT-4
-    "assessor": records.SAMPLING["assessor"],
+    "assessor": record_cases.SAMPLING["assessor"],
 }
 PROTOCOL_SCENARIOS = 40
-_DUTY = Duty("doctor_note_role", most=0, dialogue=False)
+_DUTY = DoctorTask("doctor_note_role", most=0, dialogue=False)
 NO_PASSAGE = "No passage of the references shares a word with this scenario."
 
 
@@ -44,24 +44,26 @@ def case_fault(case: Case, variant: str) -> str | None:
     return None if case.sections else "is no five-section scenario; see docs/consult-note.md"
 
 
-async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
-    steps = scene.prompts.render("doctor_note_steps", passages=scene.passages)
+async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
+    steps = context.prompts.render("doctor_note_steps", passages=context.passages)
     intake = Intake(case.basic_complaint, (), question=steps)
-    retrieved = [f"[{each.source}] {each.text}" for each in scene.passages]
+    retrieved = [f"[{each.source}] {each.text}" for each in context.passages]
     if VARIANTS[arm.variant].references and not retrieved:
         retrieved = [NO_PASSAGE]
 
     async def respond(turns: Sequence[Turn]) -> Utterance:
-        if isinstance(scene.doctor, Doctor):
-            said = Utterance.of(await scene.doctor.reply(intake, turns))
+        if isinstance(context.doctor, Doctor):
+            said = Utterance.of(await context.doctor.reply(intake, turns))
         else:
-            said = await ModelDoctor(scene.doctor, scene.prompts, _DUTY).reply(intake, turns, steps)
+            said = await ModelDoctor(context.doctor, context.prompts, _DUTY).reply(
+                intake, turns, steps
+            )
         notes = "\n\n".join(filter(None, [*retrieved, said.rationale]))
         return replace(said, rationale=notes, leaves=bool(said.text.strip()), addressee=None)
 
-    seats = {DOCTOR: Participant(respond, PATIENT, Ending.DOCTOR_EMPTY)}
+    participants = {DOCTOR: Participant(respond, PATIENT, Ending.DOCTOR_EMPTY)}
     opening = Turn(PATIENT, DOCTOR, case.basic_complaint)
-    return await consult(seats, opening, MAX_UTTERANCES, may_end={DOCTOR})
+    return await consult(participants, opening, MAX_UTTERANCES, may_end={DOCTOR})
 
 
 def calls(arm: Arm, cap: int) -> Calls:
@@ -73,7 +75,7 @@ def linked(arm: Arm) -> str | None:
 
 
 def tasks(arm: Arm) -> Sequence[str]:
-    return (advice.RUBRIC.name,)
+    return (scores.RUBRIC.name,)
 
 
 async def assess(
@@ -82,24 +84,24 @@ async def assess(
     """Like the protocol's raters, the assessor sees neither the diagnosis nor the passages."""
     [response] = consultation.said_by(DOCTOR)
     return await assessor.score(
-        "assessor_note", advice.RUBRIC.criteria, scenario=case.basic_complaint, response=response
+        "assessor_note", scores.RUBRIC.criteria, scenario=case.basic_complaint, response=response
     )
 
 
 def measures(
     played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
 ) -> Mapping[str, Measure | None]:
-    return advice.measures(played, assessor)
+    return scores.measures(played, assessor)
 
 
-def differences(setup: Setup, assessor: str | None) -> list[str]:
+def differences(manifest: RunManifest, assessor: str | None) -> list[str]:
     rater = f"The model {assessor} rates" if assessor else "No model rates"
     found = [
-        f"The protocol has {PROTOCOL_SCENARIOS} scenarios, and this run {setup.source.cases:,}.",
-        *prompt_differences(setup),
-        *doctor_differences(setup, SAMPLING),
+        f"The protocol has {PROTOCOL_SCENARIOS} scenarios, and this run {manifest.source.cases:,}.",
+        *prompt_differences(manifest),
+        *doctor_differences(manifest, SAMPLING),
         f"{rater} the responses. The protocol has six clinicians do so: see `mmbench study`.",
     ]
-    if any(arm.references for arm in setup.arms.values()):
+    if any(arm.references for arm in manifest.arms.values()):
         found.append("Passages are retrieved by TF-IDF; the protocol used Poe's knowledge base.")
     return found

@@ -7,7 +7,7 @@ import numpy as np
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.consultation.transcript import DOCTOR, Outcome
 from mmbench.scoring.measure import Measure, rubric_measure, status_of
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean, pooled
 
@@ -15,7 +15,7 @@ RUBRIC = built_in_rubric("consult-note")
 COMPOSITE = "composite"
 LOWEST = sum(min(criterion.scale) for criterion in RUBRIC.criteria)
 HIGHEST = sum(max(criterion.scale) for criterion in RUBRIC.criteria)
-ADVICE = About(
+ADVICE = MeasureInfo(
     RUBRIC.title,
     {COMPOSITE: Label("Composite", "score")}
     | {criterion.id: Label(criterion.title, "score") for criterion in RUBRIC.criteria},
@@ -24,7 +24,7 @@ ADVICE = About(
     f"harmfulness too. The composite is their sum, from {LOWEST} to {HIGHEST}.",
     judged=True,
 )
-RESPONSES = About(
+RESPONSES = MeasureInfo(
     "Responses",
     {"share": Label("Answered"), "words": Label("Words a response", "count")},
     "share",
@@ -62,7 +62,9 @@ def _advice(records: Sequence[Record], assessor: str) -> Measure:
 def _responses(records: Sequence[Record]) -> Measure:
     statuses = [status_of(record) for record in records]
     answered = [status.outcome is Outcome.ANSWERED for status in statuses]
-    talks = (record.consultation.turns if record.consultation else () for record in records)
-    words = [sum(len(t.text.split()) for t in turns if t.speaker == DOCTOR) for turns in talks]
+    consultations = (record.consultation.turns if record.consultation else () for record in records)
+    words = [
+        sum(len(t.text.split()) for t in turns if t.speaker == DOCTOR) for turns in consultations
+    ]
     scores = {"share": mean(answered), "words": pooled(words, answered, highest=np.inf)}
     return _Notes([record.case.id for record in records], statuses, scores, about=RESPONSES)

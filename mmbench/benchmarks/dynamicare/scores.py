@@ -9,7 +9,7 @@ from mmbench.scoring.coded_diagnosis import UNLINKED_TALLIES, Naming, only_if_co
 from mmbench.scoring.diagnosis import FILED
 from mmbench.scoring.dialogue import dialogue_measures, reply_measure
 from mmbench.scoring.measure import Measure, Status, status_of
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
 
@@ -19,7 +19,7 @@ RULES: dict[str, Callable[[str], str]] = {
     "": category,
     "_e4": lambda code: code[:4] if code.startswith("E") else category(code),
 }
-ABOUT = About(
+ABOUT = MeasureInfo(
     "Ranked diagnoses",
     {
         f"{kind}@{cut}{rule}": Label(

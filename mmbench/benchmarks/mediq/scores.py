@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.scoring.diagnosis import FILED
 from mmbench.scoring.dialogue import dialogue_measures
 from mmbench.scoring.measure import Measure, Status, missed_unless, status_of
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
 
-ABOUT = About(
+ABOUT = MeasureInfo(
     "Multiple choice",
     {"accuracy": Label("Accuracy")},
     "accuracy",
@@ -25,7 +25,7 @@ _FORMS = ("{0}. {1}", "{0}", "{1}", "{0}) {1}", "({0}) {1}", "{0}: {1}")  # lett
 def measures(
     records: Sequence[Record], *, dialogue: bool, panel: bool
 ) -> Mapping[str, Measure | None]:
-    charts = [record.case.chart or Chart() for record in records]
+    charts = [record.case.chart or MedicalRecord() for record in records]
     chosen = [
         letters_meant(record.filed[0], chart) if record.filed else []
         for record, chart in zip(records, charts, strict=True)
@@ -55,7 +55,7 @@ def plain(text: str) -> str:
     return found[1] if (found := _LETTER.fullmatch(words)) else words.rstrip(".")
 
 
-def letters_meant(answer: str, chart: Chart) -> list[str]:
+def letters_meant(answer: str, chart: MedicalRecord) -> list[str]:
     """The option as offered, or its letter, or its text, which two options may share."""
     for form in _FORMS:
         # Case counts first, as it alone may tell options apart: the genotypes Aa and aa.

@@ -13,7 +13,7 @@ from mmbench.agents.assessor import parse_scores
 from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import read_object
 from mmbench.models.json_reply import UnusableReplyError
 from mmbench.scoring.diagnosis import TOLD
@@ -24,16 +24,16 @@ _SPEAKER = re.compile(r"(?:^|(?<=\s))(Patient|Doctor):")
 
 
 @dataclass(frozen=True)
-class Result:
+class AuthorsResult:
     consultation: Consultation
     diagnosis: str | None
     ratings: dict[str, Rating] = field(default_factory=dict)
 
 
-def read_results(folder: Path) -> dict[str, dict[str, Result]]:
+def read_results(folder: Path) -> dict[str, dict[str, AuthorsResult]]:
     """By the name of the experiment, then the case's row number."""
     folder = folder / "results" if (folder / "results").is_dir() else folder
-    results: dict[str, dict[str, Result]] = {}
+    results: dict[str, dict[str, AuthorsResult]] = {}
     faults = []
     for path in sorted(folder.glob("*/case_*.json")):
         name, number = path.parent.name, path.stem.removeprefix("case_")
@@ -42,7 +42,7 @@ def read_results(folder: Path) -> dict[str, dict[str, Result]]:
         except InputError as error:
             faults.append(str(error))
     if faults or not results:
-        raise FaultyFileError(folder, faults or ["it holds no NAME/case_K.json"])
+        raise InvalidFileError(folder, faults or ["it holds no NAME/case_K.json"])
     return results
 
 
@@ -57,11 +57,11 @@ def _entry(path: Path, number: str, *keys: str) -> dict[str, Any]:
     return entry
 
 
-def _result(folder: Path, name: str, path: Path, number: str) -> Result:
+def _result(folder: Path, name: str, path: Path, number: str) -> AuthorsResult:
     entry = _entry(path, number, "dialogue")
     if "error" in entry:
-        return Result(Consultation((), Ending.SERVER_FAILED, str(entry["error"])), None)
-    result = Result(_consultation(entry, path), entry.get("diagnosis"))
+        return AuthorsResult(Consultation((), Ending.SERVER_FAILED, str(entry["error"])), None)
+    result = AuthorsResult(_consultation(entry, path), entry.get("diagnosis"))
     if (told := folder / "assessment" / "diags" / name / path.name).exists():
         result.ratings[TOLD] = _told(_entry(told, number, "diags").get("diags"))
     if (rated := folder / "assessment" / name / path.name).exists():

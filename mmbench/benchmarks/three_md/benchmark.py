@@ -7,18 +7,23 @@ from dataclasses import replace
 from PIL import Image
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import Duty
-from mmbench.benchmarks.base import Scene, Variant
-from mmbench.benchmarks.collaboration import Calls, calls_of, staffed, staffing_measures
-from mmbench.benchmarks.manifest import Arm, Identity, Setup
+from mmbench.agents.conclusion import DoctorTask
+from mmbench.benchmarks.base import ConsultationContext, Variant
+from mmbench.benchmarks.collaboration import (
+    Calls,
+    calls_of,
+    collaboration_measures,
+    run_consultation,
+)
+from mmbench.benchmarks.manifest import Arm, Identity, RunManifest
 from mmbench.benchmarks.paper_differences import (
+    collaboration_differences,
     prompt_differences,
     sampling_differences,
-    staffing_differences,
 )
 from mmbench.benchmarks.record_cases import SCENARIO
-from mmbench.benchmarks.single_doctor import Visit
-from mmbench.benchmarks.three_md import open_ended_scores as open_ended
+from mmbench.benchmarks.single_doctor import ConsultationSpec
+from mmbench.benchmarks.three_md import open_ended_scores
 from mmbench.benchmarks.three_md.cue_scores import cue_use, cues_alone
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
@@ -51,7 +56,7 @@ SAMPLING = {
     "patient": Sampling(256, temperature=0.6, top_p=0.9),
     "assessor": Sampling(512, temperature=0.0),
 }
-MOST_DIAGNOSES = 3
+MAX_DIAGNOSES = 3
 MINI_CEX = built_in_rubric("mini-cex")
 
 PUBLISHED_STORE = "hf:univanxx/3mdbench"
@@ -74,27 +79,29 @@ def case_fault(case: Case, variant: str) -> str | None:
     return None
 
 
-async def play(case: Case, arm: Arm, scene: Scene) -> Consultation:
+async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
     variant = VARIANTS[arm.variant]
     photo = await _pixels(case) if variant.photo else None
-    cues = scene.cues
+    cues = context.cues
     if arm.cues and not arm.cues.probabilities:
         cues = tuple(Cue(cue.diagnosis) for cue in cues)
-    allowed = () if arm.open_ended else scene.diagnoses.names
+    allowed = () if arm.open_ended else context.diagnoses.names
     intake = Intake(case.basic_complaint, allowed, photo, cues)
     briefing = "doctor_dialogue" if variant.dialogue else "doctor_single_reply"
-    duty = Duty(briefing, MOST_DIAGNOSES, dialogue=variant.dialogue, rationale=variant.rationale)
+    doctor_task = DoctorTask(
+        briefing, MAX_DIAGNOSES, dialogue=variant.dialogue, rationale=variant.rationale
+    )
     facts = [case.basic_complaint, *(case.additional_complaints if variant.all_complaints else ())]
-    visit = Visit(intake, duty, "\n".join(facts), cap=2)
+    spec = ConsultationSpec(intake, doctor_task, "\n".join(facts), cap=2)
     if variant.dialogue:
         complaints = Complaints(case.basic_complaint, case.additional_complaints)
-        visit = replace(
-            visit,
-            cap=scene.max_utterances,
-            others=lambda: {PATIENT: scene.patient_seat(complaints, "patient")},
-            states_diagnosis=scene.diagnoses.mentions,
+        spec = replace(
+            spec,
+            cap=context.max_utterances,
+            others=lambda: {PATIENT: context.patient_participant(complaints, "patient")},
+            states_diagnosis=context.diagnoses.mentions,
         )
-    return await staffed(visit, arm, scene)
+    return await run_consultation(spec, arm, context)
 
 
 async def _pixels(case: Case) -> Image.Image | None:
@@ -132,15 +139,15 @@ def measures(
     played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
 ) -> Mapping[str, Measure | None]:
     judge = None if arm.panel else assessor
-    talk = VARIANTS[arm.variant].dialogue and not arm.panel
+    consultation = VARIANTS[arm.variant].dialogue and not arm.panel
     conduct = {
-        "mini_cex": rubric_measure(played, judge, MINI_CEX) if judge and talk else None,
-        "utterances": Lengths.of(played) if talk else None,
-        "patient_speech": patient_speech(played) if talk else None,
-        **staffing_measures(played, arm),
+        "mini_cex": rubric_measure(played, judge, MINI_CEX) if judge and consultation else None,
+        "utterances": Lengths.of(played) if consultation else None,
+        "patient_speech": patient_speech(played) if consultation else None,
+        **collaboration_measures(played, arm),
     }
     if arm.open_ended:
-        return {**open_ended.measures(played, judge, diagnoses), **conduct}
+        return {**open_ended_scores.measures(played, judge, diagnoses), **conduct}
     on_file = filed(played, diagnoses)
     as_told = told(played, judge, diagnoses) if judge else None
     return {
@@ -153,55 +160,56 @@ def measures(
     }
 
 
-def differences(setup: Setup, assessor: str | None) -> list[str]:
-    lines = list(_case_differences(setup))
-    if not all(arm.open_ended for arm in setup.arms.values()):
+def differences(manifest: RunManifest, assessor: str | None) -> list[str]:
+    lines = list(_case_differences(manifest))
+    if not all(arm.open_ended for arm in manifest.arms.values()):
         lines.append(
             "Names become labels through mmbench's synonyms, not the authors' substrings, "
             "in F1 by the paper's rule (f1_paper) too."
         )
-    if all(arm.imported for arm in setup.arms.values()):
+    if all(arm.imported for arm in manifest.arms.values()):
         unknown = "It was imported from files that record no prompt, model, sampling or variant."
         return [*lines, unknown]
-    return [*lines, *_agent_differences(setup, assessor)]
+    return [*lines, *_agent_differences(manifest, assessor)]
 
 
-def _case_differences(setup: Setup) -> Iterator[str]:
-    source = setup.source
+def _case_differences(manifest: RunManifest) -> Iterator[str]:
+    source = manifest.source
     if source.store != PUBLISHED_STORE:
         yield f"The {source.cases:,} cases were not read from the published {PUBLISHED_STORE}."
     elif source.cases != PUBLISHED_CASES:
         yield f"It holds {source.cases:,} of the paper's {PUBLISHED_CASES:,} cases."
-    if {each.name for each in setup.diagnoses} != set(load_diagnoses().names):
-        yield f"The doctor chooses among your {len(setup.diagnoses)} diagnoses, not the paper's 34."
-    if set(setup.temperament_choices) - {"case"}:
-        chosen = " and ".join(map(repr, setup.temperament_choices))
+    if {each.name for each in manifest.diagnoses} != set(load_diagnoses().names):
+        count = len(manifest.diagnoses)
+        yield f"The doctor chooses among your {count} diagnoses, not the paper's 34."
+    if set(manifest.temperament_choices) - {"case"}:
+        chosen = " and ".join(map(repr, manifest.temperament_choices))
         yield f"It ran with temperament {chosen}; in the paper each case has its own."
 
 
-def _agent_differences(setup: Setup, assessor: str | None) -> Iterator[str]:
-    yield from prompt_differences(setup)
-    yield from staffing_differences(setup, {"solo"})
-    if any(arm.open_ended for arm in setup.arms.values()):
+def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[str]:
+    yield from prompt_differences(manifest)
+    yield from collaboration_differences(manifest, {"solo"})
+    if any(arm.open_ended for arm in manifest.arms.values()):
         yield "Open-ended doctors get no list, and are scored by ICD-10 category."
-    if setup.patient:
+    if manifest.patient:
         yield "The opening is the basic complaint word for word, not put in the patient's voice."
-        yield from _model_differences("patient", setup.patient)
-        if setup.max_utterances != MAX_UTTERANCES:
-            yield f"Dialogues are cut at {setup.max_utterances} utterances, not {MAX_UTTERANCES}."
+        yield from _model_differences("patient", manifest.patient)
+        if (cap := manifest.max_utterances) != MAX_UTTERANCES:
+            yield f"Dialogues are cut at {cap} utterances, not {MAX_UTTERANCES}."
     if assessor:
-        yield from _model_differences("assessor", setup.assessors[assessor])
+        yield from _model_differences("assessor", manifest.assessors[assessor])
     else:
         yield "There is no assessor, so only the filed diagnosis is scored; the paper's is told."
     yield from dict.fromkeys(
         line
-        for arm in setup.arms.values()
+        for arm in manifest.arms.values()
         for doctor in (arm.doctor, *arm.members)
         for line in _model_differences("doctor", doctor)
     )
-    if any(VARIANTS[arm.variant].rationale and not arm.reference for arm in setup.arms.values()):
+    if any(VARIANTS[arm.variant].rationale and not arm.reference for arm in manifest.arms.values()):
         yield "The doctor's rationale is written in a call of its own before each utterance."
-    if any(arm.cues for arm in setup.arms.values()):
+    if any(arm.cues for arm in manifest.arms.values()):
         yield "The cues come from your classifier, not the authors' EfficientNetV2-XL."
 
 

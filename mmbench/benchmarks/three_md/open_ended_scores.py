@@ -8,7 +8,7 @@ from mmbench.diagnoses.icd.link import category
 from mmbench.scoring.coded_diagnosis import UNLINKED_TALLIES, Naming, only_if_coded, unlinked
 from mmbench.scoring.diagnosis import FILED, TOLD
 from mmbench.scoring.measure import Measure, rated_status, status_of
-from mmbench.scoring.measure_info import About, Label
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
 
@@ -46,7 +46,7 @@ def _measure(namings: Sequence[Naming], kind: str, diagnoses: DiagnosisList) -> 
         pairs = [(code, truth) for code in codes for truth in truths]
         right.append(any(category(a) == category(b) for a, b in pairs))
         close.append(max((closeness(a, b) for a, b in pairs), default=0.0))
-    about = About(
+    about = MeasureInfo(
         f"Open-ended diagnosis, {kind}",
         {"category": Label("Right category"), "closeness": Label("Closeness")},
         "category",

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
-from mmbench.cases.checks.warnings import oddities_of
+from mmbench.cases.checks.warnings import case_warnings
 from mmbench.cases.formats.case_columns import photo_of
 from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
 from mmbench.cases.formats.rows import COLUMNS
 from mmbench.cases.photos import Photo, photo_faults
 from mmbench.cases.store import CaseStore
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.tables.read import Row, read_table
 
 
@@ -64,14 +64,14 @@ def check_store(
 ) -> dict[str, Any]:
     try:
         store = open_it()
-    except FaultyFileError as error:
+    except InvalidFileError as error:
         return {"faults": error.faults}
     cases = store.cases
     photos = [case.photo for case in cases if case.photo]
     faults = photo_faults(photos)
     found = {
         "faults": faults,
-        "oddities": [oddity._asdict() for oddity in oddities_of(store)],
+        "oddities": [warning._asdict() for warning in case_warnings(store)],
         "cases": len(cases),
         "photos": len(photos),
         "synthetic": any(case.synthetic for case in cases),

@@ -25,7 +25,7 @@ COARSE, FINE = 6, 11  # cosine waves along each side: to find candidates, and to
 CANDIDATE, COPY = 0.75, 0.9  # the correlations that each step asks for
 TRIMS = (0.0, 0.035, 0.07, 0.105)  # tried for each edge on its own
 MAX_TINT = 0.025  # in a colour's share of the light, which brightening hardly moves
-RED_GAP, RED_SPREAD, MOST_RED_GAP = 7, 10, 18
+RED_GAP, RED_SPREAD, MAX_RED_GAP = 7, 10, 18
 PLAIN_DETAIL, PLAIN_COLOUR = 1.0, 4  # in levels of 255
 
 
@@ -142,7 +142,7 @@ def _shows(wholes: _Sketches, these: Indices, parts: _Sketches, those: Indices) 
     gap = down @ wholes.red[these] @ across.swapaxes(1, 2) - parts.red[those]
     gap = abs(gap - np.median(gap, axis=(1, 2), keepdims=True))
     # Editing shifts redness all over. Where it differs in a few cells alone, so does the rash.
-    allowed = np.minimum(RED_GAP + RED_SPREAD * np.median(gap, axis=(1, 2)), MOST_RED_GAP)
+    allowed = np.minimum(RED_GAP + RED_SPREAD * np.median(gap, axis=(1, 2)), MAX_RED_GAP)
     even = gap.max(axis=(1, 2)) <= allowed
     return np.asarray((likeness.max(axis=1) >= COPY) & even)
 

@@ -5,26 +5,26 @@ from collections.abc import Iterator, Sequence
 
 from mmbench.cases.case import Case
 from mmbench.cases.checks.personal_data import identifiers_in
-from mmbench.cases.formats.common import Oddity
+from mmbench.cases.formats.common import CaseWarning
 from mmbench.cases.store import CaseStore
 from mmbench.diagnoses.split_names import names_answer
 
 
-def oddities_of(store: CaseStore) -> list[Oddity]:
-    found = [*store.oddities, *(oddity for case in store.cases for oddity in _oddities(case))]
-    return sorted(found, key=lambda oddity: oddity.kind)
+def case_warnings(store: CaseStore) -> list[CaseWarning]:
+    found = [*store.oddities, *(warning for case in store.cases for warning in _oddities(case))]
+    return sorted(found, key=lambda warning: warning.kind)
 
 
-def scenario_oddities(case: Case) -> Iterator[Oddity]:
+def scenario_warnings(case: Case) -> Iterator[CaseWarning]:
     for name, text in case.sections.items():
         if not text:
-            yield Oddity(case.id, "empty_section", name)
+            yield CaseWarning(case.id, "empty_section", name)
         for kind, words in identifiers_in(text):
-            yield Oddity(case.id, "likely_identifier", f"{kind} in {name}: {words!r}")
+            yield CaseWarning(case.id, "likely_identifier", f"{kind} in {name}: {words!r}")
 
 
-def _oddities(case: Case) -> Iterator[Oddity]:
-    yield from scenario_oddities(case)
+def _oddities(case: Case) -> Iterator[CaseWarning]:
+    yield from scenario_warnings(case)
     if (chart := case.chart) is None or chart.sections:
         return
     tests = {test.name: f"{test.name}: {test.result}" for test in chart.examinations}
@@ -32,12 +32,12 @@ def _oddities(case: Case) -> Iterator[Oddity]:
     if naming:
         verbatim = any(_quotes(tests[name], case.diagnoses) for name in naming)
         kind = "test_names_answer" if verbatim else "test_nearly_names_answer"
-        yield Oddity(case.id, kind, "; ".join(naming))
+        yield CaseWarning(case.id, kind, "; ".join(naming))
     told = (case.basic_complaint, *case.additional_complaints, chart.profile, *chart.context)
     if text := next((text for text in told if names_answer(text, case.diagnoses)), None):
-        yield Oddity(case.id, "history_names_answer", " ".join(text.split())[:200])
+        yield CaseWarning(case.id, "history_names_answer", " ".join(text.split())[:200])
     if len(set(chart.options.values())) < len(chart.options):
-        yield Oddity(case.id, "options_repeat", "two options have the same text")
+        yield CaseWarning(case.id, "options_repeat", "two options have the same text")
 
 
 def _quotes(text: str, diagnoses: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from mmbench.cases.formats.outlines import flat
 from mmbench.errors import InputError
 
 
-class Oddity(NamedTuple):
+class CaseWarning(NamedTuple):
     """Something to know about a case that can be run all the same."""
 
     id: str

@@ -6,20 +6,22 @@ from typing import Any
 
 from mmbench.cases.complaints import sentences
 from mmbench.cases.formats.outlines import Entry, examinations_of, nested_entries
-from mmbench.cases.medical_record import Chart, Examination, Language
+from mmbench.cases.medical_record import Examination, Language, MedicalRecord
 from mmbench.errors import InputError
 from mmbench.files import parse_json
 from mmbench.tables.list_cells import listed
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import Row, cell_text
 
-CHART_COLUMNS: dict[str, tuple[str, ...]] = {n: () for n in asdict(Chart()) if n != "sections"}
+CHART_COLUMNS: dict[str, tuple[str, ...]] = {
+    n: () for n in asdict(MedicalRecord()) if n != "sections"
+}
 MARKS = {"examinations", "options"}  # a table of photos may well have the others as metadata
 MAX_RECORD_TEXT = 10_000_000
 ICD9 = re.compile(r"(?:\d{3}|V\d\d)(?:\.?\d{1,2})?|E\d{3}(?:\.?\d)?")
 
 
-def chart_cells(chart: Chart) -> dict[str, Any]:
+def chart_cells(chart: MedicalRecord) -> dict[str, Any]:
     # Options are a list, since Parquet would give each row the letters of all the others.
     return {name: getattr(chart, name) for name in CHART_COLUMNS} | {
         "examinations": list(map(asdict, chart.examinations)),
@@ -29,7 +31,7 @@ def chart_cells(chart: Chart) -> dict[str, Any]:
     }
 
 
-def chart_of(row: Row) -> Chart:
+def chart_of(row: Row) -> MedicalRecord:
     for column in CHART_COLUMNS:
         if (size := len(row.text(column))) > MAX_RECORD_TEXT:
             raise InputError(f"{column} has {size:,} characters; the limit is {MAX_RECORD_TEXT:,}")
@@ -40,7 +42,7 @@ def chart_of(row: Row) -> Chart:
     if answer and answer not in options:
         raise InputError(f"the answer '{answer[:40]}' is none of the letters {', '.join(options)}")
     context = listed(row.cells.get("context"))
-    return Chart(
+    return MedicalRecord(
         language=_language(row),
         profile=_text(row, "profile"),
         examinations=_examinations(row),

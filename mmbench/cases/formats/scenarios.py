@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from mmbench.cases.case import Case
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.errors import InputError
 from mmbench.tables.headers import header_key
 from mmbench.tables.list_cells import listed
@@ -62,4 +62,4 @@ def _section(row: Row, name: str) -> str:
 
 def with_sections(case: Case, sections: Mapping[str, str]) -> Case:
     whole = (f"{HEADINGS[name]}:\n{text or EMPTY_SECTION}" for name, text in sections.items())
-    return replace(case, basic_complaint="\n\n".join(whole), chart=Chart(sections=sections))
+    return replace(case, basic_complaint="\n\n".join(whole), chart=MedicalRecord(sections=sections))

@@ -22,7 +22,7 @@ from mmbench.files import digest
 METHOD = 5  # raise it with any change of code that can change a link
 THRESHOLD = 0.45
 SURE = 0.9
-LONGEST_NAME = 300  # characters; what follows is explanation
+MAX_NAME_LENGTH = 300  # characters; what follows is explanation
 CANDIDATES, CANDIDATE_SCORE, SHORTLIST = 10, 50, 300
 
 _CODE = r"(?:[A-Z]\d[\dA-Z]|E?\d{3})(?:\.?[\dA-Z]{1,4})?"
@@ -96,7 +96,7 @@ class CodeSearch:
         }
 
     def link(self, name: str) -> Link:
-        name = " ".join(unicodedata.normalize("NFKC", unmarked(name[:LONGEST_NAME])).split())
+        name = " ".join(unicodedata.normalize("NFKC", unmarked(name[:MAX_NAME_LENGTH])).split())
         carried = _CARRIED_CODE.search(name)
         if not carried or name.casefold() in self._exact:
             return self._by_words(name)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import OSA, Prefix
 
-from mmbench.diagnoses.icd.codebook import Entry
-from mmbench.diagnoses.icd.tokenize import Term, labels_of, terms_of, wording, words_of
+from mmbench.diagnoses.icd.codebook import CodeEntry
+from mmbench.diagnoses.icd.tokenize import TitleTerm, labels_of, terms_of, wording, words_of
 
 Scores = NDArray[np.float64]
 
@@ -43,7 +43,7 @@ class Form(Enum):
     EXACT = auto()
 
 
-def _forms(terms: list[Term]) -> list[Form]:
+def _forms(terms: list[TitleTerm]) -> list[Form]:
     """One word has no neighbours to confirm a guess, and "Meigs syndrome" is not of meninges."""
     named, qualifiers = wording().named, wording().qualifiers
     telling = sum(not qualifiers.issuperset(term.words) for term in terms)
@@ -61,7 +61,7 @@ def _forms(terms: list[Term]) -> list[Form]:
 
 
 class TitleIndex:
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[CodeEntry]) -> None:
         self.entries = entries
         numbers: dict[str, int] = {}
         cells: list[tuple[int, int, float, bool]] = []
@@ -135,7 +135,7 @@ class TitleIndex:
                 misfit[row] |= ours.isdisjoint(theirs)
         return misfit
 
-    def _fit(self, term: Term, used: Scores, form: Form) -> tuple[Scores, float]:
+    def _fit(self, term: TitleTerm, used: Scores, form: Form) -> tuple[Scores, float]:
         """How well each entry holds the term's best reading, and how telling the term is.
 
         Raises `used` for the titles' words that it matches.

@@ -43,7 +43,7 @@ class Word(NamedTuple):
     denied: bool
 
 
-class Term(NamedTuple):
+class TitleTerm(NamedTuple):
     """A word or phrase of a name, with the other things that it may stand for."""
 
     words: tuple[str, ...]
@@ -134,14 +134,14 @@ def _meanings() -> dict[tuple[str, ...], tuple[tuple[str, ...], ...]]:
     return meanings
 
 
-def terms_of(name: str) -> Iterator[Term]:
+def terms_of(name: str) -> Iterator[TitleTerm]:
     words, meanings, at = words_of(name), _meanings(), 0
     texts = tuple(word.text for word in words)
     while at < len(words):
         phrases = (texts[at : at + length] for length in (4, 3, 2))
         phrase = next((phrase for phrase in phrases if phrase in meanings), texts[at : at + 1])
         weight = max(QUALIFIER, *(word.weight for word in words[at : at + len(phrase)]))
-        yield Term(phrase, meanings.get(phrase, ()), weight, words[at].denied)
+        yield TitleTerm(phrase, meanings.get(phrase, ()), weight, words[at].denied)
         at += len(phrase)
 
 

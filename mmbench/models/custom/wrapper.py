@@ -58,7 +58,7 @@ def speech_only(text: str, reasoning: str, tags: Tags | None = None) -> tuple[st
 
 
 @dataclass(frozen=True)
-class OwnModel:
+class CustomModel:
     own: Model
     spec: str
     tags: Tags | None = None

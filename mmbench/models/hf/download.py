@@ -25,7 +25,7 @@ _UNNEEDED = (
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class ModelFiles:
     """Folders on disk. The revisions tell apart two contents of one folder."""
 
     folder: Path
@@ -58,7 +58,7 @@ def identify(settings: ModelSettings, pinned: Mapping[str, Any]) -> dict[str, An
     return identity
 
 
-def locate(settings: ModelSettings, identity: Mapping[str, Any]) -> Checkpoint:
+def locate(settings: ModelSettings, identity: Mapping[str, Any]) -> ModelFiles:
     """The files of exactly this identity, downloaded if need be."""
     folder = _files(settings, settings.target, identity["revision"])
     if (folder / "adapter_config.json").exists():  # transformers would load it unchecked
@@ -66,13 +66,13 @@ def locate(settings: ModelSettings, identity: Mapping[str, Any]) -> Checkpoint:
             f"hf:{settings.target} is an adapter; name its base as the model, and it as 'adapter'"
         )
     if not settings.adapter:
-        return Checkpoint(folder, identity["revision"])
+        return ModelFiles(folder, identity["revision"])
     adapter = _files(settings, settings.adapter, identity["adapter_revision"])
     if not all((adapter / f"adapter_{f}").exists() for f in ("config.json", "model.safetensors")):
         raise InputError(
             f"the adapter {settings.adapter} lacks adapter_config.json or adapter_model.safetensors"
         )
-    return Checkpoint(folder, identity["revision"], adapter, identity["adapter_revision"])
+    return ModelFiles(folder, identity["revision"], adapter, identity["adapter_revision"])
 
 
 def _pin(

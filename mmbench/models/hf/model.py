@@ -6,8 +6,8 @@ from functools import cached_property
 import llguidance.hf
 
 from mmbench.errors import InputError
-from mmbench.models.hf.batching.sequence import Row
-from mmbench.models.hf.download import Checkpoint
+from mmbench.models.hf.batching.sequence import Generation
+from mmbench.models.hf.download import ModelFiles
 from mmbench.models.hf.sampler import Chooser, Constraint
 from mmbench.models.hf.tokenize import Prompter
 from mmbench.models.hf.weights import Weights, loading
@@ -17,11 +17,11 @@ from mmbench.models.types import ModelUnavailableError, Reply, Request, Sampling
 
 
 class LocalModel:
-    def __init__(self, settings: ModelSettings, checkpoint: Checkpoint) -> None:
+    def __init__(self, settings: ModelSettings, checkpoint: ModelFiles) -> None:
         self._name = settings.model
         self._tags = settings.reasoning_tags
         self._closed = False
-        self._in_flight: set[Row] = set()
+        self._in_flight: set[Generation] = set()
         with loading(settings):
             self.weights = Weights.acquire(settings, checkpoint)
             try:
@@ -39,7 +39,7 @@ class LocalModel:
             raise RuntimeError(f"{self._name} is closed")
         temperature, top_p = self._resolved(request.sampling)
         limit = request.sampling.max_tokens
-        row = Row(
+        row = Generation(
             self._name,
             self.prompter,
             request.messages,

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mmbench.errors import InputError
-from mmbench.models.hf import download as checkpoints
+from mmbench.models.hf import download
 from mmbench.models.settings import ModelSettings
 
 RELATIONS = ("entailment", "contradiction", "neutral")
@@ -18,7 +18,7 @@ class InferenceModel:
     def __init__(self, settings: ModelSettings, identity: Mapping[str, Any]) -> None:
         if settings.backend != "hf":
             raise InputError(f"{settings.target}: an NLI model must be hf:")
-        folder = checkpoints.locate(settings, identity).folder
+        folder = download.locate(settings, identity).folder
         from transformers import pipeline
 
         from mmbench.models.hf.weights import loading, placement

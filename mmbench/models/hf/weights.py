@@ -13,7 +13,7 @@ from transformers.utils import logging
 from mmbench.errors import InputError, MmbenchError
 from mmbench.models.hf.batching.memory import free_memory, is_out_of_memory
 from mmbench.models.hf.batching.scheduler import Batcher
-from mmbench.models.hf.download import Checkpoint, folder_of
+from mmbench.models.hf.download import ModelFiles, folder_of
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import ModelUnavailableError
 
@@ -24,7 +24,7 @@ _shared: dict[tuple[object, ...], "Weights"] = {}
 class Weights:
     """One network, and the batcher that alone may run it."""
 
-    def __init__(self, settings: ModelSettings, checkpoint: Checkpoint) -> None:
+    def __init__(self, settings: ModelSettings, checkpoint: ModelFiles) -> None:
         config = transformers.AutoConfig.from_pretrained(
             checkpoint.folder, trust_remote_code=settings.trust_remote_code
         )
@@ -40,7 +40,7 @@ class Weights:
         self._users = 0
 
     @classmethod
-    def acquire(cls, settings: ModelSettings, checkpoint: Checkpoint) -> "Weights":
+    def acquire(cls, settings: ModelSettings, checkpoint: ModelFiles) -> "Weights":
         key = (checkpoint, *placement(settings), settings.quantisation, settings.trust_remote_code)
         with _lock:
             if key not in _shared:
@@ -111,7 +111,7 @@ def loading(settings: ModelSettings) -> Iterator[None]:
                 logging.enable_progress_bar()
 
 
-def _network(settings: ModelSettings, checkpoint: Checkpoint, sees: bool) -> Any:
+def _network(settings: ModelSettings, checkpoint: ModelFiles, sees: bool) -> Any:
     device, dtype = placement(settings)
     options: dict[str, Any] = {}
     if settings.quantisation:
@@ -138,7 +138,7 @@ def _network(settings: ModelSettings, checkpoint: Checkpoint, sees: bool) -> Any
     return network
 
 
-def _adapted(network: Any, settings: ModelSettings, checkpoint: Checkpoint) -> Any:
+def _adapted(network: Any, settings: ModelSettings, checkpoint: ModelFiles) -> Any:
     import peft
 
     refusal = f"the adapter {settings.adapter} does not match its base {settings.model}"

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from mmbench.errors import MmbenchError
-from mmbench.models.openai.credentials import Access
+from mmbench.models.openai.credentials import Credentials
 from mmbench.models.openai.errors import (
     CHARACTERS_READ,
     AwayError,
@@ -23,16 +23,16 @@ from mmbench.models.openai.errors import (
     error_text,
     interpret,
 )
-from mmbench.models.openai.http import DroppedError, Response, Transport, UnreachableError
+from mmbench.models.openai.http import DroppedError, HttpResponse, Transport, UnreachableError
 from mmbench.models.openai.outages import Presence, models_on, outage_wait
-from mmbench.models.openai.rate_limit import GaveUpError, Pacer
-from mmbench.models.openai.usage import Usage, estimated_tokens
+from mmbench.models.openai.rate_limit import GaveUpError, RateLimiter
+from mmbench.models.openai.usage import ServerUsage, estimated_tokens
 from mmbench.models.settings import ModelSettings
-from mmbench.models.sizes import most_bytes
+from mmbench.models.sizes import max_bytes
 from mmbench.models.types import CallFailedError, ModelUnavailableError
 
 FIRST_WAIT = 1.0  # seconds; doubles with each retry
-LONGEST_WAIT = 60.0
+MAX_WAIT = 60.0
 CONNECT_TRIES = 3
 SILENT_SECONDS = 15.0  # a call that has failed for longer finds out whether the server is away
 OUTAGE_DOUBLINGS = 4  # so that a server that is away is tried every 8 s
@@ -88,19 +88,19 @@ class _Call:
 
 class Endpoint:
     def __init__(self, settings: ModelSettings) -> None:
-        self.access = Access.of(settings)
+        self.access = Credentials.of(settings)
         self.name = f"openai:{settings.target} at {self.access.origin}"
         self._settings = settings
         self._outage_wait = outage_wait(settings)
         self._transport = Transport(self.access)
-        self._pacer = Pacer.join((self.access.account, settings.target), settings)
+        self._limiter = RateLimiter.join((self.access.account, settings.target), settings)
         self._closed = False
 
     async def post(
         self, path: str, body: Mapping[str, Any], read: Callable[[Any], T], waits: bool = True
     ) -> T:
         """`read` of the reply's JSON. A reply that it cannot read counts as garbled."""
-        call = _Call(path, body, self._pacer.rounds, waits and self._outage_wait > 0)
+        call = _Call(path, body, self._limiter.rounds, waits and self._outage_wait > 0)
         refusals = 0
         while True:
             try:
@@ -108,7 +108,7 @@ class Endpoint:
             except _ThrottledError:
                 continue  # the whole endpoint is paused
             except GaveUpError:
-                raise self._failed(call, self._pacer.last_refusal) from None
+                raise self._failed(call, self._limiter.last_refusal) from None
             except _RetryError as error:
                 fault = error
             if self._may_be_outage(call, fault):
@@ -125,7 +125,7 @@ class Endpoint:
     async def aclose(self) -> None:
         if not self._closed:
             self._closed = True
-            self._pacer.leave(self._settings)
+            self._limiter.leave(self._settings)
         await self._transport.aclose()
 
     @property
@@ -188,35 +188,39 @@ class Endpoint:
         return True
 
     async def _paced(self, call: _Call, read: Callable[[Any], T]) -> T:
-        pacer = self._pacer
-        tokens = estimated_tokens(call.body) if pacer.counts_tokens else 0
-        async with pacer.place(tokens, partial(self._is_hopeless, call)) as place:
+        limiter = self._limiter
+        tokens = estimated_tokens(call.body) if limiter.counts_tokens else 0
+        async with limiter.place(tokens, partial(self._retries_exhausted, call)) as place:
             try:
                 result, usage = await self._attempt(call, read)
             except _ThrottledError as error:
                 call.throttles += 1
-                pacer.refused(place, str(error))
-                rounds = 1 if self._is_hopeless(call) else pacer.fruitless_rounds(call.first_round)
-                pacer.pause(backoff(max(1, rounds), error.after))
+                limiter.refused(place, str(error))
+                rounds = (
+                    1
+                    if self._retries_exhausted(call)
+                    else limiter.fruitless_rounds(call.first_round)
+                )
+                limiter.pause(backoff(max(1, rounds), error.after))
                 raise
-            pacer.succeeded(place, usage.total)
+            limiter.succeeded(place, usage.total)
             self._presence.answered(call.sent_at)
             return result
 
-    def _is_hopeless(self, call: _Call) -> bool:
+    def _retries_exhausted(self, call: _Call) -> bool:
         """429s use up a call's retries only while no call gets through, be it sent or waiting."""
         retries = self._settings.retries
-        rounds = retries + (SPARE_ROUNDS if self._pacer.has_succeeded else 0)
-        starved = self._pacer.fruitless_rounds(call.first_round) > rounds
+        rounds = retries + (SPARE_ROUNDS if self._limiter.has_succeeded else 0)
+        starved = self._limiter.fruitless_rounds(call.first_round) > rounds
         return starved or call.throttles > retries * THROTTLES_PER_RETRY
 
     def _failed(self, call: _Call, cause: str) -> CallFailedError:
         return CallFailedError(f"{self.name}: {cause}; tries: {call.failures + call.throttles}")
 
-    async def _attempt(self, call: _Call, read: Callable[[Any], T]) -> tuple[T, Usage]:
+    async def _attempt(self, call: _Call, read: Callable[[Any], T]) -> tuple[T, ServerUsage]:
         call.sent_at = time.monotonic()
         call.up_between_tries = self._presence.up_at >= call.failed_at > -math.inf
-        timeout, most = self._settings.timeout, most_bytes(call.body)
+        timeout, most = self._settings.timeout, max_bytes(call.body)
         try:
             # One deadline for the whole call: a read time-out never ends a trickling reply.
             async with asyncio.timeout(timeout):
@@ -241,13 +245,13 @@ class Endpoint:
                 code = fault.get("code") if isinstance(fault, dict) else None
                 status = code if isinstance(code, int) and 400 <= code < 600 else 500
                 raise self._rejection(status, response, call.body)
-            return read(reply), Usage.of(reply.get("usage"))
+            return read(reply), ServerUsage.of(reply.get("usage"))
         except TransientError as error:
             raise _RetryError(self._quote(str(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             raise _RetryError(f"the reply is garbled ({self._quote(response.text)})") from None
 
-    def _rejection(self, status: int, reply: Response, body: Mapping[str, Any]) -> Exception:
+    def _rejection(self, status: int, reply: HttpResponse, body: Mapping[str, Any]) -> Exception:
         text = error_text(reply.text)
         kind, cause = interpret(status, text, body, self.access.key_env)
         message = f"{cause} (HTTP {status}: {self._quote(text)})"
@@ -267,7 +271,7 @@ class Endpoint:
 
 def backoff(failures: int, asked: float = 0) -> float:
     """Jitter only adds, so no retry comes before the time the server asked for."""
-    wait = min(max(FIRST_WAIT * 2.0 ** (failures - 1), asked), LONGEST_WAIT)
+    wait = min(max(FIRST_WAIT * 2.0 ** (failures - 1), asked), MAX_WAIT)
     return wait * random.uniform(1, 1.25)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from mmbench.models.json_text import json_objects
 from mmbench.models.openai.errors import TransientError
-from mmbench.models.openai.usage import Usage
+from mmbench.models.openai.usage import ServerUsage
 from mmbench.models.reasoning import Tags, split_reasoning
 from mmbench.models.types import FilteredError, Reply, Stop
 
@@ -22,7 +22,7 @@ _FILTERED = re.compile(
 )
 _BROKEN = re.compile(r"error|abort|time_?out|cancel")
 _REPORTED = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
-LONGEST_NAME = 200
+MAX_NAME_LENGTH = 200
 
 
 def read_completion(
@@ -52,7 +52,7 @@ def read_completion(
     if isinstance(content, list):  # Mistral's form
         thoughts += [_text(part.get("thinking")) for part in content]
     reasoning = "\n\n".join(filter(None, map(str.strip, thoughts)))
-    usage = Usage.of(completion.get("usage"))
+    usage = ServerUsage.of(completion.get("usage"))
     counted = completion.get("usage")
     unread = isinstance(counted, dict) and counted.get("prompt_tokens") == 0
     if not (written or speech or reasoning or stop == "refusal") and (unread or not usage.output):
@@ -60,7 +60,7 @@ def read_completion(
     if unread and finish in _ENDED_IF_SPOKEN:
         raise TransientError("the server sent a reply with no finish_reason and no tokens counted")
     reported = {
-        ours: _text(value[:LONGEST_NAME])
+        ours: _text(value[:MAX_NAME_LENGTH])
         for ours, theirs in _REPORTED.items()
         if isinstance(value := completion.get(theirs), str) and value
     }

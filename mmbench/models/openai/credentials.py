@@ -19,7 +19,7 @@ def default_url() -> str:
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
     host: str
     origin: str  # all of the address that a message may show
     key_env: str | None
@@ -29,7 +29,7 @@ class Access:
     secrets: frozenset[str] = field(repr=False)
 
     @classmethod
-    def of(cls, settings: ModelSettings) -> "Access":
+    def of(cls, settings: ModelSettings) -> "Credentials":
         name = f"openai:{settings.target}"
         try:
             url = urlsplit(settings.base_url or default_url())

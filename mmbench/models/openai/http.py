@@ -11,7 +11,7 @@ import aiohttp
 from yarl import URL
 
 from mmbench.errors import InputError
-from mmbench.models.openai.credentials import Access
+from mmbench.models.openai.credentials import Credentials
 
 CONNECT_TIMEOUT = 5.0
 IDLE_SECONDS = 4.0  # vLLM and other uvicorn servers hang up after 5
@@ -32,7 +32,7 @@ class DroppedError(Exception):
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     headers: Mapping[str, str]  # names are case-insensitive
     content: bytes
@@ -46,12 +46,12 @@ class Response:
 class Transport:
     """Its connections belong to the event loop of its first call."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Credentials) -> None:
         self._access = access
         self._proxy = _proxy_for(access.origin)
         self._tls = _trusted_certificates() if access.origin.startswith("https:") else True
 
-    async def post(self, path: str, body: bytes, most_bytes: int) -> Response:
+    async def post(self, path: str, body: bytes, max_bytes: int) -> HttpResponse:
         try:
             async with self._session.post(
                 self._url(path),
@@ -60,10 +60,10 @@ class Transport:
                 allow_redirects=False,  # a key header would follow to any host
             ) as response:
                 content = bytearray()
-                while len(content) <= most_bytes and (part := await response.content.readany()):
+                while len(content) <= max_bytes and (part := await response.content.readany()):
                     content += part
-                whole = len(content) <= most_bytes
-                return Response(response.status, response.headers, bytes(content), whole)
+                whole = len(content) <= max_bytes
+                return HttpResponse(response.status, response.headers, bytes(content), whole)
         except aiohttp.ClientHttpProxyError as error:  # its text can hold the proxy's password
             raise UnreachableError(f"the proxy answered HTTP {error.status}") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:

@@ -15,7 +15,7 @@ WIDENING = 0.1  # places that each success adds, at the least, to a narrowed win
 
 # Runs, each on a loop and thread of its own, may share a pacer, so no asyncio lock would do.
 _lock = threading.RLock()
-_pacers: dict[Hashable, "Pacer"] = {}
+_limiters: dict[Hashable, "RateLimiter"] = {}
 
 
 class GaveUpError(Exception):
@@ -36,14 +36,14 @@ class _Rate:
 
 
 @dataclass(frozen=True)
-class Place:
+class Permit:
     """A try in flight."""
 
     tokens: int
     round: int
 
 
-class Pacer:
+class RateLimiter:
     """First come, first served. All the 429s that one burst of calls draws are one round."""
 
     def __init__(self, key: Hashable) -> None:
@@ -59,20 +59,20 @@ class Pacer:
         self._last_fruitful: int | None = None
 
     @classmethod
-    def join(cls, key: Hashable, settings: ModelSettings) -> "Pacer":
+    def join(cls, key: Hashable, settings: ModelSettings) -> "RateLimiter":
         """The one pacer of this process for `key`, under the strictest limits of its users."""
         with _lock:
-            pacer = _pacers.setdefault(key, cls(key))
-            pacer._users.append(settings)
-            pacer._set_limits()
-            return pacer
+            limiter = _limiters.setdefault(key, cls(key))
+            limiter._users.append(settings)
+            limiter._set_limits()
+            return limiter
 
     def leave(self, settings: ModelSettings) -> None:
         with _lock:
             self._users.remove(settings)
             self._set_limits()
             if not self._users:
-                del _pacers[self._key]
+                del _limiters[self._key]
 
     @property
     def counts_tokens(self) -> bool:
@@ -87,7 +87,7 @@ class Pacer:
         return self.rounds - max(since, self._last_fruitful or 0)
 
     @asynccontextmanager
-    async def place(self, tokens: int, give_up: Callable[[], bool]) -> AsyncIterator[Place]:
+    async def place(self, tokens: int, give_up: Callable[[], bool]) -> AsyncIterator[Permit]:
         place = await self._admit(tokens, give_up)
         try:
             yield place
@@ -96,14 +96,14 @@ class Pacer:
                 self._in_flight -= 1
                 self._wake_first()
 
-    def succeeded(self, place: Place, tokens_used: int | None) -> None:
+    def succeeded(self, place: Permit, tokens_used: int | None) -> None:
         with _lock:
             self._last_fruitful = self.rounds
             self._window += max(WIDENING, 1 / self._window)
             if tokens_used:
                 self._tokens.spend(tokens_used - place.tokens)
 
-    def refused(self, place: Place, cause: str) -> None:
+    def refused(self, place: Permit, cause: str) -> None:
         with _lock:
             self.last_refusal = cause
             if place.round == self.rounds:
@@ -114,7 +114,7 @@ class Pacer:
         with _lock:
             self._paused_until = max(self._paused_until, time.monotonic() + seconds)
 
-    async def _admit(self, tokens: int, give_up: Callable[[], bool]) -> Place:
+    async def _admit(self, tokens: int, give_up: Callable[[], bool]) -> Permit:
         loop, woken = asyncio.get_running_loop(), asyncio.Event()
 
         def wake() -> None:
@@ -132,7 +132,7 @@ class Pacer:
                         self._in_flight += 1
                         self._requests.spend(1)
                         self._tokens.spend(tokens)
-                        return Place(tokens, self.rounds)
+                        return Permit(tokens, self.rounds)
                     woken.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(wait):

@@ -9,7 +9,7 @@ TOKENS_PER_PHOTO = 1000
 
 
 @dataclass(frozen=True)
-class Usage:
+class ServerUsage:
     """Counts are None where unknown. The cached tokens are among the input."""
 
     input: int | None
@@ -17,7 +17,7 @@ class Usage:
     cached: int = 0
 
     @classmethod
-    def of(cls, usage: Any) -> "Usage":
+    def of(cls, usage: Any) -> "ServerUsage":
         prompt, completion, total = (
             _count(usage, f"{part}_tokens") for part in ("prompt", "completion", "total")
         )

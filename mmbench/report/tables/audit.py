@@ -6,7 +6,7 @@ from dataclasses import replace
 from mmbench.analysis.measure_kinds import Summary, described_in
 from mmbench.report.tables.measures import Line, measure_table
 from mmbench.report.tables.results import RULES, diagnosis_cells, from_list
-from mmbench.report.tables.table import MISSING, Figure, Table, figure
+from mmbench.report.tables.table import MISSING, Number, Table, figure
 from mmbench.scoring.audit.flags import KINDS
 
 
@@ -74,7 +74,7 @@ def audit_tables(summary: Summary) -> list[Table]:
             "The basic complaint alone",
             ["Run", "Cases", "Accuracy", "Always guessing the commonest"],
             [
-                [run, found["cases"], Figure(found["accuracy"]), Figure(found["commonest"])]
+                [run, found["cases"], Number(found["accuracy"]), Number(found["commonest"])]
                 for run, found in audit["basic_complaint"].items()
                 if found
             ],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Figure, Table, figure
+from mmbench.report.tables.table import Number, Table, figure
 
 SCORES = {
     "f1_macro": "F1 macro",
@@ -24,7 +24,7 @@ def classifier_tables(results: Sequence[Summary]) -> list[Table]:
                 [
                     *(each["checkpoint"], each["network"], each["cases"]),
                     *(figure(each, name) for name in SCORES),
-                    Figure(each["calibration_error"]),
+                    Number(each["calibration_error"]),
                 ]
                 for each in results
             ],
@@ -42,7 +42,7 @@ def _per_class(name: str, result: Summary) -> Table:
         f"By diagnosis: {name}",
         ["Diagnosis", "Cases", "Precision", "Recall", "F1"],
         [
-            [label, each["cases"], *(Figure(each[key]) for key in ("precision", "recall", "f1"))]
+            [label, each["cases"], *(Number(each[key]) for key in ("precision", "recall", "f1"))]
             for label, each in result["per_class"].items()
         ],
     )

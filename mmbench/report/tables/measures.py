@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mmbench.analysis.measure_kinds import Summary, described_in
-from mmbench.report.tables.table import JUDGE, MISSING, Cell, Figure, Table, figure
+from mmbench.report.tables.table import JUDGE, MISSING, Cell, Number, Table, figure
 
 
 class Line(NamedTuple):
@@ -45,16 +45,16 @@ def key_of(title: str) -> str:
 def measure_table(
     about: Summary, heads: Sequence[str], lines: Sequence[Line], *, suffix: str = ""
 ) -> Table:
-    judge = ["Judge"] * about["judged"]
+    assessor = ["Judge"] * about["judged"]
     title = f"{about['title']} {suffix}".strip()
     return Table(
         key_of(title),
         title,
-        [*heads, *judge, *score_titles(about), "Not measured"],
+        [*heads, *assessor, *score_titles(about), "Not measured"],
         [
             [
                 *names,
-                *(JUDGE[arm["judge_passed"]] for _ in judge),
+                *(JUDGE[arm["judge_passed"]] for _ in assessor),
                 *score_cells(figures, about),
                 figures["not_measured"],
             ]
@@ -79,9 +79,9 @@ def trend_table(trend: Summary) -> Table:
         [
             [
                 len(trend["points"]),
-                Figure(trend["slope"], unit="score"),
-                Figure(trend["intercept"]),
-                Figure(trend["r"], unit="score"),
+                Number(trend["slope"], unit="score"),
+                Number(trend["intercept"]),
+                Number(trend["r"], unit="score"),
             ]
         ],
         "A line through the arms' means. With so few points it describes, and proves nothing.",

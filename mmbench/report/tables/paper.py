@@ -3,7 +3,7 @@
 from mmbench.analysis.measure_kinds import Summary
 from mmbench.benchmarks.three_md.benchmark import MINI_CEX, PUBLISHED_STORE
 from mmbench.report.tables.results import CRITERIA, from_list
-from mmbench.report.tables.table import Cell, Figure, Table, figure
+from mmbench.report.tables.table import Cell, Number, Table, figure
 
 # Model, variant, F1 in percent, mean utterances, and the eight criteria.
 ROWS: list[tuple[str, str, float, float | None, tuple[float, ...]]] = [
@@ -61,7 +61,7 @@ def published_tables(summary: Summary) -> list[Table]:
         for arm in arms
     ]
     scores += [
-        ["paper", m, v, Figure(f1 / 100), Figure(n, unit="count")] for m, v, f1, n, _ in ROWS
+        ["paper", m, v, Number(f1 / 100), Number(n, unit="count")] for m, v, f1, n, _ in ROWS
     ]
     conduct: list[list[Cell]] = [
         [
@@ -72,7 +72,7 @@ def published_tables(summary: Summary) -> list[Table]:
         if arm["mini_cex"]
     ]
     conduct += [
-        ["paper", model, variant, *(Figure(score, unit="score") for score in rated)]
+        ["paper", model, variant, *(Number(score, unit="score") for score in rated)]
         for model, variant, _, _, rated in ROWS
         if rated
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Cell, Figure, Table, counts, figure
+from mmbench.report.tables.table import Cell, Number, Table, counts, figure
 
 VERDICTS = {True: "passed", False: "failed", None: "too little to say"}
 
@@ -27,7 +27,7 @@ def patients_table(patients: Sequence[Summary]) -> Table:
             [
                 each["name"],
                 *(figure(each[name], "share", "score") for name in scores),
-                Figure(each["mean_rank"], unit="score"),
+                Number(each["mean_rank"], unit="score"),
                 each["relevance"]["not_measured"],
                 each["patient_failed"],
             ]
@@ -42,14 +42,14 @@ def patients_table(patients: Sequence[Summary]) -> Table:
 def assessors_table(verdicts: Sequence[Summary]) -> Table:
     def cells(each: Summary) -> list[Cell]:
         if each["method"] == "pairs":
-            return [each["pairs"], Figure(each["share_right"]), counts(each["by_criterion"])]
-        kappas = [Figure(each[name], unit="score") for name in ("kappa", "kappa_between_people")]
+            return [each["pairs"], Number(each["share_right"]), counts(each["by_criterion"])]
+        kappas = [Number(each[name], unit="score") for name in ("kappa", "kappa_between_people")]
         return [
             each["consultations"],
             each["unscored"],
             len(each["criteria"]),
             *kappas,
-            Figure(each["f1"]),
+            Number(each["f1"]),
         ]
 
     header = {

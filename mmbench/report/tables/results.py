@@ -7,7 +7,7 @@ from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.report.tables.measures import (
     measure_tables,
 )
-from mmbench.report.tables.table import JUDGE, MISSING, Cell, Figure, Table, counts, figure
+from mmbench.report.tables.table import JUDGE, MISSING, Cell, Number, Table, counts, figure
 from mmbench.scoring.diagnosis import FILED, TOLD
 
 RULES = {
@@ -56,12 +56,12 @@ def conduct_cells(figures: Summary) -> list[Cell]:
     return [rated["cases"], *scores, rated["not_measured"]]
 
 
-def utterances_cell(figures: Summary) -> Figure:
+def utterances_cell(figures: Summary) -> Number:
     return figure(figures.get("utterances"), "mean", "count")
 
 
 def _lengths(arm: Summary) -> list[Cell]:
-    return [utterances_cell(arm), Figure((arm.get("utterances") or {}).get("sd"), unit="count")]
+    return [utterances_cell(arm), Number((arm.get("utterances") or {}).get("sd"), unit="count")]
 
 
 def main_tables(arms: Sequence[Summary]) -> list[Table]:
@@ -109,7 +109,7 @@ def _headline(arms: Sequence[Summary]) -> Table:
         for *scores, not_measured in diagnosis_rows(arm, arm)
     ]
     rows += [
-        [name, "first cue", *diagnosis_cells(arm["cues_alone"]), *[Figure(None)] * len(costs), 0]
+        [name, "first cue", *diagnosis_cells(arm["cues_alone"]), *[Number(None)] * len(costs), 0]
         for arm in arms
         if (name := arm["cues_alone_name"])
     ]
@@ -125,7 +125,7 @@ def _headline(arms: Sequence[Summary]) -> Table:
 def _doctors_cost(arm: Summary) -> list[Cell]:
     cost = arm["cost"]
     amounts = arm["doctor_cost"], cost["doctor_per_consultation"]
-    return [Figure(amount, unit="money") for amount in amounts]
+    return [Number(amount, unit="money") for amount in amounts]
 
 
 def _costs(arms: Sequence[Summary]) -> Table:
@@ -173,7 +173,7 @@ def _not_measured(arms: Sequence[Summary]) -> Table:
             if (measure := arm[kind])["not_measured"]:
                 bounds = measure.get("accuracy_bounds") or [None] * len(guesses)
                 reasons = counts(measure["not_measured_reasons"])
-                rows.append([arm["name"], title, reasons, *map(Figure, bounds)])
+                rows.append([arm["name"], title, reasons, *map(Number, bounds)])
     return Table(
         "not-measured",
         "Not measured",
@@ -220,5 +220,5 @@ def detail_tables(arms: Sequence[Summary]) -> list[Table]:
 def _token_rows(arm: Summary) -> Iterator[list[Cell]]:
     for role, spent in arm["tokens"].items():
         counted = spent["calls"], spent["input"], arm["cached_tokens"][role], spent["output"]
-        cost = Figure(arm["cost"]["by_role"][role], unit="money")
+        cost = Number(arm["cost"]["by_role"][role], unit="money")
         yield [arm["name"], role, *(MISSING if n is None else n for n in counted), cost]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from mmbench.analysis.groups import FEWEST_TO_TEST
+from mmbench.analysis.groups import MIN_TO_TEST
 from mmbench.analysis.measure_kinds import Summary
 from mmbench.analysis.significance import LIST_LEAD
 from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.report.tables.results import CRITERIA, RULES
-from mmbench.report.tables.table import MISSING, Cell, Figure, Table
+from mmbench.report.tables.table import MISSING, Cell, Number, Table
 from mmbench.scoring.measure_info import Unit
 from mmbench.stats.differences import ALPHA
 
@@ -37,8 +37,8 @@ def _p(test: Summary) -> str:
 
 def _cells(score: str, test: Summary) -> list[Cell]:
     unit = test.get("unit") or _unit(score)
-    sides = [Figure(test[side], unit=unit) for side in ("first", "second")]
-    return [*sides, Figure(test["difference"], test["interval"], unit), _p(test)]
+    sides = [Number(test[side], unit=unit) for side in ("first", "second")]
+    return [*sides, Number(test["difference"], test["interval"], unit), _p(test)]
 
 
 def _title(score: str, test: Summary) -> str:
@@ -102,7 +102,7 @@ def _leads(title: str, comparisons: Sequence[Summary]) -> Table:
             [
                 *(each[name] for name in ("first", "second", "diagnosis", "cases", "left_out")),
                 *_cells(each["lead"], test),
-                Figure(test.get("detectable"), unit=each["unit"]),
+                Number(test.get("detectable"), unit=each["unit"]),
             ]
             for each in comparisons
             if (test := each["tests"].get(each["lead"]))
@@ -122,8 +122,8 @@ def _repeats(title: str, spreads: Sequence[Summary]) -> Table:
         [
             [
                 *(each["arm"], each["cases"]),
-                ", ".join(str(Figure(score, unit=each["unit"])) for score in each[each["lead"]]),
-                Figure(each["sd"], unit=each["unit"]),
+                ", ".join(str(Number(score, unit=each["unit"])) for score in each[each["lead"]]),
+                Number(each["sd"], unit=each["unit"]),
             ]
             for each in spreads
         ],
@@ -141,7 +141,7 @@ def _ranking(ranking: Summary) -> Table:
         "ranking",
         f"{ranking['title']} under another patient or assessor",
         ["Doctor", *ranking["settings"]],
-        [[name, *map(Figure, scores)] for name, scores in ranking[ranking["lead"]].items()],
+        [[name, *map(Number, scores)] for name, scores in ranking[ranking["lead"]].items()],
         f"On {ranking['cases']} common cases, {verdicts[ranking['holds']]}.",
     )
 
@@ -155,7 +155,7 @@ def group_tests_tables(group: str, by_arm: Sequence[tuple[str, Sequence[Summary]
             f"Differences by {group}",
             ["Arm", "First", "Second", "Design", title, "p", "Equivalent", "Also differ in"],
             [[arm, *_group_cells(each)] for arm, each in contrasts if each["title"] == title],
-            f"First minus second, in points, for groups of {FEWEST_TO_TEST} cases or more. Within "
+            f"First minus second, in points, for groups of {MIN_TO_TEST} cases or more. Within "
             "each arm, p is adjusted by Benjamini-Hochberg over these differences, apart from the "
             f"other scores', {STAR} Only the equivalence test can show that there is no difference "
             "of note.",

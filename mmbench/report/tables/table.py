@@ -13,7 +13,7 @@ JUDGE = {True: "qualified", False: "FAILED", None: "UNTRIED"}
 
 
 @dataclass(frozen=True)
-class Figure:
+class Number:
     """A score from 0 to 1 is shown in percent. `approximate` marks an interval with ~."""
 
     value: float | None
@@ -46,7 +46,7 @@ class Figure:
         return f"{self.main} {self.range}".strip()
 
 
-Cell = str | int | Figure
+Cell = str | int | Number
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,13 @@ def figure(
     measure: Mapping[str, Any] | None,
     name: str,
     unit: Unit = "percent",
-) -> Figure:
+) -> Number:
     """One score out of a measure's summary."""
     if measure is None:
-        return Figure(None)
+        return Number(None)
     approximate = name == "f1_macro" and measure["macro_interval_approximate"]
     half_width = measure.get("half_widths", {}).get(name)
-    return Figure(measure[name], measure["intervals"][name], unit, approximate, half_width)
+    return Number(measure[name], measure["intervals"][name], unit, approximate, half_width)
 
 
 def counts(counted: Mapping[str, int], most: int = 12) -> str:

@@ -46,10 +46,10 @@ def _title(key: str) -> str:
 def _oddities(oddities: Sequence[Summary]) -> Iterator[str]:
     if oddities:
         yield "Oddities, which stop no run:"
-    for kind, group in groupby(oddities, key=lambda oddity: oddity["kind"]):
+    for kind, group in groupby(oddities, key=lambda warning: warning["kind"]):
         found = list(group)
         yield f"  {_title(kind)}: {len(found)}"
         shown = found if len(found) <= ODDITIES_SHOWN else found[:3]
-        yield from (f"    case {oddity['id']}: {oddity['detail']}" for oddity in shown)
+        yield from (f"    case {warning['id']}: {warning['detail']}" for warning in shown)
         if len(shown) < len(found):
             yield f"    and {len(found) - len(shown)} more, which --json lists"

@@ -11,7 +11,7 @@ from mmbench.analysis.scored_arms import CNN_ALONE
 from mmbench.benchmarks.consult_note.scores import HIGHEST, LOWEST
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.report.tables.results import RULES, from_list
-from mmbench.report.tables.table import MISSING, Figure, figure
+from mmbench.report.tables.table import MISSING, Number, figure
 from mmbench.report.text.terminal import WIDTH, folded, printable, shortened
 from mmbench.scoring.diagnosis import FILED, TOLD
 
@@ -49,9 +49,9 @@ class Ranking:
         names = list(dict.fromkeys([about["lead"], *shared]))
         return {name: about["labels"][name] for name in names[:2]}
 
-    def lead(self, figures: Summary) -> Figure:
+    def lead(self, figures: Summary) -> Number:
         name, label = next(iter(self.labels.items()))
-        return Figure(figures[name], figures["intervals"][name], label["unit"])
+        return Number(figures[name], figures["intervals"][name], label["unit"])
 
     def rank(self, arm: Summary) -> str:
         """Scores that are printed alike share a rank."""
@@ -120,9 +120,9 @@ def _rows(ranking: Ranking) -> Iterator[list[str]]:
         return [rank, name, str(ranking.lead(figures)), second, *counted, cost]
 
     # A block of rows is placed by the score of its first.
-    blocks: list[tuple[Figure, list[list[str]]]] = []
+    blocks: list[tuple[Number, list[list[str]]]] = []
     for arm in ranking.arms:
-        figures, cost = arm[ranking.kind], Figure(arm["doctor_cost"], unit="money").main
+        figures, cost = arm[ranking.kind], Number(arm["doctor_cost"], unit="money").main
         block = [row(ranking.rank(arm), arm["name"], figures, cost)]
         blocks.append((ranking.lead(figures), block))
         # A CNN is no doctor, so it has a place and no rank. One of several follows its arm.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.cells import cell_len, set_cell_size
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Figure
+from mmbench.report.tables.table import Number
 from mmbench.report.text.terminal import folded, printable, shortened
 
 COLUMNS_SHOWN = 10
@@ -48,8 +48,8 @@ def _table(found: Summary) -> Iterator[str]:
     rows = [("From", "Accuracy", "F1 weighted", "")] + [
         (
             shortened(printable(name), NAME_WIDTH),
-            str(Figure(scores["accuracy"])),
-            str(Figure(scores["f1_weighted"])),
+            str(Number(scores["accuracy"])),
+            str(Number(scores["f1_weighted"])),
             " *" * scores.get("gives_away", False),
         )
         for name, scores in inputs

@@ -8,7 +8,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from mmbench.report.tables.table import Cell, Figure, Table
+from mmbench.report.tables.table import Cell, Number, Table
 
 WIDTH = 100  # of what is laid out alike on every screen
 CUT = "..."
@@ -52,7 +52,7 @@ def table_text(table: Table) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return str(cell) if isinstance(cell, Figure) else printable(cell)
+    return str(cell) if isinstance(cell, Number) else printable(cell)
 
 
 def _aligned(lines: list[list[str]]) -> list[str]:

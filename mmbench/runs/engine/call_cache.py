@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from pydantic import TypeAdapter
 
-from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake, Utterance
 from mmbench.consultation.stored import read_stored
 from mmbench.consultation.transcript import PATIENT, Conclusion, Ending, Turn
 from mmbench.errors import StoppedError
@@ -30,7 +30,7 @@ _UTTERANCE = TypeAdapter(Utterance)
 
 
 @dataclass(frozen=True)
-class PaidCall:
+class CallRecord:
     role: str
     attempt: int
     call: int
@@ -44,16 +44,16 @@ class PaidCall:
         return self.role, self.attempt, self.call, self.request_hash
 
 
-class Books(Protocol):
+class CallSink(Protocol):
     """Where the calls of one consultation are entered."""
 
-    async def enter(self, entry: PaidCall, /) -> None: ...
+    async def enter(self, entry: CallRecord, /) -> None: ...
 
-    def check_funds(self) -> None:
+    def check_budget(self) -> None:
         """Raises if no further call may be paid for."""
 
 
-class Journal:
+class CallCache:
     """The calls of one attempt at one consultation."""
 
     def __init__(
@@ -61,13 +61,13 @@ class Journal:
         run_seed: int,
         key: Key,
         attempt: int,
-        paid: Iterable[PaidCall],
-        books: Books,
+        paid: Iterable[CallRecord],
+        sink: CallSink,
     ) -> None:
         self._seeds = (run_seed, *key)
         self._attempt = attempt
         self._paid = {call.key: call.reply for call in paid}
-        self._books = books
+        self._sink = sink
         self._last: dict[str, tuple[int, str | None, list[Any]]] = {}
 
     async def call(
@@ -85,13 +85,13 @@ class Journal:
         key = (role, self._attempt, number, request_hash)
         if key in self._paid and usable(self._paid[key]):
             return self._paid[key]
-        self._books.check_funds()
+        self._sink.check_budget()
         started = time.monotonic()
 
         async def enter(reply: Reply, under: str) -> Reply:
             reply = replace(reply, text=storable(reply.text), reasoning=storable(reply.reasoning))
             request, seconds = _news(follows, earlier, messages), time.monotonic() - started
-            await self._books.enter(PaidCall(*key[:3], under, reply, request, seconds))
+            await self._sink.enter(CallRecord(*key[:3], under, reply, request, seconds))
             return reply
 
         try:
@@ -100,7 +100,7 @@ class Journal:
             if error.paid:  # under a hash of its own, so that it is charged and never replayed
                 await enter(error.paid, f"{request_hash}-unusable-{time.time_ns()}")
             ending = Ending.FILTERED if isinstance(error, FilteredError) else Ending.SERVER_FAILED
-            raise BrokenOffError(ending, f"{role}: {error}") from error
+            raise ConsultationAbortedError(ending, f"{role}: {error}") from error
         return await enter(reply, request_hash)
 
 
@@ -112,10 +112,10 @@ def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[
 
 
 @dataclass
-class JournalledModel:
+class CachedModel:
     """An `Ask` whose calls go through a journal."""
 
-    journal: Journal
+    call_cache: CallCache
     role: str
     model: Model
     sampling: Sampling
@@ -125,7 +125,7 @@ class JournalledModel:
     async def __call__(
         self, messages: Sequence[Message], schema: JsonSchema | None = None
     ) -> Reply:
-        reply = await self.journal.call(
+        reply = await self.call_cache.call(
             self.role,
             [
                 {"role": m.role, "text": m.text}
@@ -144,13 +144,13 @@ class JournalledModel:
 
 
 @dataclass(frozen=True)
-class JournalledDoctor:
+class CachedDoctor:
     """A user's own doctor, whose answers are kept like a model's: they too may have cost money.
 
     `addressees` are those whom it can speak to.
     """
 
-    journal: Journal
+    call_cache: CallCache
     role: str
     doctor: Doctor
     addressees: Collection[str]
@@ -182,7 +182,7 @@ class JournalledDoctor:
         self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]
     ) -> Reply:
         messages = [{"role": turn.speaker, "text": turn.text} for turn in turns]
-        return await self.journal.call(self.role, messages, method, pay, self._reaches_someone)
+        return await self.call_cache.call(self.role, messages, method, pay, self._reaches_someone)
 
     def _reaches_someone(self, reply: Reply) -> bool:
         return (reply.sent.get("addressee") or PATIENT) in (*self.addressees, self.role)

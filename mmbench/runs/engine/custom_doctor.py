@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mmbench.consultation.roles import BrokenOffError, Doctor, Intake, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake, Utterance
 from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
 from mmbench.errors import InputError, StoppedError
-from mmbench.models.custom.wrapper import OwnModel, result_of, speech_only, storable, well_typed
+from mmbench.models.custom.wrapper import CustomModel, result_of, speech_only, storable, well_typed
 from mmbench.models.reasoning import Tags
 from mmbench.models.settings import ModelSettings
-from mmbench.models.sizes import most_characters, within_size
+from mmbench.models.sizes import max_characters, within_size
 from mmbench.models.types import Model, Reply
 
 
-def checked(
+def wrap_custom(
     own: object, settings: ModelSettings, max_tokens: int, may_be_doctor: bool
 ) -> Model | Doctor:
     spec, tags = settings.model, settings.reasoning_tags
     if may_be_doctor and isinstance(own, Doctor):
-        return _OwnDoctor(own, spec, max_tokens, tags)
+        return _CustomDoctor(own, spec, max_tokens, tags)
     if isinstance(own, Model):
-        return OwnModel(own, spec, tags)
+        return CustomModel(own, spec, tags)
     if isinstance(own, Doctor):
         raise InputError(f"{spec} is a Doctor, which can only be the doctor, and work alone")
     wanted = "generate(request)"
@@ -30,15 +30,15 @@ def checked(
 
 
 @dataclass(frozen=True)
-class _OwnDoctor:
+class _CustomDoctor:
     own: Doctor
     spec: str
     max_tokens: int
     tags: Tags | None
 
     def _check_size(self, *texts: str) -> None:
-        if (size := sum(map(len, texts))) > most_characters(self.max_tokens):
-            raise BrokenOffError(
+        if (size := sum(map(len, texts))) > max_characters(self.max_tokens):
+            raise ConsultationAbortedError(
                 Ending.SERVER_FAILED,
                 f"{self.spec} returned {size:,} characters, far more than max_tokens = "
                 f"{self.max_tokens} allows; make it keep to that limit, or raise max_tokens",

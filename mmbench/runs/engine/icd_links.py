@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.benchmarks.registry import benchmark_named
 from mmbench.diagnoses.icd.linker import Linker
 from mmbench.errors import InputError
 from mmbench.files import digest
 from mmbench.runs.engine.messages import Entry, Played, Rated
-from mmbench.runs.engine.writer import save_setup
+from mmbench.runs.engine.writer import save_manifest
 from mmbench.runs.storage import database
 
 log = logging.getLogger("mmbench")
@@ -30,8 +30,8 @@ UNION SELECT case_id, value FROM linked JOIN ratings ON linked.id = consultation
 """
 
 
-def linker_for(setup: Setup, table: Path | None) -> Linker | None:
-    systems = {benchmark_named(setup.benchmark).linked(arm) for arm in setup.arms.values()}
+def linker_for(manifest: RunManifest, table: Path | None) -> Linker | None:
+    systems = {benchmark_named(manifest.benchmark).linked(arm) for arm in manifest.arms.values()}
     if system := next(filter(None, systems), None):
         return Linker(system, table)
     if table:
@@ -51,21 +51,21 @@ class Linking:
 
     @classmethod
     def caught_up(
-        cls, db: sqlite3.Connection, setup: Setup, table: Path | None
+        cls, db: sqlite3.Connection, manifest: RunManifest, table: Path | None
     ) -> "Linking | None":
         """Links the run's names that this linker has not seen. Its links replace another's."""
-        if (linker := linker_for(setup, table)) is None:
+        if (linker := linker_for(manifest, table)) is None:
             return None
-        if (setup.linker or {}).get("own_table") and not table:
+        if (manifest.linker or {}).get("own_table") and not table:
             log.warning("This run is linked to your own table. New names need --icd-table again.")
             return None
-        setup.linker = {**linker.identity, "own_table": table is not None}
-        identity, linked = digest(setup.linker), benchmark_named(setup.benchmark).linked
+        manifest.linker = {**linker.identity, "own_table": table is not None}
+        identity, linked = digest(manifest.linker), benchmark_named(manifest.benchmark).linked
         chinese = "SELECT id FROM cases WHERE json_extract(body, '$.content.chart.language') = 'zh'"
         linking = cls(
             linker,
             identity,
-            [name for name, arm in setup.arms.items() if linked(arm)],
+            [name for name, arm in manifest.arms.items() if linked(arm)],
             set() if table else {case_id for (case_id,) in db.execute(chinese)},
             {
                 name
@@ -78,7 +78,7 @@ class Linking:
         rows = linking._rows(name for case_id, name in found if case_id not in linking.skipped)
         with db:
             db.executemany(database.SAVE_LINK, rows)
-            save_setup(db, setup)
+            save_manifest(db, manifest)
         return linking
 
     async def of(self, arm: str, case_id: str, entry: Entry) -> list[LinkRow]:

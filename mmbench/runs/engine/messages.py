@@ -12,9 +12,9 @@ from mmbench.consultation.transcript import Consultation
 from mmbench.errors import MmbenchError
 from mmbench.models.json_reply import Ask
 from mmbench.models.types import Model
-from mmbench.runs.engine.call_cache import Journal, JournalledModel, PaidCall
+from mmbench.runs.engine.call_cache import CachedModel, CallCache, CallRecord
 from mmbench.runs.engine.jobs import Job
-from mmbench.runs.engine.model_pool import Actor
+from mmbench.runs.engine.model_pool import LoadedModel
 from mmbench.scoring.record import Flag
 
 
@@ -24,7 +24,7 @@ class Task:
 
     job: Job
     case: Case
-    paid: Sequence[PaidCall]
+    paid: Sequence[CallRecord]
     talk: Consultation | None
     passages: tuple[Passage, ...] = ()
 
@@ -45,38 +45,38 @@ class Note(NamedTuple):
     text: str
 
 
-Entry = PaidCall | Played | Rated | Note
+Entry = CallRecord | Played | Rated | Note
 # Returns once the entry is on the disk, with whether the budget allows another call.
 Recorder = Callable[[Entry], Awaitable[bool]]
 
 
-class OutOfFundsError(MmbenchError):
+class BudgetExceededError(MmbenchError):
     """Ends one task before its next call. Calls in flight elsewhere are paid for, so they land."""
 
 
 @dataclass
-class Tab:
+class TaskContext:
     """A worker's side of one task."""
 
     task: Task
     record: Recorder
-    _funded: bool = True
+    _within_budget: bool = True
 
     async def enter(self, entry: Entry) -> None:
-        self._funded = await self.record(entry)
+        self._within_budget = await self.record(entry)
 
-    def check_funds(self) -> None:
-        if not self._funded:
-            raise OutOfFundsError
+    def check_budget(self) -> None:
+        if not self._within_budget:
+            raise BudgetExceededError
 
-    def journal(self, seed: int, attempt: int) -> Journal:
-        return Journal(seed, self.task.job.key, attempt, self.task.paid, self)
+    def call_cache(self, seed: int, attempt: int) -> CallCache:
+        return CallCache(seed, self.task.job.key, attempt, self.task.paid, self)
 
-    def ask(self, journal: Journal, role: str, actor: Actor) -> Ask:
+    def ask(self, call_cache: CallCache, role: str, actor: LoadedModel) -> Ask:
         assert isinstance(actor.player, Model)
         truncates = Note(
             f"The prompt tokens of {actor.name} stopped growing as a talk grew, so its server "
             "probably truncates prompts. Raise the server's context length."
         )
         warn = partial(self.enter, truncates)
-        return JournalledModel(journal, role, actor.player, actor.sampling, warn)
+        return CachedModel(call_cache, role, actor.player, actor.sampling, warn)

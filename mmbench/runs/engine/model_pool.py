@@ -17,13 +17,13 @@ from mmbench.models.embedders import Embedder, load_embedder
 from mmbench.models.rerankers import Reranker, load_reranker
 from mmbench.models.settings import NamedModel
 from mmbench.models.types import Model, Sampling
-from mmbench.runs.engine.custom_doctor import checked
+from mmbench.runs.engine.custom_doctor import wrap_custom
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
 
 log = logging.getLogger("mmbench")
 
 
-class Part(NamedTuple):
+class ModelSlot(NamedTuple):
     """All that it takes to load a model, here or on another machine.
 
     `histories` are those that a reference doctor is fitted on.
@@ -39,39 +39,41 @@ class Part(NamedTuple):
         return digest([self.model.settings.model_dump(mode="json"), self.identity, self.role])
 
 
-def matching_part(model: NamedModel, patient: Identity) -> Part:
+def matching_slot(model: NamedModel, patient: Identity) -> ModelSlot:
     """The model with which a scripted patient of this identity matches questions."""
     kind = EMBEDDER if EMBEDDER in patient else RERANKER
-    return Part(model, patient[kind], kind)
+    return ModelSlot(model, patient[kind], kind)
 
 
 @dataclass(frozen=True)
-class Actor:
+class LoadedModel:
     name: str
     player: Model | Doctor
     sampling: Sampling
 
 
 @asynccontextmanager
-async def actor(model: NamedModel, identity: Identity, role: str) -> AsyncIterator[Actor]:
+async def open_model(
+    model: NamedModel, identity: Identity, role: str
+) -> AsyncIterator[LoadedModel]:
     settings = model.settings
     if settings.backend == "hf":
         log.info("Loading the %s, %s", role, model.name)
     loaded = await asyncio.to_thread(load_model, settings, identity)
     try:
         if settings.backend == "py" or not isinstance(loaded, Model):
-            player = checked(loaded, settings, identity["max_tokens"], role == "doctor")
+            player = wrap_custom(loaded, settings, identity["max_tokens"], role == "doctor")
         else:
             player = loaded
         sampling = Sampling(identity["max_tokens"], identity["temperature"], identity["top_p"])
-        yield Actor(model.name, player, sampling)
+        yield LoadedModel(model.name, player, sampling)
     finally:
         if close := getattr(loaded, "aclose", None):
             await close()
 
 
 @asynccontextmanager
-async def embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embedder]:
+async def open_embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embedder]:
     loaded = await asyncio.to_thread(load_embedder, model.settings, identity)
     try:
         yield loaded
@@ -79,39 +81,41 @@ async def embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embed
         await loaded.aclose()
 
 
-async def _load(part: Part, stack: AsyncExitStack) -> Actor | Embedder | Reranker:
+async def _load(part: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedder | Reranker:
     model, identity, role, histories = part
     if histories:
         doctor = await asyncio.to_thread(ReferenceDoctor, histories, identity["seed"])
-        return Actor(model.name, doctor, Sampling(0))
+        return LoadedModel(model.name, doctor, Sampling(0))
     if role == RERANKER:
         reranker = await asyncio.to_thread(load_reranker, model.settings, identity)
         return await stack.enter_async_context(aclosing(reranker))
     if role == EMBEDDER:
-        return await stack.enter_async_context(embedder(model, identity))
-    return await stack.enter_async_context(actor(model, identity, role))
+        return await stack.enter_async_context(open_embedder(model, identity))
+    return await stack.enter_async_context(open_model(model, identity, role))
 
 
-class Cast:
+class ModelPool:
     """The parts that are loaded now. Parts with equal settings are loaded once.
 
     `guests` play parts too, but someone else loads and closes them.
     """
 
-    def __init__(self, guests: Mapping[str, Actor]) -> None:
-        self._guests = guests
-        self._loaded: dict[str, tuple[Part, Actor | Embedder | Reranker, AsyncExitStack]] = {}
+    def __init__(self, preloaded: Mapping[str, LoadedModel]) -> None:
+        self._preloaded = preloaded
+        self._loaded: dict[
+            str, tuple[ModelSlot, LoadedModel | Embedder | Reranker, AsyncExitStack]
+        ] = {}
         self._keys: dict[str, str] = {}
 
-    def __getitem__(self, name: str) -> Actor | Embedder | Reranker:
-        return self._guests.get(name) or self._loaded[self._keys[name]][1]
+    def __getitem__(self, name: str) -> LoadedModel | Embedder | Reranker:
+        return self._preloaded.get(name) or self._loaded[self._keys[name]][1]
 
-    def actor(self, name: str) -> Actor:
+    def actor(self, name: str) -> LoadedModel:
         found = self[name]
-        assert isinstance(found, Actor)
+        assert isinstance(found, LoadedModel)
         return found
 
-    async def change_to(self, parts: Mapping[str, Part]) -> None:
+    async def load_only(self, parts: Mapping[str, ModelSlot]) -> None:
         """Others leave first to make room, unless a newcomer takes over their weights."""
         self._keys = {name: part.key for name, part in parts.items()}
         wanted = {part.key: part for part in parts.values()}
@@ -126,7 +130,7 @@ class Cast:
     async def aclose(self) -> None:
         await self._keep(lambda _: False)
 
-    async def _keep(self, stays: Callable[[Part], bool]) -> None:
+    async def _keep(self, stays: Callable[[ModelSlot], bool]) -> None:
         for key, (part, _, stack) in list(self._loaded.items()):
             if not stays(part):
                 del self._loaded[key]

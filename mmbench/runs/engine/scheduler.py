@@ -9,18 +9,18 @@ from typing import Any, NamedTuple, Protocol
 
 from mmbench.cases.case import Case
 from mmbench.cases.references import References
-from mmbench.concurrency import GRACE_SECONDS, run_to_end, work_through
+from mmbench.concurrency import GRACE_SECONDS, map_concurrently, run_sync
 from mmbench.errors import StoppedError
 from mmbench.models.settings import NamedModel
-from mmbench.runs.engine.call_cache import PaidCall
+from mmbench.runs.engine.call_cache import CallRecord
 from mmbench.runs.engine.icd_links import Linking
 from mmbench.runs.engine.jobs import Job
-from mmbench.runs.engine.messages import Entry, Note, OutOfFundsError, Recorder, Task
-from mmbench.runs.engine.model_pool import Part
-from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.engine.messages import BudgetExceededError, Entry, Note, Recorder, Task
+from mmbench.runs.engine.model_pool import ModelSlot
+from mmbench.runs.engine.worker import RunContext, Worker
 from mmbench.runs.engine.writer import Writer
 from mmbench.runs.planning.budget import Budget
-from mmbench.runs.storage.role_keys import part_of
+from mmbench.runs.storage.role_keys import role_key
 
 CONCURRENCY = 16
 log = logging.getLogger("mmbench")
@@ -31,11 +31,11 @@ class Stage(NamedTuple):
 
     title: str
     jobs: Sequence[Job]
-    parts: Mapping[str, Part]
+    parts: Mapping[str, ModelSlot]
     judge: str | None
 
 
-def twice(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
+def with_second_try(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
     """The stage, then once more those of its jobs that failed in it and had not failed before."""
     yield stage
     fresh = {job.number for job in stage.jobs if not job.tried}
@@ -44,7 +44,7 @@ def twice(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
     yield stage._replace(title="Trying again", jobs=again)
 
 
-class Crew(Protocol):
+class Executor(Protocol):
     """One or many workers."""
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
@@ -57,7 +57,7 @@ class Crew(Protocol):
 
 
 @dataclass(frozen=True)
-class _OwnProcess:
+class LocalExecutor:
     worker: Worker
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
@@ -72,11 +72,11 @@ class _OwnProcess:
 
 
 @dataclass
-class Driver:
+class Scheduler:
     writer: Writer
-    briefing: Briefing
+    briefing: RunContext
     budget: Budget
-    crew: Crew
+    executor: Executor
     chosen_concurrency: int | None
     linking: Linking | None
     references: Mapping[str, References]  # by arm; a worker gets only the passages
@@ -97,20 +97,20 @@ class Driver:
                 GRACE_SECONDS,
             )
 
-        run_to_end(work, wind_down)
+        run_sync(work, wind_down)
 
-    async def perform(self, stages: Iterable[Stage], cases: Mapping[str, Case]) -> None:
+    async def run_stages(self, stages: Iterable[Stage], cases: Mapping[str, Case]) -> None:
         async def do(job: Job) -> None:
             task = partial(self.task, job, cases[job.key.case_id])
-            await self.crew.do(task, partial(self.record, job))
+            await self.executor.do(task, partial(self.record, job))
 
-        async with aclosing(self.crew):
+        async with aclosing(self.executor):
             for stage in stages:
                 if stage.jobs:
                     if not self.budget.open:
-                        raise StoppedError(self.budget.why_closed)
+                        raise StoppedError(self.budget.stop_reason)
                     each = self.concurrency(part.model for part in stage.parts.values())
-                    at_once = await self.crew.prepare(stage, each)
+                    at_once = await self.executor.prepare(stage, each)
                     await self.each(stage.title, stage.jobs, do, at_once)
 
     async def each(
@@ -129,27 +129,27 @@ class Driver:
             try:
                 await do(job)
                 left -= 1
-            except OutOfFundsError:
+            except BudgetExceededError:
                 pass
 
         def may_start() -> bool:
             return self.budget.open if pays else not self.budget.interrupted
 
-        await work_through(title, jobs, attempt, at_once, may_start)
+        await map_concurrently(title, jobs, attempt, at_once, may_start)
         if left:
-            raise StoppedError(self.budget.why_closed)
+            raise StoppedError(self.budget.stop_reason)
 
     async def task(self, job: Job, case: Case) -> Task:
-        talk = await self.writer.consultation(job.number) if job.task else None
-        texts = None if talk else self.references.get(job.key.arm)
+        consultation = await self.writer.consultation(job.number) if job.task else None
+        texts = None if consultation else self.references.get(job.key.arm)
         passages = texts.closest_to(" ".join(case.sections.values())) if texts else ()
-        return Task(job, case, await self.writer.paid_calls(job.number), talk, passages)
+        return Task(job, case, await self.writer.paid_calls(job.number), consultation, passages)
 
     async def record(self, job: Job, entry: Entry) -> bool:
-        if isinstance(entry, PaidCall):
+        if isinstance(entry, CallRecord):
             reply = entry.reply
             tokens = reply.input_tokens, reply.cached_tokens, reply.output_tokens
-            self.budget.charge(part_of(job.key.arm, entry.role), *tokens)
+            self.budget.charge(role_key(job.key.arm, entry.role), *tokens)
         elif isinstance(entry, Note) and entry not in self._warned:
             self._warned.add(entry)
             log.warning(entry.text)

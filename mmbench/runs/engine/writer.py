@@ -11,13 +11,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.case import Case
 from mmbench.consultation.stored import read_stored
 from mmbench.consultation.transcript import Consultation, Ending
 from mmbench.errors import StoppedError
-from mmbench.files import exclusive
-from mmbench.runs.engine.call_cache import PaidCall
+from mmbench.files import lock_folder
+from mmbench.runs.engine.call_cache import CallRecord
 from mmbench.runs.engine.jobs import Job
 from mmbench.runs.engine.messages import Entry, Note, Played, Rated
 from mmbench.runs.storage import database
@@ -31,7 +31,7 @@ Found = TypeVar("Found")
 def locked(folder: Path) -> Iterator[sqlite3.Connection]:
     """The run's database, made if need be. No other process can write it meanwhile."""
     try:
-        with exclusive(folder), closing(database.connect(folder, "rwc")) as db:
+        with lock_folder(folder), closing(database.connect(folder, "rwc")) as db:
             if not database.format_version(db):
                 db.executescript(database.SCHEMA)
             yield db
@@ -39,14 +39,14 @@ def locked(folder: Path) -> Iterator[sqlite3.Connection]:
         raise StoppedError(f"cannot write to {folder}: {error}. Is the disk full?") from error
 
 
-def save_setup(db: sqlite3.Connection, setup: Setup) -> None:
-    db.execute("REPLACE INTO setup VALUES (1, ?)", (setup.model_dump_json(),))
+def save_manifest(db: sqlite3.Connection, manifest: RunManifest) -> None:
+    db.execute("REPLACE INTO setup VALUES (1, ?)", (manifest.model_dump_json(),))
 
 
 def _statement(job: Job, entry: Entry) -> tuple[Any, ...]:
     """SQL, then its values."""
     match entry:
-        case PaidCall(reply=reply):
+        case CallRecord(reply=reply):
             return (
                 "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(job.number, *entry.key),
@@ -92,13 +92,13 @@ class Writer:
         self._commit()
         self._db.execute("PRAGMA journal_mode = DELETE")
 
-    async def paid_calls(self, number: int) -> list[PaidCall]:
+    async def paid_calls(self, number: int) -> list[CallRecord]:
         rows = await self._read(
             "SELECT role, attempt, call, request_hash, body FROM replies WHERE consultation = ?",
             number,
         )
         return [
-            PaidCall(role, attempt, call, request_hash, read_stored(database.REPLY, body))
+            CallRecord(role, attempt, call, request_hash, read_stored(database.REPLY, body))
             for role, attempt, call, request_hash, body in rows
         ]
 
@@ -116,8 +116,8 @@ class Writer:
     async def save_link(self, row: tuple[str, str, str]) -> None:
         await self._write(database.SAVE_LINK, *row)
 
-    async def save_setup(self, setup: Setup) -> None:
-        await self._write("UPDATE setup SET body = ?", setup.model_dump_json())
+    async def save_setup(self, manifest: RunManifest) -> None:
+        await self._write("UPDATE setup SET body = ?", manifest.model_dump_json())
 
     async def save_facts(self, number: int, checker: str, found: FactCheck) -> None:
         body = to_json(database.FACTS, found)

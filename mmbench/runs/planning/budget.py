@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.errors import InputError
 from mmbench.models.settings import NamedModel, Prices
-from mmbench.runs.storage.role_keys import part_of
+from mmbench.runs.storage.role_keys import role_key
 
 
 def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Prices]:
@@ -31,20 +31,20 @@ class Budget:
     def of(
         cls,
         db: sqlite3.Connection,
-        setup: Setup,
+        manifest: RunManifest,
         paying: Mapping[str, NamedModel],
         limit: float | None,
     ) -> "Budget":
         """The limit is on the whole run, so that resuming does not renew it."""
-        budget = cls(limit, setup.prices)
+        budget = cls(limit, manifest.prices)
         if limit is None:
             return budget
         unpriced = {
             model.name
             for part, model in paying.items()
-            if model.settings.backend == "openai" and part not in setup.prices
+            if model.settings.backend == "openai" and part not in manifest.prices
         }
-        if unpriced or not setup.prices:
+        if unpriced or not manifest.prices:
             raise InputError(
                 f"--max-cost needs the prices of {', '.join(sorted(unpriced)) or 'a model'}. Set "
                 "prices = { input = ..., output = ... } under [models.NAME]; 0 if it is free."
@@ -54,7 +54,7 @@ class Budget:
                FROM replies JOIN consultations ON id = consultation
                GROUP BY arm, role, input_tokens IS NULL, output_tokens IS NULL"""
         ):
-            budget.charge(part_of(arm, role), *tokens)
+            budget.charge(role_key(arm, role), *tokens)
         return budget
 
     def charge(self, part: str, read: int | None, cached: int, written: int | None) -> None:
@@ -69,7 +69,7 @@ class Budget:
         return within and not self.interrupted
 
     @property
-    def why_closed(self) -> str:
+    def stop_reason(self) -> str:
         if self.interrupted:
             return "interrupted."
         if self.uncounted:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, Setup, Source
+from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, RunManifest, Source
 from mmbench.consultation.rubric import rubric_hashes
 from mmbench.models.backends import identify
 from mmbench.models.custom.load import source_digest
@@ -20,7 +20,7 @@ DIALOGUE_PROMPTS = ("doctor", "examiner", "panel", "patient", "retry", "team")
 ASSESSOR_PROMPTS = ("assessor", "facts", "qualify", "retry")
 
 
-def describe(plan: Plan, earlier: Setup | None) -> Setup:
+def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
     """A hub model keeps the revision that `earlier` recorded, even if the hub has moved on."""
     experiment, prompts = plan.experiment, plan.prompts
     earlier_arms = earlier.arms if earlier else {}
@@ -57,7 +57,7 @@ def describe(plan: Plan, earlier: Setup | None) -> Setup:
         pinned = earlier.assessors.get(name) if earlier else None
         assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
     temperaments = {key.temperament for key in plan.keys}
-    return Setup(
+    return RunManifest(
         mmbench_version=version("mmbench"),
         benchmark=experiment.benchmark,
         seed=experiment.seed,

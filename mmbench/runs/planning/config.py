@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
 from mmbench.benchmarks.manifest import Collaboration
 from mmbench.errors import InputError, suggestion
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, read_toml, validate
 from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings, NamedModel
 from mmbench.runs.planning.sharding import parse_shard
 from mmbench.settings_paths import FromFolder, Rule, by_name, rewritten
@@ -157,7 +157,7 @@ class Experiment(Settings):
         if ":" not in rest:
             hint = suggestion(rest, self.models)
             raise InputError(f"'{rest}' names no model{hint or f'; write {SPEC_FORMS}'}")
-        settings = validated(ModelSettings, {"model": rest}, "the model")
+        settings = validate(ModelSettings, {"model": rest}, "the model")
         short = settings.target.rstrip("/").rpartition(":" if settings.backend == "py" else "/")[2]
         return NamedModel(name or short, settings)
 
@@ -191,13 +191,13 @@ def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
     given = _anchored(read_toml(path), path.parent) if path else {}
     overrides = {key: value for key, value in overrides.items() if value is not None}
     # Checked alone first, so that the file is not blamed for them. Its `ray` may go with `workers`.
-    validated(Experiment, _without(overrides, "workers"), "the settings")
+    validate(Experiment, _without(overrides, "workers"), "the settings")
     if "doctors" in overrides:
         given.pop("arms", None)
     for key in ("cues", "references"):
         if key in overrides and isinstance(given.get("arms"), list):
             given["arms"] = [_without(arm, key) for arm in given["arms"]]
-    return validated(Experiment, given | overrides, path or "the settings")
+    return validate(Experiment, given | overrides, path or "the settings")
 
 
 def _without(table: Any, key: str) -> Any:

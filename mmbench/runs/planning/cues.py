@@ -9,7 +9,7 @@ from mmbench.cases.cues import Cue, Prediction, read_cues
 from mmbench.cases.photos import Photo
 from mmbench.cnn.checkpoint import Checkpoint, open_checkpoint
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import digest
 
 Cues = dict[str, tuple[Cue, ...]]
@@ -114,7 +114,7 @@ def vet(source: CueSource, new: Sequence[Case], allow_overlap: bool) -> list[str
             advice = (
                 "Its cues would inflate the scores. Train without these, or pass --allow-overlap."
             )
-            raise FaultyFileError(source.path, [advice, *faults])
+            raise InvalidFileError(source.path, [advice, *faults])
         notes.append(
             f"The classifier behind {source.path.name} learned from photos of this run, or "
             "near-copies. Scores with its cues run high."

@@ -15,17 +15,17 @@ from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.subset import pick
 from mmbench.consultation.transcript import EXAMINER, PATIENT
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.models.settings import REFERENCE, NamedModel
 from mmbench.runs.planning.arms import PlannedArm, plan_arms
 from mmbench.runs.planning.check_cases import case_faults, fixed_temperaments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
 from mmbench.runs.planning.sharding import shard_of
-from mmbench.runs.storage.role_keys import assessor_part, part_of
+from mmbench.runs.storage.role_keys import assessor_key, role_key
 from mmbench.scoring.record import Key
 
-MOST_CONSULTATIONS = 2_000_000
+MAX_CONSULTATIONS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Plan:
     def models(self) -> dict[str, NamedModel]:
         """By their part."""
         models = {
-            part_of(name, role): model
+            role_key(name, role): model
             for name, arm in self.arms.items()
             for role, model in arm.models.items()
         }
@@ -73,7 +73,7 @@ class Plan:
         if self.patient:
             models[PATIENT] = self.patient
         if self.assessor:
-            models[assessor_part(self.assessor.name)] = self.assessor
+            models[assessor_key(self.assessor.name)] = self.assessor
         return models
 
 
@@ -105,13 +105,13 @@ def make_plan(experiment: Experiment) -> Plan:
             revision = None if doctor.target else store.revision
             try:
                 offered = open_cases(doctor.target or source, split="all", revision=revision)
-            except FaultyFileError as error:
+            except InvalidFileError as error:
                 whose = f"{error.source}, which the reference doctor learns from,"
-                raise FaultyFileError(whose, error.faults) from None
+                raise InvalidFileError(whose, error.faults) from None
             training[doctor.model] = choose_training(offered, store)
     size = len(cases) * len(arms) * experiment.repeats * max(len(temperaments), 1)
-    if size > MOST_CONSULTATIONS:
-        raise InputError(f"{size:,} consultations are past the limit of {MOST_CONSULTATIONS:,}")
+    if size > MAX_CONSULTATIONS:
+        raise InputError(f"{size:,} consultations are past the limit of {MAX_CONSULTATIONS:,}")
     shard = None
     if numbers := experiment.shard_numbers:
         shard = Shard(number=numbers[0], of=numbers[1], cases=len(cases))
@@ -195,4 +195,4 @@ def _check_cases(
 
     variants = dict.fromkeys(arm.variant for arm in arms.values())
     if faults := case_faults(cases, benchmark, variants, temperaments, cue_faults):
-        raise FaultyFileError(store.source, faults)
+        raise InvalidFileError(store.source, faults)

@@ -5,18 +5,18 @@ import sqlite3
 from collections.abc import Iterator
 
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.templates import fixed_texts
 
 
-def recorded_prompts(setup: Setup) -> Iterator[tuple[str, str]]:
+def recorded_prompts(manifest: RunManifest) -> Iterator[tuple[str, str]]:
     """The name and hash of each prompt: those of the dialogues, then each assessor's."""
-    yield from setup.prompts.items()
-    for identity in setup.assessors.values():
+    yield from manifest.prompts.items()
+    for identity in manifest.assessors.values():
         yield from identity.get("prompts", {}).items()
 
 
-def as_begun(prompts: Prompts, earlier: Setup | None, assessor: str | None) -> Prompts:
+def as_begun(prompts: Prompts, earlier: RunManifest | None, assessor: str | None) -> Prompts:
     """The prompts with the run's own copy of each built-in one, which a release may have edited."""
     if earlier is None:
         return prompts
@@ -28,7 +28,7 @@ def as_begun(prompts: Prompts, earlier: Setup | None, assessor: str | None) -> P
     )
 
 
-def unused_prompts(db: sqlite3.Connection, old: Setup, new: Setup) -> set[str]:
+def unused_prompts(db: sqlite3.Connection, old: RunManifest, new: RunManifest) -> set[str]:
     """The hashes of prompts that `new` replaces, and whose text is in no stored request."""
     now = set(recorded_prompts(new))
     names = {name for name, _ in now}

@@ -5,16 +5,16 @@ import re
 from mmbench.errors import InputError
 from mmbench.files import digest
 
-MOST_SHARDS = 10_000
+MAX_SHARDS = 10_000
 
 
 def parse_shard(given: str) -> tuple[int, int]:
     """(I, N). Shard 0 is shard N, so that job arrays may count from either 0 or 1."""
     if found := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", given):
         number, of = map(int, found.groups())
-        if number <= of and 1 <= of <= MOST_SHARDS:
+        if number <= of and 1 <= of <= MAX_SHARDS:
             return number or of, of
-    raise InputError(f"a shard is I/N, such as 2/8, with I up to N and N up to {MOST_SHARDS:,}")
+    raise InputError(f"a shard is I/N, such as 2/8, with I up to N and N up to {MAX_SHARDS:,}")
 
 
 def shard_of(case_id: str, of: int) -> int:

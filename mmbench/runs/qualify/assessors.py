@@ -4,23 +4,23 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmbench.benchmarks.three_md.authors_results import Result
+from mmbench.benchmarks.three_md.authors_results import AuthorsResult
 from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.cases.store import open_store
 from mmbench.consultation.rubric import score_on
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
-from mmbench.errors import FaultyFileError, InputError, suggestion
+from mmbench.errors import InputError, InvalidFileError, suggestion
 from mmbench.files import digest, read_toml
 from mmbench.runs.assess import assess_run
-from mmbench.runs.engine.writer import locked, save_setup
+from mmbench.runs.engine.writer import locked, save_manifest
 from mmbench.runs.import_results import store_results
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.storage import database
-from mmbench.runs.storage.read import StoredRun, earlier_setup, read_run
+from mmbench.runs.storage.read import StoredRun, earlier_manifest, read_run
 from mmbench.runs.storage.shards import folders_of
 from mmbench.scoring.diagnosis import TOLD
-from mmbench.scoring.human_ratings import Mark, Scores, kappa_among, kappas, mean_kappa
+from mmbench.scoring.human_ratings import HumanRating, Scores, kappa_among, kappas, mean_kappa
 from mmbench.scoring.record import Key
 from mmbench.stats.scores import f1
 from mmbench.tables.write import write_table
@@ -29,13 +29,13 @@ PAIRS = Path(__file__).with_name("assessor_pairs.toml")
 WHOLE = "whole"
 PASSING_SHARE = 0.75
 PASSING_KAPPA = 0.4  # where moderate agreement begins
-FEWEST_RATED, FEWEST_CRITERIA, SCORED_SHARE = 10, 4, 0.9
+MIN_RATED, MIN_CRITERIA, SCORED_SHARE = 10, 4, 0.9
 Verdict = dict[str, Any]
 
 
 def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
     """A pair is right if the whole dialogue outscores its twin on the criterion that differs."""
-    if earlier_setup(folder) is None:
+    if earlier_manifest(folder) is None:
         _store_pairs(folder)
     own_cases = {"cases": str(folder / "cases.jsonl"), "cases_revision": None, "split": "all"}
     chosen = experiment.model_copy(update={"embedder": NONE, **own_cases})
@@ -55,7 +55,7 @@ def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
 
 
 def _store_pairs(folder: Path) -> None:
-    results: dict[str, dict[str, Result]] = {}
+    results: dict[str, dict[str, AuthorsResult]] = {}
     rows = []
     for number, dialogue in enumerate(read_toml(PAIRS)["dialogues"]):
         opening = dialogue["complaint"]
@@ -65,15 +65,15 @@ def _store_pairs(folder: Path) -> None:
             turns = [Turn(PATIENT, DOCTOR, opening)]
             for said, reply in filter(None, (dialogue["steps"] | changes).values()):
                 turns += [Turn(DOCTOR, PATIENT, said), Turn(PATIENT, DOCTOR, reply)]
-            talk = Consultation(tuple(turns), Ending.COMPLETED)
-            results.setdefault(arm, {})[str(number)] = Result(talk, None)
+            consultation = Consultation(tuple(turns), Ending.COMPLETED)
+            results.setdefault(arm, {})[str(number)] = AuthorsResult(consultation, None)
     write_table(rows, folder / "cases.jsonl", "jsonl")
     store = open_store(folder / "cases.jsonl", diagnoses=load_diagnoses(), temperaments=())
     store_results(results, store, folder)
 
 
 def try_against_people(
-    experiment: Experiment, folder: Path, marks: Sequence[Mark], source: Path
+    experiment: Experiment, folder: Path, marks: Sequence[HumanRating], source: Path
 ) -> Verdict:
     """Only the consultations that people rated are assessed."""
     if any(mark.kind.casefold() == "simulated" for mark in marks):
@@ -84,12 +84,12 @@ def try_against_people(
     rated |= {key for _, key in texts}
     assess_run(folder, experiment.model_copy(update={"embedder": NONE}), only=rated)
     run, name = read_run(folder), str(experiment.assessor_name)
-    judge: dict[str, dict[Hashable, Hashable]] = {}
+    assessor: dict[str, dict[Hashable, Hashable]] = {}
     told = {}
     for record in run.records:
         if record.key in rated and (rating := record.rating(name, MINI_CEX.name)):
             for criterion, score in rating.scores.items():
-                judge.setdefault(criterion, {})[record.key] = score
+                assessor.setdefault(criterion, {})[record.key] = score
         if (read := record.rating(name, TOLD)) and not read.failure:
             told[record.key] = read.diagnoses
     diagnoses = DiagnosisList(run.setup.diagnoses)
@@ -100,16 +100,11 @@ def try_against_people(
     ]
     asked = [r.rating(name, MINI_CEX.name) for r in run.records if r.key in rated]
     finished = not any(rating and rating.failure == "server_failed" for rating in asked)
-    kappa = mean_kappa([kappas(judge, person) for person in people.values()])
-    scored = len(next(iter(judge.values()), {}))
-    covered = {name for person in people.values() for name in kappas(judge, person)}
+    kappa = mean_kappa([kappas(assessor, person) for person in people.values()])
+    scored = len(next(iter(assessor.values()), {}))
+    covered = {name for person in people.values() for name in kappas(assessor, person)}
     passed: bool | None = None
-    if (
-        finished
-        and kappa is not None
-        and len(rated) >= FEWEST_RATED
-        and len(covered) >= FEWEST_CRITERIA
-    ):
+    if finished and kappa is not None and len(rated) >= MIN_RATED and len(covered) >= MIN_CRITERIA:
         passed = kappa >= PASSING_KAPPA and scored >= SCORED_SHARE * len(rated)
     found = {
         "method": "ratings",
@@ -126,7 +121,7 @@ def try_against_people(
 
 
 def _by_rater(
-    marks: Sequence[Mark], run: StoredRun, path: Path
+    marks: Sequence[HumanRating], run: StoredRun, path: Path
 ) -> tuple[Scores, dict[tuple[str, Key], str]]:
     """People's scores, and the diagnoses that they read off."""
     keys: dict[tuple[str, str], list[Key]] = {}
@@ -162,7 +157,7 @@ def _by_rater(
             if given.setdefault(meant[0], score) != score:
                 faults.append(f"{mark.place}: {mark.rater} gave this another score above")
     if faults:
-        raise FaultyFileError(path, faults)
+        raise InvalidFileError(path, faults)
     return scores, texts
 
 
@@ -179,10 +174,10 @@ def record_verdict(folder: Path, verdict: Verdict) -> None:
 
 def _record_verdict(folder: Path, verdict: Verdict) -> None:
     with locked(folder) as db, db:
-        setup = database.stored_setup(db)
-        assert setup is not None
-        earlier = setup.qualifications.get(verdict["identity"], {})
+        manifest = database.stored_manifest(db)
+        assert manifest is not None
+        earlier = manifest.qualifications.get(verdict["identity"], {})
         outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
         if verdict["passed"] is not None and not outranked:
-            setup.qualifications[verdict["identity"]] = verdict
-            save_setup(db, setup)
+            manifest.qualifications[verdict["identity"]] = verdict
+            save_manifest(db, manifest)

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.openai.credentials import OPENAI_KEY, default_url
 from mmbench.models.settings import NamedModel
-from mmbench.runs.engine.model_pool import Part
+from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
 
 CONNECT_SECONDS = 5
@@ -89,7 +89,7 @@ class Placement(NamedTuple):
 
 
 def place(
-    parts: Iterable[Part], nodes: Sequence[Mapping[str, float]], workers: int | None
+    parts: Iterable[ModelSlot], nodes: Sequence[Mapping[str, float]], workers: int | None
 ) -> Placement:
     """By default, as many workers as the GPUs hold, or else one on each node."""
     local = [part for part in parts if part.model.settings.backend != "openai"]
@@ -124,7 +124,7 @@ def place(
     return Placement(workers, max(1, int(min(node["CPU"] for node in nodes)) // each_node), gpus)
 
 
-def share_of(part: Part, workers: int) -> Part:
+def share_of(part: ModelSlot, workers: int) -> ModelSlot:
     """A server's limits hold for all the workers together, and its address is the driver's."""
     settings = part.model.settings
     if settings.backend != "openai":

@@ -14,7 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from mmbench.errors import InputError, MmbenchError, StoppedError
 from mmbench.runs.engine.messages import Recorder, Task
 from mmbench.runs.engine.scheduler import Stage
-from mmbench.runs.engine.worker import Briefing
+from mmbench.runs.engine.worker import RunContext
 from mmbench.runs.ray.cluster import place, share_of
 from mmbench.runs.ray.worker import RayWorker
 
@@ -27,7 +27,7 @@ class _LostError(Exception):
 
 
 @dataclass(eq=False)
-class _Member:
+class _WorkerHandle:
     handle: Any
     busy: int = 0
 
@@ -41,11 +41,11 @@ async def _result(call: Awaitable[Any]) -> Any:
         raise _LostError(str(error).strip()[-600:]) from None
 
 
-class RayCrew:
-    def __init__(self, briefing: Briefing, workers: int | None) -> None:
-        self._briefing, self._chosen_workers = briefing, workers
+class RayExecutor:
+    def __init__(self, briefing: RunContext, workers: int | None) -> None:
+        self._context, self._chosen_workers = briefing, workers
         self._handles: list[Any] = []
-        self._hiring: list[asyncio.Task[None]] = []
+        self._starting: list[asyncio.Task[None]] = []
         self._tickets = count()
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
@@ -59,12 +59,12 @@ class RayCrew:
         workers = min(placement.workers, len(stage.jobs), *filter(None, places))
         self._placement = placement._replace(workers=workers)
         self._stage, self._concurrency, self._deaths = stage, concurrency, 0
-        self._ready: list[_Member] = []
+        self._ready: list[_WorkerHandle] = []
         self._failure: Exception | None = None
         self._changed = asyncio.Condition()
         log.info("Asking Ray for %d workers, each with %d CPUs and %g GPUs.", *self._placement)
         for _ in range(self._placement.workers):
-            self._hiring.append(asyncio.create_task(self._hire()))
+            self._starting.append(asyncio.create_task(self._hire()))
         return self._placement.workers * concurrency
 
     async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
@@ -78,14 +78,14 @@ class RayCrew:
                 if member in self._ready:
                     self._ready.remove(member)
                     self._bury(member.handle, lost)
-                    self._hiring.append(asyncio.create_task(self._hire()))
+                    self._starting.append(asyncio.create_task(self._hire()))
             finally:
                 member.busy -= 1
                 await self._announce_change()
 
     async def aclose(self) -> None:
-        while self._hiring:
-            self._hiring.pop().cancel()
+        while self._starting:
+            self._starting.pop().cancel()
         while self._handles:
             ray.kill(self._handles.pop())
 
@@ -100,8 +100,8 @@ class RayCrew:
         while entry is not None:
             entry = await _result(handle.go_on.remote(ticket, await record(entry)))
 
-    async def _least_busy(self) -> _Member:
-        def free() -> list[_Member]:
+    async def _least_busy(self) -> _WorkerHandle:
+        def free() -> list[_WorkerHandle]:
             return [member for member in self._ready if member.busy < self._concurrency]
 
         async with self._changed:
@@ -126,7 +126,7 @@ class RayCrew:
             self._failure = error
         await self._announce_change()
 
-    async def _start(self) -> _Member | None:
+    async def _start(self) -> _WorkerHandle | None:
         workers, cpus, gpus = self._placement
         actor: Any = ray.remote(RayWorker)
         handle = actor.options(
@@ -136,7 +136,7 @@ class RayCrew:
             scheduling_strategy="SPREAD",
         ).remote()
         self._handles.append(handle)
-        briefing, stage = self._briefing, self._stage
+        briefing, stage = self._context, self._stage
         parts = {name: share_of(part, workers) for name, part in stage.parts.items()}
         given = (briefing.setup, briefing.prompts.sources, briefing.personas, parts, stage.judge)
         try:
@@ -144,7 +144,7 @@ class RayCrew:
         except _LostError as lost:
             self._bury(handle, lost)
             return None
-        return _Member(handle)
+        return _WorkerHandle(handle)
 
     def _bury(self, handle: Any, lost: _LostError) -> None:
         ray.kill(handle)  # it may only be out of reach, and must not go on paying

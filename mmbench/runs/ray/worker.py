@@ -12,14 +12,14 @@ from pathlib import Path
 
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
-from mmbench.files import differences
+from mmbench.files import diff_mappings
 from mmbench.models.backends import identify
 from mmbench.runs.engine.messages import Entry, Task
-from mmbench.runs.engine.model_pool import Part
-from mmbench.runs.engine.worker import Briefing, Worker
+from mmbench.runs.engine.model_pool import ModelSlot
+from mmbench.runs.engine.worker import RunContext, Worker
 from mmbench.templates import SUFFIX
 
 
@@ -45,11 +45,11 @@ class RayWorker:
 
     async def prepare(
         self,
-        setup: Setup,
+        manifest: RunManifest,
         prompts: Mapping[str, str],
         personas: Mapping[str, Persona],
-        parts: Mapping[str, Part],
-        judge: str | None,
+        parts: Mapping[str, ModelSlot],
+        assessor: str | None,
         driver_version: str,
     ) -> None:
         if version("mmbench") != driver_version:
@@ -57,13 +57,13 @@ class RayWorker:
         for model, identity, _, histories in parts.values():
             here = {} if histories else identify(model.settings, identity)
             recorded = {key: identity.get(key) for key in here}
-            for change in differences(recorded, here, model.name, "{} here, {} there"):
+            for change in diff_mappings(recorded, here, model.name, "{} here, {} there"):
                 raise InputError(f"a Ray worker's model is not the driver's: {change}")
         with tempfile.TemporaryDirectory() as folder:
             for name, text in prompts.items():
                 Path(folder, name + SUFFIX).write_text(text, encoding="utf-8")
-            self._worker = Worker(Briefing(setup, Prompts(Path(folder)), personas))
-        await self._worker.prepare(parts, judge)
+            self._worker = Worker(RunContext(manifest, Prompts(Path(folder)), personas))
+        await self._worker.prepare(parts, assessor)
 
     async def begin(self, ticket: int, task: Task, photo: bytes | None) -> Entry | None:
         underway = self._underway[ticket] = _Underway()

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmbench.benchmarks.manifest import Setup
-from mmbench.errors import FaultyFileError
-from mmbench.files import differences
+from mmbench.benchmarks.manifest import RunManifest
+from mmbench.errors import InvalidFileError
+from mmbench.files import diff_mappings
 
 ADVICE = "Restore these, or choose a new --out."
 RENAMING = "Restore these, give the changed doctor or assessor a new NAME=, or choose a new --out."
@@ -15,7 +15,7 @@ ASKED_WITH = {"failure-kinds": "report-grades"}
 
 
 @dataclass(frozen=True)
-class InUse:
+class StoredResults:
     """What stored results rest on. The rest may still change, as after a refused first call."""
 
     arms: set[str] = field(default_factory=set)
@@ -31,10 +31,12 @@ def refuse_if_changed(run: object, changes: list[str]) -> None:
         # A new name sets an arm or an assessor apart, but not what all of them share.
         own = all(line.startswith(("arm '", "assessor '")) for line in changes)
         advice = RENAMING if own else ADVICE
-        raise FaultyFileError(f"{run}, made with other settings,", [*changes, advice])
+        raise InvalidFileError(f"{run}, made with other settings,", [*changes, advice])
 
 
-def setup_changes(old: Setup, new: Setup, in_use: InUse, unused: Collection[str] = ()) -> list[str]:
+def manifest_changes(
+    old: RunManifest, new: RunManifest, in_use: StoredResults, unused: Collection[str] = ()
+) -> list[str]:
     """How `new` departs from what results rest on. `unused` holds hashes of old prompts."""
     if not in_use.arms:
         return []
@@ -42,7 +44,7 @@ def setup_changes(old: Setup, new: Setup, in_use: InUse, unused: Collection[str]
     lines: list[str] = []
     for key in filter(after.__contains__, before):
         if not isinstance(before[key], _Hash):
-            lines += differences(before[key], after[key], key)
+            lines += diff_mappings(before[key], after[key], key)
         elif before[key] != after[key] and before[key] not in unused:
             lines.append(f"{key} has changed since the run began")
     return lines
@@ -52,36 +54,40 @@ class _Hash(str):
     """The hash of a text, which would tell a reader nothing."""
 
 
-def _fixed(setup: Setup, in_use: InUse) -> dict[str, Any]:
+def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
     fixed: dict[str, Any] = {
-        "benchmark": setup.benchmark,
-        "seed": setup.seed,
-        "imported": any(arm.imported for arm in setup.arms.values()),
-        "list of diagnoses": dict(enumerate((each.name for each in setup.diagnoses), 1)),
+        "benchmark": manifest.benchmark,
+        "seed": manifest.seed,
+        "imported": any(arm.imported for arm in manifest.arms.values()),
+        "list of diagnoses": dict(enumerate((each.name for each in manifest.diagnoses), 1)),
     }
-    fixed |= {f"prompt {name}.jinja": _Hash(digest) for name, digest in setup.prompts.items()}
-    fixed |= {f"arm '{n}'": arm.model_dump() for n, arm in setup.arms.items() if n in in_use.arms}
-    for name in sorted(in_use.assessors & setup.assessors.keys()):
+    fixed |= {f"prompt {name}.jinja": _Hash(digest) for name, digest in manifest.prompts.items()}
+    fixed |= {
+        f"arm '{n}'": arm.model_dump() for n, arm in manifest.arms.items() if n in in_use.arms
+    }
+    for name in sorted(in_use.assessors & manifest.assessors.keys()):
         # Prompts go one by one, so that one which a later release adds is no change.
-        identity = dict(setup.assessors[name])
+        identity = dict(manifest.assessors[name])
         prompts = identity.pop("prompts", {})
         fixed[f"assessor '{name}'"] = identity
         fixed |= {f"assessor '{name}' prompt {n}.jinja": _Hash(h) for n, h in prompts.items()}
-        for rubric, digest in setup.rubrics.get(name, {}).items():
+        for rubric, digest in manifest.rubrics.get(name, {}).items():
             if (name, ASKED_WITH.get(rubric, rubric)) in in_use.tasks:
                 fixed[f"assessor '{name}' rubric {rubric}"] = _Hash(digest)
-    if setup.patient and in_use.temperaments:
+    if manifest.patient and in_use.temperaments:
         fixed |= {
-            "patient": setup.patient,
-            "examiner": setup.examiner,
-            "max_utterances": setup.max_utterances,
-            "end_marker": setup.end_marker,
+            "patient": manifest.patient,
+            "examiner": manifest.examiner,
+            "max_utterances": manifest.max_utterances,
+            "end_marker": manifest.end_marker,
         }
-        fixed |= {f"persona {n}": p for n, p in setup.personas.items() if n in in_use.temperaments}
+        fixed |= {
+            f"persona {n}": p for n, p in manifest.personas.items() if n in in_use.temperaments
+        }
     return fixed
 
 
-def code_changes(old: Setup, new: Setup, in_use: InUse) -> list[str]:
+def code_changes(old: RunManifest, new: RunManifest, in_use: StoredResults) -> list[str]:
     """Only noted: a bug in the user's code must be mendable without losing the run."""
     return [
         f"The code of {spec} was edited after this run began. Results from before the edit stand; "
@@ -91,7 +97,7 @@ def code_changes(old: Setup, new: Setup, in_use: InUse) -> list[str]:
     ]
 
 
-def merged(old: Setup, new: Setup, in_use: InUse) -> Setup:
+def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -> RunManifest:
     """The new setup, together with the parts of the old one that results rest on."""
     if not in_use.arms:
         return new

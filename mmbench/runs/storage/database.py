@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
-from mmbench.cases.medical_record import Chart
+from mmbench.cases.medical_record import MedicalRecord
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
 from mmbench.diagnoses.icd.link import Link
@@ -62,7 +62,7 @@ RATING = TypeAdapter(Rating)
 FLAGS = TypeAdapter(tuple[Flag, ...])
 FACTS = TypeAdapter(FactCheck)
 LINK = TypeAdapter(Link)
-CHART = TypeAdapter(Chart)
+CHART = TypeAdapter(MedicalRecord)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])
 
@@ -120,9 +120,9 @@ def format_version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def stored_setup(db: sqlite3.Connection) -> Setup | None:
+def stored_manifest(db: sqlite3.Connection) -> RunManifest | None:
     row = db.execute("SELECT body FROM setup").fetchone() if format_version(db) else None
-    return Setup.model_validate_json(row[0]) if row else None
+    return RunManifest.model_validate_json(row[0]) if row else None
 
 
 @contextmanager

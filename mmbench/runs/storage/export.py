@@ -23,8 +23,8 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
     assessor = run.assessor(None)
     auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
     for record in run.records:
-        talk = record.consultation
-        conclusion = talk.conclusion if talk else None
+        consultation = record.consultation
+        conclusion = consultation.conclusion if consultation else None
         told = record.rating(assessor, TOLD) if assessor else None
         outcome = status_of(record).outcome
         missed: list[str] | None = [] if outcome is Outcome.NOT_ANSWERED else None
@@ -43,13 +43,13 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "diagnoses": list(record.case.diagnoses),
             "ending": record.ending,
             "outcome": outcome.value,
-            "detail": talk.detail if talk else "",
+            "detail": consultation.detail if consultation else "",
             "told": as_told if assessor and not chart and not arm.panel else None,
             "filed": list(read(as_filed)) if conclusion else missed,
-            "turns": [asdict(turn) for turn in talk.turns] if talk else [],
+            "turns": [asdict(turn) for turn in consultation.turns] if consultation else [],
             "conclusion": asdict(conclusion) if conclusion else None,
-            "rounds": talk.rounds if talk else None,
-            "consensus": talk.consensus if talk else None,
+            "rounds": consultation.rounds if consultation else None,
+            "consensus": consultation.consensus if consultation else None,
             "links": [
                 {"kind": kind, "name": name, **asdict(link)}
                 for kind, name, link in record.named_links()

@@ -6,10 +6,10 @@ from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
-from mmbench.benchmarks.manifest import Setup, Shard
-from mmbench.errors import FaultyFileError, InputError
-from mmbench.files import differences
-from mmbench.runs.storage.compatibility import InUse, merged, setup_changes
+from mmbench.benchmarks.manifest import RunManifest, Shard
+from mmbench.errors import InputError, InvalidFileError
+from mmbench.files import diff_mappings
+from mmbench.runs.storage.compatibility import StoredResults, manifest_changes, merge_manifests
 from mmbench.runs.storage.database import FILE_NAME
 from mmbench.runs.storage.shards import shards_in
 
@@ -17,11 +17,11 @@ NUMBERS_SHOWN = 20
 ADVICE = "Run the odd shard again with the others' settings, or move it to another folder."
 
 
-class Piece(NamedTuple):
+class ShardFile(NamedTuple):
     """One started file of a run: a shard, or all of an undivided run."""
 
     folder: Path
-    setup: Setup
+    setup: RunManifest
 
     @property
     def shard(self) -> Shard:
@@ -29,12 +29,12 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Joined:
+class MergedRun:
     """`gaps` say what the scores do not cover, and `notes` what else sets the shards apart."""
 
     folder: Path
-    setup: Setup
-    pieces: Sequence[Piece]
+    setup: RunManifest
+    pieces: Sequence[ShardFile]
     gaps: list[str]
     notes: list[str]
 
@@ -58,9 +58,9 @@ def files_by_run(named: Sequence[Path]) -> dict[Path, list[Path]]:
     return dict(runs.values())
 
 
-def join(found: Mapping[Path, Sequence[Piece]]) -> list[Joined]:
+def merge_shards(found: Mapping[Path, Sequence[ShardFile]]) -> list[MergedRun]:
     """Shards under one folder must fit. Those under several are joined where they do."""
-    runs: list[Joined] = []
+    runs: list[MergedRun] = []
     for folder, pieces in found.items():
         if not pieces:
             raise InputError(f"the run in {folder} has not started yet")
@@ -74,14 +74,14 @@ def join(found: Mapping[Path, Sequence[Piece]]) -> list[Joined]:
     return runs
 
 
-def _completes(run: Joined, other: Joined) -> bool:
+def _completes(run: MergedRun, other: MergedRun) -> bool:
     """With no common folder to vouch for them, they must have the very same plan too."""
 
-    def plan(each: Joined) -> object:
-        setup = each.setup
+    def plan(each: MergedRun) -> object:
+        manifest = each.setup
         return (
-            (each.pieces[0].shard.of, _planned(each.pieces), setup.source.store),
-            (setup.source.revision, set(setup.arms), setup.temperament_choices),
+            (each.pieces[0].shard.of, _planned(each.pieces), manifest.source.store),
+            (manifest.source.revision, set(manifest.arms), manifest.temperament_choices),
         )
 
     taken = {piece.shard.number for piece in run.pieces}
@@ -92,30 +92,32 @@ def _completes(run: Joined, other: Joined) -> bool:
     )
 
 
-def _joined(folder: Path, pieces: Sequence[Piece]) -> Joined:
+def _joined(folder: Path, pieces: Sequence[ShardFile]) -> MergedRun:
     pieces = sorted(pieces, key=lambda piece: piece.shard.number)
     if len(pieces) == 1:
-        return Joined(folder, pieces[0].setup, pieces, list(_gaps(folder, pieces)), [])
+        return MergedRun(folder, pieces[0].setup, pieces, list(_gaps(folder, pieces)), [])
     if faults := list(_misfits(pieces)):
-        raise FaultyFileError(f"{folder}, whose shards differ,", [*faults, ADVICE])
+        raise InvalidFileError(f"{folder}, whose shards differ,", [*faults, ADVICE])
     # An empty shard has no results, so it has no say in the settings.
     setups = [p.setup for p in pieces if p.setup.source.cases] or [pieces[0].setup]
-    setup = reduce(_union, setups)
+    manifest = reduce(_union, setups)
     disputed = sorted(
-        {part for s in setups for part, price in s.prices.items() if price != setup.prices[part]}
+        {part for s in setups for part, price in s.prices.items() if price != manifest.prices[part]}
     )
     cases = sum(each.source.cases for each in setups)
     whole = {
         "shard": None,
-        "source": setup.source.model_copy(update={"cases": cases}),
-        "prices": {part: price for part, price in setup.prices.items() if part not in disputed},
+        "source": manifest.source.model_copy(update={"cases": cases}),
+        "prices": {part: price for part, price in manifest.prices.items() if part not in disputed},
     }
     notes = [f"The shards of {folder} {note}" for note in _notes(setups, disputed)]
-    return Joined(folder, setup.model_copy(update=whole), pieces, [*_gaps(folder, pieces)], notes)
+    return MergedRun(
+        folder, manifest.model_copy(update=whole), pieces, [*_gaps(folder, pieces)], notes
+    )
 
 
-def _misfits(pieces: Sequence[Piece]) -> Iterator[str]:
-    first, numbered = pieces[0], dict[int, Piece]()
+def _misfits(pieces: Sequence[ShardFile]) -> Iterator[str]:
+    first, numbered = pieces[0], dict[int, ShardFile]()
     for piece in pieces:
         if piece.shard.of != first.shard.of:
             yield (
@@ -134,31 +136,31 @@ def _misfits(pieces: Sequence[Piece]) -> Iterator[str]:
             so_far = _union(so_far, piece.setup) if so_far else piece.setup
 
 
-def _all_of(*setups: Setup) -> InUse:
-    return InUse(
-        arms={name for setup in setups for name in setup.arms},
-        temperaments={name for setup in setups for name in setup.personas},
-        assessors={name for setup in setups for name in setup.assessors},
+def _all_of(*setups: RunManifest) -> StoredResults:
+    return StoredResults(
+        arms={name for manifest in setups for name in manifest.arms},
+        temperaments={name for manifest in setups for name in manifest.personas},
+        assessors={name for manifest in setups for name in manifest.assessors},
     )
 
 
-def _conflicts(old: Setup, new: Setup) -> list[str]:
+def _conflicts(old: RunManifest, new: RunManifest) -> list[str]:
     """A shard may lag behind the others in an arm or an assessor, but must share one with them."""
-    found = setup_changes(old, new, _all_of(old, new))
-    found += differences(old.source.split, new.source.split, "split")
+    found = manifest_changes(old, new, _all_of(old, new))
+    found += diff_mappings(old.source.split, new.source.split, "split")
     for label, ours, theirs in [
         ("arms", list(old.arms), list(new.arms)),
         ("assessors", old.full_assessors, new.full_assessors),
         ("temperament", old.temperament_choices, new.temperament_choices),
     ]:
         if ours and theirs and set(ours).isdisjoint(theirs):
-            found += differences(", ".join(ours), ", ".join(theirs), label)
+            found += diff_mappings(", ".join(ours), ", ".join(theirs), label)
     return found
 
 
-def _union(old: Setup, new: Setup) -> Setup:
+def _union(old: RunManifest, new: RunManifest) -> RunManifest:
     rated_all = {*old.full_assessors, *new.full_assessors}
-    both = merged(old, new, _all_of(old, new))
+    both = merge_manifests(old, new, _all_of(old, new))
     return both.model_copy(
         update={
             "source": old.source,
@@ -170,28 +172,28 @@ def _union(old: Setup, new: Setup) -> Setup:
     )
 
 
-def _notes(setups: Sequence[Setup], disputed_prices: Sequence[str]) -> Iterator[str]:
+def _notes(setups: Sequence[RunManifest], disputed_prices: Sequence[str]) -> Iterator[str]:
     if disputed_prices:
         yield f"give different prices for {', '.join(disputed_prices)}, so that cost is unknown."
-    sources = [setup.source for setup in setups]
+    sources = [manifest.source for manifest in setups]
     stores = dict.fromkeys(s.store + (f" at {s.revision}" if s.revision else "") for s in sources)
     if len(stores) > 1:
         yield f"read their cases from {' and '.join(list(stores)[:2])}. Check that these are alike."
-    checkers = [setup.fact_checker for setup in setups if setup.fact_checker]
+    checkers = [manifest.fact_checker for manifest in setups if manifest.fact_checker]
     if any(checker != checkers[0] for checker in checkers):
         yield "checked the patient's facts with different models. Only the first one's are counted."
-    versions = {pair for setup in setups for pair in setup.own_code.items()}
+    versions = {pair for manifest in setups for pair in manifest.own_code.items()}
     for spec in dict(sorted(versions, key=str)):
         if sum(name == spec for name, _ in versions) > 1:
             yield f"ran different versions of the code of {spec}."
 
 
-def _planned(pieces: Sequence[Piece]) -> int:
+def _planned(pieces: Sequence[ShardFile]) -> int:
     return max(piece.shard.cases for piece in pieces)
 
 
-def _gaps(folder: Path, pieces: Sequence[Piece]) -> Iterator[str]:
-    def held(among: Sequence[Piece]) -> int:
+def _gaps(folder: Path, pieces: Sequence[ShardFile]) -> Iterator[str]:
+    def held(among: Sequence[ShardFile]) -> int:
         return sum(piece.setup.source.cases for piece in among)
 
     of, planned = pieces[0].shard.of, max(_planned(pieces), held(pieces))

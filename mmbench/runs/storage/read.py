@@ -11,15 +11,15 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
-from mmbench.benchmarks.manifest import Setup
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.runs.storage import database
-from mmbench.runs.storage.merge_shards import Joined, Piece, files_by_run, join
+from mmbench.runs.storage.merge_shards import MergedRun, ShardFile, files_by_run, merge_shards
 from mmbench.scoring.record import Key, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage, by_role
 
 log = logging.getLogger("mmbench")
@@ -33,7 +33,7 @@ class StoredRun:
     """
 
     folder: Path
-    setup: Setup
+    setup: RunManifest
     records: list[Record]
     case_hashes: Mapping[str, str]
     usage: Sequence[Usage]
@@ -62,11 +62,11 @@ class StoredRun:
         return name
 
 
-def earlier_setup(folder: Path) -> Setup | None:
+def earlier_manifest(folder: Path) -> RunManifest | None:
     if not (folder / database.FILE_NAME).exists():
         return None
     with database.snapshot(folder) as db:
-        return database.stored_setup(db)
+        return database.stored_manifest(db)
 
 
 def read_run(folder: Path) -> StoredRun:
@@ -78,13 +78,15 @@ def read_runs(folders: Sequence[Path]) -> list[StoredRun]:
     files = files_by_run(folders)
     stored = {file: run for each in files.values() for file in each if (run := _read_file(file))}
     found = {
-        folder: [Piece(file, stored[file].setup) for file in each if file in stored]
+        folder: [ShardFile(file, stored[file].setup) for file in each if file in stored]
         for folder, each in files.items()
     }
-    return [_whole(run, [stored[piece.folder] for piece in run.pieces]) for run in join(found)]
+    return [
+        _whole(run, [stored[piece.folder] for piece in run.pieces]) for run in merge_shards(found)
+    ]
 
 
-def _whole(run: Joined, parts: Sequence[StoredRun]) -> StoredRun:
+def _whole(run: MergedRun, parts: Sequence[StoredRun]) -> StoredRun:
     records: list[Record] = []
     for part in parts:
         checked_alike = part.setup.fact_checker == run.setup.fact_checker
@@ -103,14 +105,14 @@ def _whole(run: Joined, parts: Sequence[StoredRun]) -> StoredRun:
 
 def _read_file(folder: Path) -> StoredRun | None:
     with database.snapshot(folder) as db:
-        if (setup := database.stored_setup(db)) is None:
+        if (manifest := database.stored_manifest(db)) is None:
             return None
         case_rows = db.execute("SELECT id, hash, body FROM cases").fetchall()
         ratings = _ratings(db)
-        checker = (digest(setup.fact_checker),)
+        checker = (digest(manifest.fact_checker),)
         facts = dict(db.execute("SELECT consultation, body FROM facts WHERE checker = ?", checker))
         linked = db.execute(
-            "SELECT name, body FROM links WHERE linker = ?", (digest(setup.linker),)
+            "SELECT name, body FROM links WHERE linker = ?", (digest(manifest.linker),)
         )
         links = {name: database.LINK.validate_json(body) for name, body in linked}
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
@@ -130,7 +132,7 @@ def _read_file(folder: Path) -> StoredRun | None:
             Record(
                 Key(intern(arm), case.id, intern(temperament), repeat),
                 case,
-                Talk.from_json(body) if body else None,
+                TranscriptStats.from_json(body) if body else None,
                 ratings[number],
                 cues_in(cues),
                 database.FACTS.validate_json(facts.pop(number)) if number in facts else None,
@@ -139,7 +141,7 @@ def _read_file(folder: Path) -> StoredRun | None:
             )
         )
     hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}
-    return StoredRun(folder, setup, records, hashes, usage, notes, served=served)
+    return StoredRun(folder, manifest, records, hashes, usage, notes, served=served)
 
 
 def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:
@@ -177,9 +179,9 @@ def read_calls(folder: Path) -> Iterator[dict[str, Any]]:
     pieces = []
     for file in files_by_run([folder])[folder]:
         with database.snapshot(file) as db:
-            if setup := database.stored_setup(db):
-                pieces.append(Piece(file, setup))
-    [run] = join({folder: pieces})
+            if manifest := database.stored_manifest(db):
+                pieces.append(ShardFile(file, manifest))
+    [run] = merge_shards({folder: pieces})
     for gap in run.gaps:
         log.warning(gap)
     for piece in run.pieces:

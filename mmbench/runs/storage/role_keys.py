@@ -7,12 +7,12 @@ EMBEDDER, RERANKER = "embedder", "reranker"
 CONTRADICTIONS = "contradictions"
 
 
-def assessor_part(name: str) -> str:
+def assessor_key(name: str) -> str:
     return f"{ASSESSOR}/{name}"
 
 
 def assessor_role(name: str, task: str) -> str:
-    return f"{assessor_part(name)}/{task}"
+    return f"{assessor_key(name)}/{task}"
 
 
 def assessor_in(role: str) -> str | None:
@@ -20,10 +20,10 @@ def assessor_in(role: str) -> str | None:
     return rest.rpartition("/")[0] if kind == ASSESSOR else None
 
 
-def part_of(arm: str, role: str) -> str:
+def role_key(arm: str, role: str) -> str:
     """Each arm has its own doctors, and all arms share the rest."""
     if assessor := assessor_in(role):
-        return assessor_part(assessor)
+        return assessor_key(assessor)
     if role.startswith(f"{CONTRADICTIONS}/"):
-        return assessor_part(role.partition("/")[2])
+        return assessor_key(role.partition("/")[2])
     return role if role in (PATIENT, EXAMINER) else f"{role}/{arm}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from mmbench.cases.complaints import sentences
-from mmbench.files import Settings, read_toml, validated
+from mmbench.files import Settings, read_toml, validate
 from mmbench.models.embedders import Embedder
 from mmbench.scoring.record import FactCheck, Verdict
 from mmbench.stats.scores import Floats
@@ -44,7 +44,7 @@ class Anchors(Settings):
 @cache
 def anchors() -> Anchors:
     path = Path(__file__).with_name("factuality.toml")
-    return validated(Anchors, read_toml(path), path)
+    return validate(Anchors, read_toml(path), path)
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class FactChecker:
     async def fitted(cls, embedder: Embedder, prefix: str = "") -> "FactChecker":
         """With the threshold that best parts the built-in faithful and invented replies."""
         given = anchors()
-        talk, clinical = (
+        consultation, clinical = (
             await embedder.embed(given.small_talk),
             await embedder.embed(given.clinical),
         )
-        draft = cls(embedder, prefix, 0, talk.astype(float), clinical.astype(float))
+        draft = cls(embedder, prefix, 0, consultation.astype(float), clinical.astype(float))
         faithful: list[float] = []
         invented: list[float] = []
         for patient in given.patients:

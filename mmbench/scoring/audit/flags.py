@@ -12,7 +12,7 @@ from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.diagnoses.split_names import names_answer
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.record import Flag, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 
 KINDS = {
     "case_names_answer": "The case's text names the answer",
@@ -115,14 +115,14 @@ class Auditor:
         self._mentions = lru_cache(maxsize=50_000)(diagnoses.mentions)
         self._diagnoses, self._end_marker, self._scripted = diagnoses, end_marker, scripted
 
-    def in_talk(self, case: Case, talk: Consultation) -> tuple[Flag, ...]:
+    def in_talk(self, case: Case, consultation: Consultation) -> tuple[Flag, ...]:
         """What takes reading every turn. A run stores it with the consultation.
 
         Each of a panel's dialogues is read by itself, and a kind is flagged where it first occurs.
         """
         found: dict[str, Flag] = {}
         start = 0
-        for turns in talk.parts.values():
+        for turns in consultation.parts.values():
             for kind, numbers in self._searches(case, turns).items():
                 if kind not in found and (number := next(numbers, None)) is not None:
                     found[kind] = Flag(kind, start + number)
@@ -133,12 +133,16 @@ class Auditor:
         self, record: Record, assessor: str | None, *, open_ended: bool = False
     ) -> tuple[Flag, ...]:
         """The stored flags, with those that depend on the case alone or on the assessor."""
-        case, talk, found = record.case, record.consultation, list(record.flags)
+        case, consultation, found = record.case, record.consultation, list(record.flags)
         if case.sections:
             return ()
         if self._named(case, "\n".join([case.basic_complaint, *case.additional_complaints])):
             found.append(Flag("case_names_answer"))
-        if talk and record.key.temperament and self._left_early(record, talk, assessor, open_ended):
+        if (
+            consultation
+            and record.key.temperament
+            and self._left_early(record, consultation, assessor, open_ended)
+        ):
             found.append(Flag("patient_leaves_early"))
         return tuple(found)
 
@@ -198,17 +202,21 @@ class Auditor:
                 return
 
     def _left_early(
-        self, record: Record, talk: Talk, assessor: str | None, open_ended: bool
+        self, record: Record, consultation: TranscriptStats, assessor: str | None, open_ended: bool
     ) -> bool:
         # Neither a panel nor the doctor of a record case owes the patient a diagnosis.
-        if talk.ending is not Ending.COMPLETED or record.case.chart or talk.rounds is not None:
+        if (
+            consultation.ending is not Ending.COMPLETED
+            or record.case.chart
+            or consultation.rounds is not None
+        ):
             return False
         told = record.rating(assessor, TOLD) if assessor else None
         if told and not told.failure:
             return not self._diagnoses.read(told.diagnoses)
         statements = (
             sentence
-            for turn in reversed(talk.turns)
+            for turn in reversed(consultation.turns)
             if turn.speaker == DOCTOR
             for sentence in sentences(turn.text)
             if not sentence.endswith("?")

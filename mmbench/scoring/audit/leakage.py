@@ -11,14 +11,14 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmbench.cases.case import Case
-from mmbench.scoring.audit import simple_classifiers as guessing
+from mmbench.scoring.audit import simple_classifiers
 from mmbench.stats.scores import f1
 from mmbench.tables.parse_values import keyword, whole
 
 FOLDS = 5
-FEWEST_CASES = 30
+MIN_CASES = 30
 # A sample has about CELLS cells of metadata, within these numbers of cases.
-SMALLEST_SAMPLE, LARGEST_SAMPLE, CELLS = 500, 3_000, 90_000
+SMALLEST_SAMPLE, MAX_SAMPLE, CELLS = 500, 3_000, 90_000
 # An input gives the diagnosis away if it mends this share of guessing's errors, beyond chance.
 ERRORS_MENDED, STANDARD_ERRORS = 0.15, 3
 
@@ -36,7 +36,7 @@ def shortcuts(
     columns = sorted({column for case in labelled for column in case.metadata})
     grouped_by = [column for column in columns if _bare(column) in map(_bare, group_names)]
     columns = [] if basic_only else columns
-    sample = labelled[: min(LARGEST_SAMPLE, max(SMALLEST_SAMPLE, CELLS // (len(columns) or 1)))]
+    sample = labelled[: min(MAX_SAMPLE, max(SMALLEST_SAMPLE, CELLS // (len(columns) or 1)))]
     names = [keyword(case.diagnoses[0]) for case in sample]
     folds = _folds(names, _groups(labelled, grouped_by))
     # A diagnosis that lies in one fold is never learned, and would count as a miss.
@@ -54,21 +54,27 @@ def shortcuts(
     if found["why_not"]:
         return found
     used = [sample[place] for place in kept]
-    labels = guessing.codes_of([names[place] for place in kept])
+    labels = simple_classifiers.codes_of([names[place] for place in kept])
     commonest = np.bincount(labels).argmax()
     baseline = _scores(labels, np.full_like(labels, commonest))
 
-    def scores(guesser: guessing.Guesser) -> dict[str, Any]:
-        own = _scores(labels, guessing.cross_validated(guesser, labels, np.array(folds)[kept]))
+    def scores(guesser: simple_classifiers.Guesser) -> dict[str, Any]:
+        own = _scores(
+            labels, simple_classifiers.cross_validated(guesser, labels, np.array(folds)[kept])
+        )
         return own | {"gives_away": _gives_away(own["accuracy"], baseline["accuracy"], len(used))}
 
     found["commonest"] = baseline | {"diagnosis": used[list(labels).index(commonest)].diagnoses[0]}
-    found["basic_complaint"] = scores(guessing.from_text([case.basic_complaint for case in used]))
+    found["basic_complaint"] = scores(
+        simple_classifiers.from_text([case.basic_complaint for case in used])
+    )
     if not basic_only:
         texts = ["\n".join([case.basic_complaint, *case.additional_complaints]) for case in used]
-        found["all_complaints"] = scores(guessing.from_text(texts))
+        found["all_complaints"] = scores(simple_classifiers.from_text(texts))
     by_column = {
-        column: scores(guessing.from_column([case.metadata.get(column, "") for case in used]))
+        column: scores(
+            simple_classifiers.from_column([case.metadata.get(column, "") for case in used])
+        )
         for column in columns
     }
     found["columns"] = dict(sorted(by_column.items(), key=lambda pair: -pair[1]["accuracy"]))
@@ -106,17 +112,17 @@ def _folds(names: Sequence[str], groups: Sequence[int]) -> list[int]:
 
 
 def _why_not(names: Sequence[str], kept: Sequence[str], grouped_by: Sequence[str]) -> str | None:
-    if len(names) < FEWEST_CASES:
-        return f"it takes {FEWEST_CASES} cases with a diagnosis, and the store has {len(names)}"
+    if len(names) < MIN_CASES:
+        return f"it takes {MIN_CASES} cases with a diagnosis, and the store has {len(names)}"
     if len(set(names)) == 1:
         return "all the cases have the same diagnosis"
-    if len(kept) < max(FEWEST_CASES, len(names) / 2) or len(set(kept)) == 1:
+    if len(kept) < max(MIN_CASES, len(names) / 2) or len(set(kept)) == 1:
         unit = f"value of {' or '.join(grouped_by)}" if grouped_by else "case"
         return f"too many diagnoses have only one {unit}, and each needs two"
     return None
 
 
-def _scores(labels: guessing.Codes, guesses: guessing.Codes) -> dict[str, Any]:
+def _scores(labels: simple_classifiers.Codes, guesses: simple_classifiers.Codes) -> dict[str, Any]:
     truths, answers = [str(label) for label in labels], [[str(guess)] for guess in guesses]
     return {
         "accuracy": float((guesses == labels).mean()),

@@ -10,7 +10,7 @@ from typing import Any
 from mmbench.analysis.warnings import SYNTHETIC
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError
-from mmbench.scoring.human_ratings import Mark
+from mmbench.scoring.human_ratings import HumanRating
 from mmbench.study.analysis import raters, systems
 from mmbench.study.analysis.input import SIMULATED, Ratings, gather
 from mmbench.study.analysis.systems import ALPHA, Found, LeftOut
@@ -36,7 +36,7 @@ UNITS = {
 
 
 def analyse(
-    marks: Sequence[Mark],
+    marks: Sequence[HumanRating],
     rubric: Rubric | None = None,
     *,
     threshold: float = 2,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Figure
+from mmbench.report.tables.table import Number
 
 
-def figure(value: float | None, interval: Sequence[float] | None = None) -> Figure:
+def figure(value: float | None, interval: Sequence[float] | None = None) -> Number:
     # Or dust would show one difference as 0.17 in one table and 0.18 in the next.
-    return Figure(value and round(value, 9), interval, "score")
+    return Number(value and round(value, 9), interval, "score")
 
 
 def p_text(p: float, significant: bool = False) -> str:

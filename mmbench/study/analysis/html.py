@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, FileSystemLoader
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 from mmbench.report.html import LONG_TABLE, pages
 from mmbench.study.analysis.figures import charts_of
 from mmbench.study.analysis.tables import sections_of
@@ -29,5 +29,5 @@ def write_analysis(result: Summary, path: Path) -> None:
             long_table=LONG_TABLE,
         )
     )
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_text(without_controls(page), encoding="utf-8")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from mmbench.consultation.rubric import Rubric, score_on
-from mmbench.errors import FaultyFileError, suggestion
-from mmbench.scoring.human_ratings import Mark, Scores, rater_key
+from mmbench.errors import InvalidFileError, suggestion
+from mmbench.scoring.human_ratings import HumanRating, Scores, rater_key
 from mmbench.tables.parse_values import doubt_about, keyword, number, whole, yes_or_no
 
 MODEL, SIMULATED = "model", "simulated"
@@ -21,18 +21,18 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sept?|oct|nov|dec)$"
 _LABELLED = re.compile(rf"(\d{{1,9}}) ?[-:=.)(] ?(?!{_MONTH})[^\W\d]\D*")
 
 
-class Response(NamedTuple):
+class RatedResponse(NamedTuple):
     item: str
     system: str
     temperament: str
     repeat: str
 
 
-class Rated(NamedTuple):
+class RatedItem(NamedTuple):
     """One rater's rating of one response."""
 
     rater: str
-    response: Response
+    response: RatedResponse
 
 
 class Question(NamedTuple):
@@ -43,14 +43,14 @@ class Question(NamedTuple):
 
 
 Value = float | str
-Values = dict[Rated, float]
+Values = dict[RatedItem, float]
 
 
 @dataclass
 class Ratings:
     """`given` holds None for an empty score. `facts` holds the optional columns, by owner."""
 
-    given: dict[Rated, dict[Question, Value | None]] = field(default_factory=dict)
+    given: dict[RatedItem, dict[Question, Value | None]] = field(default_factory=dict)
     facts: dict[str, dict[Any, Any]] = field(default_factory=lambda: defaultdict(dict))
     nominal: set[str] = field(default_factory=set)
     repeated: int = 0
@@ -60,7 +60,7 @@ class Ratings:
         return self.facts["kind"].get(rater) == MODEL
 
     @cached_property
-    def of_people(self) -> dict[Rated, dict[Question, Value | None]]:
+    def of_people(self) -> dict[RatedItem, dict[Question, Value | None]]:
         return {key: by for key, by in self.given.items() if not self.is_model(key.rater)}
 
     @cached_property
@@ -76,7 +76,7 @@ class Ratings:
         return list(dict.fromkeys(q.criterion for by in self.of_people.values() for q in by))
 
     @cached_property
-    def asked(self) -> dict[Response, set[Question]]:
+    def asked(self) -> dict[RatedResponse, set[Question]]:
         """A question about a reply is asked only of a response that has it; any other, of all.
 
         All of that system's, that is: one that has no row at all for a criterion was not asked it.
@@ -85,7 +85,7 @@ class Ratings:
         general: dict[str, set[Question]] = defaultdict(set)
         for key, by in self.of_people.items():
             general[key.response.system] |= {q for q in by if q.criterion not in per_reply}
-        asked: dict[Response, set[Question]] = {}
+        asked: dict[RatedResponse, set[Question]] = {}
         for key, by in self.of_people.items():
             asked.setdefault(key.response, set(general[key.response.system])).update(by)
         return asked
@@ -137,7 +137,7 @@ class Ratings:
         return scores
 
 
-def gather(marks: Sequence[Mark], rubric: Rubric | None, source: object) -> Ratings:
+def gather(marks: Sequence[HumanRating], rubric: Rubric | None, source: object) -> Ratings:
     reader = _Reader(rubric)
     scored = {keyword(mark.criterion) for mark in marks if mark.score.strip()}
     cells = defaultdict(list)
@@ -153,7 +153,7 @@ def gather(marks: Sequence[Mark], rubric: Rubric | None, source: object) -> Rati
         for (mark, key, question), value in zip(rows, values, strict=True):
             reader.add(mark, key, question, value)
     if reader.faults:
-        raise FaultyFileError(source or "The ratings", reader.faults)
+        raise InvalidFileError(source or "The ratings", reader.faults)
     return reader.ratings
 
 
@@ -173,11 +173,11 @@ class _Reader:
         """A name typed in two ways keeps its first spelling."""
         return self._spellings.setdefault((column, rater_key(name)), name.strip())
 
-    def rated(self, mark: Mark) -> Rated:
+    def rated(self, mark: HumanRating) -> RatedItem:
         system = self._spelled("system", mark.system)
         temperament = self._spelled("temperament", mark.temperament)
         item = normalize("NFKC", mark.item)
-        key = Rated(mark.rater, Response(item, system, temperament, mark.repeat))
+        key = RatedItem(mark.rater, RatedResponse(item, system, temperament, mark.repeat))
         kind = keyword(mark.kind)
         if kind not in {"", "person", "human", MODEL, SIMULATED}:
             self.faults.append(
@@ -204,14 +204,14 @@ class _Reader:
                 self._note(mark, column, owner, amount)
         return key
 
-    def _note(self, mark: Mark, column: str, owner: Hashable, value: Value) -> None:
+    def _note(self, mark: HumanRating, column: str, owner: Hashable, value: Value) -> None:
         place = self._places.setdefault((column, owner), mark.place)
         if self.ratings.facts[column].setdefault(owner, value) != value:
             self.faults.append(
                 f"{mark.place}: the {column} '{getattr(mark, column)}' contradicts {place}"
             )
 
-    def question(self, mark: Mark) -> Question | None:
+    def question(self, mark: HumanRating) -> Question | None:
         name, _, reply = mark.criterion.partition("@")
         name = self._spelled("criterion", name)
         if not name:
@@ -223,7 +223,7 @@ class _Reader:
             return Question(name, reply.strip())
         return None
 
-    def values(self, criterion: str, marks: Sequence[Mark]) -> Sequence[Value | None]:
+    def values(self, criterion: str, marks: Sequence[HumanRating]) -> Sequence[Value | None]:
         """The scores of one criterion are all numbers or all words."""
         asked = self._criteria.get(criterion)
         scale = asked.scale if asked else {}
@@ -255,7 +255,9 @@ class _Reader:
                 )
         return [meanings.get(text) for text in texts]
 
-    def add(self, mark: Mark, key: Rated, question: Question, value: Value | None) -> None:
+    def add(
+        self, mark: HumanRating, key: RatedItem, question: Question, value: Value | None
+    ) -> None:
         by = self.ratings.given.setdefault(key, {})
         earlier = by.setdefault(question, None)
         if value is None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Cell, Figure, Table
+from mmbench.report.tables.table import Cell, Number, Table
 from mmbench.study.analysis.cells import figure, unit_note
 from mmbench.study.analysis.raters import FAR_ALPHA, FAR_RATIO, FASTEST_READING
 
@@ -51,7 +51,7 @@ def kappas(result: Summary) -> list[Table]:
     pairs = [
         [
             *(pair[name] for name in ("criterion", "first", "second", "n")),
-            Figure(pair["agreement"]),
+            Number(pair["agreement"]),
             figure(pair["kappa"], pair["interval"]),
             *(figure(pair[kind]) for kind in kinds[1:]),
         ]

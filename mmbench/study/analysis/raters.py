@@ -12,15 +12,15 @@ from mmbench.stats.differences import wilcoxon
 from mmbench.stats.intervals import Estimate
 from mmbench.stats.reliability import cronbach_alpha, icc_average, icc_single, reliability_band
 from mmbench.stats.undefined import UndefinedError, require
-from mmbench.study.analysis.input import Ratings, Response, Value, Values
+from mmbench.study.analysis.input import RatedResponse, Ratings, Value, Values
 from mmbench.study.analysis.systems import Found, LeftOut
 
-FEWEST_TIMED = 3
+MIN_TIMED = 3
 FAST_SHARE = 1 / 3  # of the other raters' median time
 FASTEST_READING = 1000  # words a minute
 FAR_RATIO = 1.5
 FAR_ALPHA = 0.01
-FEWEST_SHARED = 8  # responses; with fewer, the signed-rank test cannot reach FAR_ALPHA
+MIN_SHARED = 8  # responses; with fewer, the signed-rank test cannot reach FAR_ALPHA
 
 
 def _plain(estimate: Estimate) -> Found:
@@ -44,7 +44,7 @@ def intraclass(values: Values, left_out: LeftOut, suffix: str = "") -> Found | N
         require(len(counts) > 1, "it needs two raters with complete ratings in numbers")
         (_, most), (_, second_most) = counts.most_common(2)
         raters = sorted(name for name, n in counts.items() if n >= min(most / 2, second_most))
-        rows: dict[Response, dict[str, float]] = defaultdict(dict)
+        rows: dict[RatedResponse, dict[str, float]] = defaultdict(dict)
         for (rater, response), value in values.items():
             rows[response][rater] = value
         table = [[row[name] for name in raters] for row in rows.values() if row.keys() >= {*raters}]
@@ -160,9 +160,9 @@ def _beside(
 def rater_checks(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
     times, distances = _times(ratings), _distances(ratings)
     with left_out.trying("too_fast"):
-        require(times, f"no rater has {FEWEST_TIMED} timed ratings")
+        require(times, f"no rater has {MIN_TIMED} timed ratings")
     with left_out.trying("far_from_rest"):
-        require(distances, f"it needs {FEWEST_SHARED} responses with three raters each")
+        require(distances, f"it needs {MIN_SHARED} responses with three raters each")
     found = {}
     for rater in ratings.people:
         composites = [value for key, value in ratings.composites.items() if key.rater == rater]
@@ -177,11 +177,11 @@ def rater_checks(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
 
 
 def _times(ratings: Ratings) -> dict[str, Found]:
-    timed: dict[str, dict[Response, float]] = defaultdict(dict)
+    timed: dict[str, dict[RatedResponse, float]] = defaultdict(dict)
     for key, seconds in ratings.facts["seconds"].items():
         if any(score is not None for score in ratings.of_people.get(key, {}).values()):
             timed[key.rater][key.response] = seconds
-    medians = {name: median(by.values()) for name, by in timed.items() if len(by) >= FEWEST_TIMED}
+    medians = {name: median(by.values()) for name, by in timed.items() if len(by) >= MIN_TIMED}
     words, found = ratings.facts["response_words"], {}
     for rater, own in medians.items():
         others = [seconds for name, seconds in medians.items() if name != rater]
@@ -204,12 +204,12 @@ def _gap(one: Value, other: Value) -> float:
 
 def _distances(ratings: Ratings) -> dict[str, Found]:
     """A rater's mean gap to the others, beside the others' gap to each other on the same scores."""
-    panels: dict[tuple[Response, Hashable], dict[str, Value]] = defaultdict(dict)
+    panels: dict[tuple[RatedResponse, Hashable], dict[str, Value]] = defaultdict(dict)
     for (rater, response), by in ratings.of_people.items():
         for question, score in by.items():
             if score is not None:
                 panels[response, question][rater] = score
-    gaps: dict[str, dict[Response, list[tuple[float, float]]]] = defaultdict(dict)
+    gaps: dict[str, dict[RatedResponse, list[tuple[float, float]]]] = defaultdict(dict)
     for (response, _), panel in panels.items():
         if (others := len(panel) - 1) > 1:
             own = {name: sum(_gap(one, s) for s in panel.values()) for name, one in panel.items()}
@@ -217,7 +217,7 @@ def _distances(ratings: Ratings) -> dict[str, Found]:
             for rater, gap in own.items():
                 rest = (total - 2 * gap) / (others * (others - 1))
                 gaps[rater].setdefault(response, []).append((gap / others, rest))
-    return {rater: _distance(by.values()) for rater, by in gaps.items() if len(by) >= FEWEST_SHARED}
+    return {rater: _distance(by.values()) for rater, by in gaps.items() if len(by) >= MIN_SHARED}
 
 
 def _distance(responses: Iterable[list[tuple[float, float]]]) -> Found:

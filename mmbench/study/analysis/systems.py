@@ -12,7 +12,7 @@ import numpy as np
 from mmbench.stats import classical
 from mmbench.stats.differences import mann_whitney
 from mmbench.stats.undefined import UndefinedError, require
-from mmbench.study.analysis.input import Rated, Ratings, Values
+from mmbench.study.analysis.input import RatedItem, Ratings, Values
 
 ALPHA = 0.05
 Found = dict[str, Any]
@@ -29,14 +29,14 @@ class LeftOut(dict[str, str]):
             self.update(dict.fromkeys(statistics, str(reason)))
 
 
-def grouped(values: Values, by: Callable[[Rated], Hashable]) -> dict[Any, list[float]]:
+def grouped(values: Values, by: Callable[[RatedItem], Hashable]) -> dict[Any, list[float]]:
     groups = defaultdict(list)
     for key, value in values.items():
         groups[by(key)].append(value)
     return dict(sorted(groups.items(), key=lambda group: str(group[0])))
 
 
-def means(values: Values, by: Callable[[Rated], Hashable]) -> dict[Any, float]:
+def means(values: Values, by: Callable[[RatedItem], Hashable]) -> dict[Any, float]:
     return {name: fmean(group) for name, group in grouped(values, by).items()}
 
 
@@ -171,7 +171,7 @@ def prevalences(ratings: Ratings, threshold: float, left_out: LeftOut) -> Found:
 
 
 def with_word_counts(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
-    units: dict[str, Callable[[Rated], Hashable]] = {
+    units: dict[str, Callable[[RatedItem], Hashable]] = {
         "scenario_words": lambda key: key.response.item,
         "response_words": lambda key: key.response,
     }

@@ -5,18 +5,17 @@ from collections import defaultdict
 from mmbench.analysis.measure_kinds import Summary
 from mmbench.report.tables.table import Table
 from mmbench.report.text.terminal import text_of
-from mmbench.study.analysis import rater_tables as of_raters
-from mmbench.study.analysis import system_tables as of_systems
+from mmbench.study.analysis import rater_tables, system_tables
 
 COMPOSITE, CRITERIA, WORDS = "Composite scores", "Criteria", "Word counts"
 RELIABILITY = "Reliability"
 BY_PAIR = {"kappa", "rank-pairs", "prevalence-ratios"}
-MOST_PAIRS_PRINTED = 12  # rows of such a table; a longer one is for the page and the JSON
+MAX_PAIRS_PRINTED = 12  # rows of such a table; a longer one is for the page and the JSON
 
 
 def analysis_text(result: Summary) -> str:
     tables = [table for listed in sections_of(result).values() for table in listed]
-    long = [t for t in tables if t.key in BY_PAIR and len(t.rows) > MOST_PAIRS_PRINTED]
+    long = [t for t in tables if t.key in BY_PAIR and len(t.rows) > MAX_PAIRS_PRINTED]
     shown = [table for table in tables if table not in long and table.key != "left-out"]
     notes = [f"Left out, {name}: {reason}." for name, reason in _reasons(result)]
     if long:
@@ -29,22 +28,22 @@ def sections_of(result: Summary) -> dict[str, list[Table]]:
     return {
         "Ratings": [_counts(result)],
         COMPOSITE: [
-            of_systems.composites(result),
-            of_systems.overall_tests(result),
-            *of_systems.pair_tests(result),
+            system_tables.composites(result),
+            system_tables.overall_tests(result),
+            *system_tables.pair_tests(result),
         ],
         CRITERIA: [
-            of_systems.criteria(result),
-            *of_systems.rank_tests(result),
-            *of_systems.prevalences(result),
+            system_tables.criteria(result),
+            *system_tables.rank_tests(result),
+            *system_tables.prevalences(result),
         ],
-        WORDS: [of_systems.word_counts(result)],
+        WORDS: [system_tables.word_counts(result)],
         RELIABILITY: [
-            of_raters.consistency(result),
-            of_raters.iccs(result),
-            *of_raters.kappas(result),
+            rater_tables.consistency(result),
+            rater_tables.iccs(result),
+            *rater_tables.kappas(result),
         ],
-        "Raters": [of_raters.raters(result), of_raters.assessors(result)],
+        "Raters": [rater_tables.raters(result), rater_tables.assessors(result)],
         "Left out": [
             Table("left-out", "What the data cannot support", ["Statistic", "Reason"], left_out)
         ],

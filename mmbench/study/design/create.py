@@ -11,25 +11,25 @@ from typing import NamedTuple
 
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
-from mmbench.files import digest, exclusive, replacing
+from mmbench.files import atomic_write, digest, lock_folder
 from mmbench.models.types import Picture
 from mmbench.scoring.human_ratings import rater_key
-from mmbench.study.blinded_item import Exhibit
+from mmbench.study.blinded_item import BlindedItem
 from mmbench.study.store import FILE_NAME, SCHEMA, Design, Origin, Rater, Study
 
-MOST_RATERS, LONGEST_NAME = 200, 60
+MAX_RATERS, MAX_NAME_LENGTH = 200, 60
 PHOTO_SIDE = 1536
 # No vowels or digits, so that no spreadsheet takes a code for a date, a number or a word.
 CODE_LETTERS, CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 10
 
 
-class Response(NamedTuple):
+class DrawnResponse(NamedTuple):
     origin: Origin
-    exhibit: Exhibit
+    exhibit: BlindedItem
     photo: Photo | None = None
 
 
-Scenario = Sequence[Response]
+Scenario = Sequence[DrawnResponse]
 
 
 def raters_from(given: Iterable[str]) -> list[Rater]:
@@ -37,17 +37,19 @@ def raters_from(given: Iterable[str]) -> list[Rater]:
     raters: dict[str, Rater] = {}
     for each in given:
         name, _, group = (" ".join(part.split()) for part in each.partition(":"))
-        if not 0 < len(name) <= LONGEST_NAME or len(group) > LONGEST_NAME:
-            raise InputError(f"a rater is NAME or NAME:GROUP, each of up to {LONGEST_NAME} letters")
+        if not 0 < len(name) <= MAX_NAME_LENGTH or len(group) > MAX_NAME_LENGTH:
+            raise InputError(
+                f"a rater is NAME or NAME:GROUP, each of up to {MAX_NAME_LENGTH} letters"
+            )
         if rater_key(name) in raters:
             raise InputError(f"two raters are called '{name}'")
         raters[rater_key(name)] = Rater(name, group, secrets.token_urlsafe(24))
-    if not 0 < len(raters) <= MOST_RATERS:
-        raise InputError(f"name 1 to {MOST_RATERS} raters, each as --rater NAME or NAME:GROUP")
+    if not 0 < len(raters) <= MAX_RATERS:
+        raise InputError(f"name 1 to {MAX_RATERS} raters, each as --rater NAME or NAME:GROUP")
     return list(raters.values())
 
 
-def found(
+def create_study(
     out: Path,
     design: Design,
     scenarios: Sequence[Scenario],
@@ -56,12 +58,12 @@ def found(
     sees: Callable[[int, int, int], bool] = lambda *_: True,
 ) -> Study:
     """`sees` takes the numbers of a rater, a scenario and a response within it."""
-    with exclusive(out):
+    with lock_folder(out):
         if (out / FILE_NAME).exists():
             raise InputError(f"{out} is a study already; name a new folder")
         if [path.name for path in out.iterdir()] in ([], [".lock"]):
             out.chmod(0o700)  # the analysis, which unblinds, will lie here too
-        with replacing(out / FILE_NAME) as draft:
+        with atomic_write(out / FILE_NAME) as draft:
             draft.unlink(missing_ok=True)
             draft.touch(0o600)  # it holds the raters' links and the patients' photos
             with closing(sqlite3.connect(draft)) as db, db:
@@ -79,7 +81,7 @@ def found(
     return Study(out)
 
 
-def _store(db: sqlite3.Connection, response: Response) -> int | None:
+def _store(db: sqlite3.Connection, response: DrawnResponse) -> int | None:
     photo, key = response.photo, response.photo.sha256 if response.photo else None
     if photo and not db.execute("SELECT 1 FROM photos WHERE hash = ?", (key,)).fetchone():
         url = Picture(photo.load()).within(PHOTO_SIDE).data_url

@@ -6,21 +6,21 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mmbench.benchmarks.manifest import IMPORTED, Arm, Setup, Source
+from mmbench.benchmarks.manifest import IMPORTED, Arm, RunManifest, Source
 from mmbench.benchmarks.three_md import benchmark as three_md
 from mmbench.cases.case import Case
 from mmbench.cases.store import CaseStore
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.errors import FaultyFileError
+from mmbench.errors import InvalidFileError
 from mmbench.runs.import_results import Imported, store_imported
 from mmbench.runs.storage.database import FILE_NAME
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.record import Key
-from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
-from mmbench.study.design.create import Response, Scenario
-from mmbench.study.design.rubrics import complaints_exhibit
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
+from mmbench.study.design.create import DrawnResponse, Scenario
+from mmbench.study.design.rubrics import complaints_item
 from mmbench.study.design.sampling import Candidate, balanced, checked_size
 from mmbench.study.store import Origin, Study
 
@@ -38,7 +38,11 @@ def drawn_cases(store: CaseStore, size: int | None, seed: int) -> list[Case]:
 
 def complaint_scenarios(cases: Sequence[Case]) -> list[Scenario]:
     return [
-        [Response(Origin(item=case.id, system="complaints"), complaints_exhibit(case), case.photo)]
+        [
+            DrawnResponse(
+                Origin(item=case.id, system="complaints"), complaints_item(case), case.photo
+            )
+        ]
         for case in cases
     ]
 
@@ -51,16 +55,16 @@ def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[
         if (fault := three_md.case_fault(case, CONDITIONS[0]))
     ]
     if faults:
-        raise FaultyFileError("the store, for a baseline,", faults)
+        raise InvalidFileError("the store, for a baseline,", faults)
 
-    def response(case: Case, condition: str) -> Response:
+    def response(case: Case, condition: str) -> DrawnResponse:
         more = case.additional_complaints if three_md.VARIANTS[condition].all_complaints else ()
-        exhibit = Exhibit(
+        item = BlindedItem(
             turns=(("Patient", "\n".join([case.basic_complaint, *more])),),
             prompt=PROMPT,
             suggestions=diagnoses.names,
         )
-        return Response(Origin(item=case.id, system=condition), exhibit, case.photo)
+        return DrawnResponse(Origin(item=case.id, system=condition), item, case.photo)
 
     ordered = sorted(cases, key=lambda case: case.diagnoses)
     return [[response(case, condition) for condition in CONDITIONS] for case in ordered]
@@ -70,9 +74,9 @@ def one_condition(rater: int, case: int, condition: int) -> bool:
     return (rater + case) % len(CONDITIONS) == condition
 
 
-def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) -> Setup:
+def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) -> RunManifest:
     """That of the run which the answers become, but for its arms."""
-    return Setup(
+    return RunManifest(
         mmbench_version=version("mmbench"),
         benchmark="3mdbench",
         seed=seed,
@@ -87,14 +91,14 @@ def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) 
 
 def write_run(study: Study) -> Path:
     """An arm for each group and condition, made anew from the answers so far."""
-    setup, out = Setup.model_validate(study.design.source), study.folder / "run"
+    manifest, out = RunManifest.model_validate(study.design.source), study.folder / "run"
     entries = list(_answers(study))
     for name in sorted({entry.key.arm for entry in entries}):
         variant, doctor = name.rpartition("/")[2], {"model": f"{IMPORTED}:{name}"}
-        setup.arms[name] = Arm(name=name, variant=variant, doctor=doctor)
+        manifest.arms[name] = Arm(name=name, variant=variant, doctor=doctor)
     out.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=study.folder) as draft:
-        store_imported(Path(draft), setup, study.case_rows(), entries)
+        store_imported(Path(draft), manifest, study.case_rows(), entries)
         Path(draft, FILE_NAME).replace(out / FILE_NAME)
     return out
 
@@ -114,5 +118,5 @@ def _answers(study: Study) -> Iterator[Imported]:
                 continue
             typed = str(work.answers[DIAGNOSIS])
             turns = Turn(PATIENT, DOCTOR, work.exhibit.turns[0][1]), Turn(DOCTOR, PATIENT, typed)
-            talk = Consultation(turns, Ending.COMPLETED)
-            yield Imported(key, talk, (), {TOLD: Rating(diagnoses=(typed,))})
+            consultation = Consultation(turns, Ending.COMPLETED)
+            yield Imported(key, consultation, (), {TOLD: Rating(diagnoses=(typed,))})

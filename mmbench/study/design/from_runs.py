@@ -14,8 +14,8 @@ from mmbench.errors import InputError, suggestion
 from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.record import Record
 from mmbench.study.design.blinding import MASK, masker
-from mmbench.study.design.create import Response, Scenario
-from mmbench.study.design.rubrics import can_be_rated, exhibit_of, suits
+from mmbench.study.design.create import DrawnResponse, Scenario
+from mmbench.study.design.rubrics import blinded_item_of, can_be_rated, suits
 from mmbench.study.design.sampling import Candidate, balanced, checked_size
 from mmbench.study.store import Origin
 
@@ -67,10 +67,10 @@ def draw(
         )
     hide = masker([arm for run in runs for arm in run.setup.arms.values()], mask)
 
-    def response(system: _System, drawn: Candidate) -> Response:
+    def response(system: _System, drawn: Candidate) -> DrawnResponse:
         record = system.record(drawn)
         assert record is not None
-        exhibit, words = exhibit_of(rubric, system.run.setup.benchmark, record, hide)
+        item, words = blinded_item_of(rubric, system.run.setup.benchmark, record, hide)
         case = record.case
         origin = Origin(
             item=case.id,
@@ -84,7 +84,7 @@ def draw(
             ),
             response_words=len(words.split()),
         )
-        return Response(origin, exhibit, photos.get(system.run.case_hashes[case.id]))
+        return DrawnResponse(origin, item, photos.get(system.run.case_hashes[case.id]))
 
     shown: set[Origin] = set()
     scenarios: list[Scenario] = []

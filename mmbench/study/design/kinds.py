@@ -13,15 +13,15 @@ from mmbench.runs.planning.config import Experiment
 from mmbench.runs.reload_photos import photos_of
 from mmbench.runs.save_plan import case_row
 from mmbench.runs.storage.read import read_runs
-from mmbench.study.design import from_cases as baseline
-from mmbench.study.design.create import found
+from mmbench.study.design import from_cases
+from mmbench.study.design.create import create_study
 from mmbench.study.design.from_runs import draw
 from mmbench.study.design.rubrics import COMPLAINTS, rubric_named
 from mmbench.study.store import Design, Rater, Study
 
 
 @dataclass(frozen=True)
-class Order:
+class StudyRequest:
     """What the user chooses for a study of any kind."""
 
     folder: Path
@@ -41,7 +41,7 @@ class Order:
 
 
 def of_runs(
-    order: Order,
+    order: StudyRequest,
     folders: Sequence[Path],
     settings: Experiment,
     rubric: str | Path | None,
@@ -56,19 +56,19 @@ def of_runs(
             photos |= photos_of(run, settings)
     scenarios = draw(runs, chosen, photos, arms=arms, size=order.size, seed=order.seed, mask=mask)
     design = order.design(chosen, (record.case for run in runs for record in run.records))
-    return found(order.folder, design, scenarios, order.raters)
+    return create_study(order.folder, design, scenarios, order.raters)
 
 
-def of_complaints(order: Order, store: CaseStore) -> Study:
-    cases = baseline.drawn_cases(store, order.size, order.seed)
+def of_complaints(order: StudyRequest, store: CaseStore) -> Study:
+    cases = from_cases.drawn_cases(store, order.size, order.seed)
     design = order.design(rubric_named(COMPLAINTS, ""), cases)
-    return found(order.folder, design, baseline.complaint_scenarios(cases), order.raters)
+    return create_study(order.folder, design, from_cases.complaint_scenarios(cases), order.raters)
 
 
-def of_diagnoses(order: Order, store: CaseStore, diagnoses: DiagnosisList) -> Study:
-    cases = baseline.drawn_cases(store, order.size, order.seed)
+def of_diagnoses(order: StudyRequest, store: CaseStore, diagnoses: DiagnosisList) -> Study:
+    cases = from_cases.drawn_cases(store, order.size, order.seed)
     design = order.design(None, cases)
-    design.source = baseline.setup_of(store, diagnoses, len(cases), order.seed).model_dump()
-    scenarios, rows = baseline.baseline_scenarios(cases, diagnoses), list(map(case_row, cases))
+    design.source = from_cases.setup_of(store, diagnoses, len(cases), order.seed).model_dump()
+    scenarios, rows = from_cases.baseline_scenarios(cases, diagnoses), list(map(case_row, cases))
     raters = sorted(order.raters, key=lambda r: r.group)  # conditions alternate within a group
-    return found(order.folder, design, scenarios, raters, rows, baseline.one_condition)
+    return create_study(order.folder, design, scenarios, raters, rows, from_cases.one_condition)

@@ -8,10 +8,10 @@ from mmbench.benchmarks.registry import benchmark_named
 from mmbench.cases.case import Case
 from mmbench.consultation.rubric import Rubric, built_in_rubric
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Outcome
-from mmbench.errors import FaultyFileError, InputError, suggestion
-from mmbench.files import read_toml, validated
+from mmbench.errors import InputError, InvalidFileError, suggestion
+from mmbench.files import read_toml, validate
 from mmbench.scoring.record import Record
-from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
 
 NOTE, MINI_CEX, GRADES = "consult-note", "mini-cex", "report-grades"
 COMPLAINTS = "complaint-relevance"
@@ -28,7 +28,7 @@ def rubric_named(name: str | Path | None, benchmark: str) -> Rubric:
         return built_in_rubric(chosen)
     if not Path(chosen).is_file():
         raise InputError(f"'{chosen}' is no rubric and no file{suggestion(chosen, BUILT_IN)}")
-    rubric = validated(Rubric, read_toml(Path(chosen)), chosen)
+    rubric = validate(Rubric, read_toml(Path(chosen)), chosen)
     ids = [criterion.id for criterion in rubric.criteria]
     faults = [
         f"the id '{each}' is empty, reserved, used twice, or holds a space or one of @[]"
@@ -40,7 +40,7 @@ def rubric_named(name: str | Path | None, benchmark: str) -> Rubric:
     if rubric.name in BUILT_IN and rubric != built_in_rubric(rubric.name):
         faults.append(f"'{rubric.name}' is a built-in rubric's name; choose another")
     if faults:
-        raise FaultyFileError(chosen, faults)
+        raise InvalidFileError(chosen, faults)
     return rubric
 
 
@@ -54,19 +54,22 @@ def suits(rubric: Rubric, benchmark: str, arm: Arm) -> bool:
 
 
 def can_be_rated(rubric: Rubric, record: Record) -> bool:
-    talk = record.consultation
-    if talk is None or talk.ending.outcome is not Outcome.ANSWERED:
+    consultation = record.consultation
+    if consultation is None or consultation.ending.outcome is not Outcome.ANSWERED:
         return False
     if rubric.name == GRADES:
         return bool(record.filed)
     if all(criterion.each for criterion in rubric.criteria):
-        return bool(rubric.asked_of(talk.turns))
-    return bool(talk.doctor_utterances or (talk.conclusion and talk.conclusion.report))
+        return bool(rubric.asked_of(consultation.turns))
+    return bool(
+        consultation.doctor_utterances
+        or (consultation.conclusion and consultation.conclusion.report)
+    )
 
 
-def exhibit_of(
+def blinded_item_of(
     rubric: Rubric, benchmark: str, record: Record, mask: Callable[[str], str]
-) -> tuple[Exhibit, str]:
+) -> tuple[BlindedItem, str]:
     """Also gives the response's own words. Private notes and reasoning are never shown."""
     assert record.consultation is not None
     case, turns, filed = record.case, record.consultation.turns, record.consultation.conclusion
@@ -92,7 +95,7 @@ def exhibit_of(
     elif rubric.name != OF_AGENTS[0]:
         shown += report
     prompt = TOLD_PROMPT if rubric.name == MINI_CEX else ""
-    return Exhibit(context=context, turns=tuple(shown), criteria=criteria, prompt=prompt), words
+    return BlindedItem(context=context, turns=tuple(shown), criteria=criteria, prompt=prompt), words
 
 
 def _context(case: Case, rubric: Rubric) -> Iterator[Section]:
@@ -110,10 +113,10 @@ def _context(case: Case, rubric: Rubric) -> Iterator[Section]:
     return ((heading, text) for heading, text in sections.items() if text)
 
 
-def complaints_exhibit(case: Case) -> Exhibit:
+def complaints_item(case: Case) -> BlindedItem:
     basic, additional = built_in_rubric(COMPLAINTS).criteria
     numbered = list(enumerate(case.additional_complaints, 1))
-    return Exhibit(
+    return BlindedItem(
         context=(
             ("Diagnosis", "; ".join(case.diagnoses)),
             ("Basic complaint", case.basic_complaint),

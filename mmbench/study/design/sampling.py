@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mmbench.errors import InputError
 from mmbench.files import digest
 
-MOST_DRAWN = 2000
+MAX_DRAWN = 2000
 
 
 class Candidate(NamedTuple):
@@ -43,9 +43,9 @@ def balanced(candidates: Sequence[Candidate], count: int, seed: int) -> list[Can
 def checked_size(size: int | None, available: int, what: str) -> int:
     """By default, all."""
     size = available if size is None else size
-    if not 1 <= size <= min(available, MOST_DRAWN):
+    if not 1 <= size <= min(available, MAX_DRAWN):
         raise InputError(
             f"there are {available:,} {what} to draw from, and a study takes at most "
-            f"{MOST_DRAWN:,}; choose a --size from 1 to {min(available, MOST_DRAWN):,}"
+            f"{MAX_DRAWN:,}; choose a --size from 1 to {min(available, MAX_DRAWN):,}"
         )
     return size

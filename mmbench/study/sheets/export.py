@@ -13,7 +13,7 @@ from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
 from mmbench.errors import InputError
-from mmbench.files import replacing
+from mmbench.files import atomic_write
 from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.sheets.labels import CODE, NOT_ASKED, POSITION, choices, one_line
 from mmbench.study.store import Assignment, Study
@@ -46,7 +46,7 @@ def export_sheets(study: Study, out: Path) -> list[Path]:
             "qualtrics.txt": "\n".join(_qualtrics(work)),
             "google-forms.txt": "\n".join(_forms(work)),
         }.items():
-            with replacing(folder / name) as draft:
+            with atomic_write(folder / name) as draft:
                 draft.write_text(without_controls(text), encoding="utf-8")
         rows = _rows(work)
         write_table(rows, folder / SHEET, "csv")
@@ -91,7 +91,7 @@ def _write_workbook(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
                 cell.number_format = "@"  # what is typed stays text
             if row[header] == NOT_ASKED:
                 cell.fill = PatternFill("solid", fgColor="DDDDDD")
-    with replacing(path) as draft:
+    with atomic_write(path) as draft:
         book.save(draft)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from mmbench.consultation.rubric import score_on
-from mmbench.errors import FaultyFileError, InputError
+from mmbench.errors import InputError, InvalidFileError
 from mmbench.study.sheets.labels import choices
-from mmbench.study.sheets.layouts import Entry, Layouts, is_header
+from mmbench.study.sheets.layouts import Layouts, SheetEntry, is_header
 from mmbench.study.store import Study
 from mmbench.tables.parse_values import number
 from mmbench.tables.spreadsheet import Computed, read_grids
@@ -20,7 +20,7 @@ def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -
     """Counts of answers, and of any Qualtrics responses left out. With `replace` the last wins."""
     layouts = Layouts({one.code: one for rater in study.raters for one in study.work(rater.name)})
     faults = layouts.faults
-    answers: dict[tuple[str, str], tuple[Entry, int | str]] = {}
+    answers: dict[tuple[str, str], tuple[SheetEntry, int | str]] = {}
     for entry in _entries(files, layouts):
         try:
             value = _value(entry)
@@ -39,7 +39,7 @@ def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -
             )
         answers[question] = entry, value
     if faults:
-        raise FaultyFileError("the ratings", faults)
+        raise InvalidFileError("the ratings", faults)
 
     counts, changes = Counter(dict.fromkeys(COUNTS, 0)), []
     for entry, value in answers.values():
@@ -51,7 +51,7 @@ def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -
     return {**counts, **layouts.skipped}
 
 
-def _entries(files: Sequence[Path], layouts: Layouts) -> Iterator[Entry]:
+def _entries(files: Sequence[Path], layouts: Layouts) -> Iterator[SheetEntry]:
     for path in files:
         try:
             grids = read_grids(path, is_header)
@@ -69,7 +69,7 @@ def _entries(files: Sequence[Path], layouts: Layouts) -> Iterator[Entry]:
             yield from entries or ()
 
 
-def _value(entry: Entry) -> int | str:
+def _value(entry: SheetEntry) -> int | str:
     if isinstance(entry.text, Computed):
         raise InputError("it is a formula, an error or a date. Type the answer itself.")
     criterion = next((c for c in entry.assignment.exhibit.criteria if c.id == entry.key), None)

@@ -23,7 +23,7 @@ _NOT_REAL = re.compile(r"^(1|2|8|9|12|17)$|preview|test|spam")  # Qualtrics' kin
 _SEEN_UNANSWERED = "-99"
 
 
-class Entry(NamedTuple):
+class SheetEntry(NamedTuple):
     """`by_position` says that a bare number counts the choices, and may not be the score."""
 
     place: str
@@ -46,7 +46,7 @@ class Layouts:
         self.faults: list[str] = []
         self.skipped = Counter[str]()
 
-    def entries(self, name: str, grid: Grid) -> Iterator[Entry] | None:
+    def entries(self, name: str, grid: Grid) -> Iterator[SheetEntry] | None:
         """The filled cells, or None if the grid has no column of this study."""
         if headers := [at for at, row in enumerate(grid) if self._heads_sheet(row)]:
             return self._sheet(name, grid, headers)
@@ -64,14 +64,14 @@ class Layouts:
     def _heads_sheet(self, row: Sequence[str]) -> bool:
         return CODE in map(str.casefold, row) and any(map(self._key, row))
 
-    def _sheet(self, name: str, grid: Grid, headers: list[int]) -> Iterator[Entry]:
+    def _sheet(self, name: str, grid: Grid, headers: list[int]) -> Iterator[SheetEntry]:
         """Sheets may be pasted under each other, and sorting may have moved the header down."""
         above = [at for at in range(headers[0]) if self.work.keys() & map(str.upper, grid[at])]
         for top, end in zip(headers, [*headers[1:], len(grid)], strict=True):
             yield from self._block(name, grid, top, [*above, *range(top + 1, end)])
             above = []
 
-    def _block(self, name: str, grid: Grid, top: int, rows: list[int]) -> Iterator[Entry]:
+    def _block(self, name: str, grid: Grid, top: int, rows: list[int]) -> Iterator[SheetEntry]:
         header = grid[top]
         names = [folded(cell) for cell in header]
         keys = {column: key for column, cell in enumerate(header) if (key := self._key(cell))}
@@ -97,7 +97,7 @@ class Layouts:
             lacking |= set(one.exhibit.asks) - set(keys.values())
             strange |= cells.keys() - keys.keys() - own.keys()
             for column, text in given.items():
-                yield Entry(_place(name, at, column, keys[column]), one, keys[column], text)
+                yield SheetEntry(_place(name, at, column, keys[column]), one, keys[column], text)
         # Beside a missing column, an unknown one may be that column under a damaged header.
         for column in sorted(strange) if lacking else ():
             self.faults.append(
@@ -106,7 +106,7 @@ class Layouts:
                 "Restore that header, or remove this column."
             )
 
-    def _survey(self, name: str, grid: Grid, top: int) -> Iterator[Entry]:
+    def _survey(self, name: str, grid: Grid, top: int) -> Iterator[SheetEntry]:
         about, heads = _qualtrics_header(grid) or ({}, range(top, top + 1))
         columns = zip_longest(*(grid[at] for at in heads), fillvalue="")
         header = [" ".join(cells).strip() for cells in columns]
@@ -123,7 +123,7 @@ class Layouts:
                     # The ids of our own survey file come with the scores as recode values.
                     ours = f"{one.code}_" in header[column].upper()
                     by_position = facts.get("finished") == "1" and not ours
-                    yield Entry(_place(name, at, column, key), one, key, text, by_position)
+                    yield SheetEntry(_place(name, at, column, key), one, key, text, by_position)
 
     def _survey_columns(
         self, name: str, top: int, header: Sequence[str]

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from mmbench.errors import MmbenchError
 from mmbench.files import digest
 from mmbench.study.blinded_item import DIAGNOSIS
-from mmbench.study.store import LONGEST_TEXT, Assignment, Rater, Study
+from mmbench.study.store import MAX_TEXT_LENGTH, Assignment, Rater, Study
 
 TEMPLATES = Path(__file__).with_name("templates")
 ASSETS = {
@@ -36,8 +36,8 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
-LARGEST_BODY = 8192
-MOST_SECONDS = 3600  # on one response
+MAX_BODY_BYTES = 8192
+MAX_SECONDS = 3600  # on one response
 CHANGES_REMEMBERED = 100_000
 
 
@@ -49,7 +49,7 @@ class Change(BaseModel, strict=True, extra="forbid"):
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
 
 
-class Desk:
+class RatingService:
     """Takes each change once, so that a late copy neither undoes a newer one nor adds time."""
 
     def __init__(self, study: Study) -> None:
@@ -77,14 +77,14 @@ class Desk:
                 if value is not None and (fault := assignment.fault(key, value)):
                     raise HTTPException(422, fault)
             self._study.save((assignment, key, value) for key, value in change.answers.items())
-            if (seconds := min(change.seconds, MOST_SECONDS - (assignment.seconds or 0))) > 0:
+            if (seconds := min(change.seconds, MAX_SECONDS - (assignment.seconds or 0))) > 0:
                 self._study.add_time(code, seconds)
             self._taken[code, change.id] = True
 
 
 def rating_site(study: Study) -> FastAPI:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
-    desk = Desk(study)
+    service = RatingService(study)
 
     @site.middleware("http")
     async def add_headers(
@@ -113,12 +113,12 @@ def rating_site(study: Study) -> FastAPI:
 
     @site.get("/r/{token}")
     def page(token: str) -> Response:
-        desk.rater(token)
+        service.rater(token)
         return _file("rating.html", "text/html")
 
     @site.get("/r/{token}/work")
     def work(token: str) -> Response:
-        rater = desk.rater(token)
+        rater = service.rater(token)
         return JSONResponse(
             {
                 "title": study.design.title,
@@ -130,18 +130,18 @@ def rating_site(study: Study) -> FastAPI:
 
     @site.get("/r/{token}/work/{code}")
     def exhibit(token: str, code: str) -> Response:
-        return JSONResponse(_shown(desk.assignment(token, code)))
+        return JSONResponse(_shown(service.assignment(token, code)))
 
     @site.get("/r/{token}/work/{code}/photo")
     def photo(token: str, code: str) -> Response:
-        if jpeg := study.photo(desk.rater(token).name, code):
+        if jpeg := study.photo(service.rater(token).name, code):
             return Response(jpeg, media_type="image/jpeg")
         raise HTTPException(404)
 
     @site.post("/r/{token}/work/{code}")
     async def save(token: str, code: str, request: Request) -> Response:
-        desk.rater(token)
-        await run_in_threadpool(desk.take, token, code, change := await _change_in(request))
+        service.rater(token)
+        await run_in_threadpool(service.take, token, code, change := await _change_in(request))
         return JSONResponse({"saved": change.id})
 
     return site
@@ -161,22 +161,22 @@ def _outline(assignment: Assignment) -> dict[str, object]:
 
 
 def _shown(assignment: Assignment) -> dict[str, object]:
-    exhibit = assignment.exhibit
+    item = assignment.exhibit
     diagnosis = {
         "key": DIAGNOSIS,
-        "question": exhibit.prompt,
-        "suggestions": exhibit.suggestions,
-        "longest": LONGEST_TEXT,
+        "question": item.prompt,
+        "suggestions": item.suggestions,
+        "longest": MAX_TEXT_LENGTH,
     }
     return {
         "hasPhoto": assignment.has_photo,
-        "context": exhibit.context,
-        "turns": exhibit.turns,
+        "context": item.context,
+        "turns": item.turns,
         "criteria": [
             {"key": c.id, "title": c.title, "question": c.question, "scale": [*c.scale.items()]}
-            for c in exhibit.criteria
+            for c in item.criteria
         ],
-        "diagnosis": diagnosis if exhibit.prompt else None,
+        "diagnosis": diagnosis if item.prompt else None,
     }
 
 
@@ -184,8 +184,8 @@ async def _change_in(request: Request) -> Change:
     body = b""
     try:
         async for chunk in request.stream():
-            if len(body := body + chunk) > LARGEST_BODY:
-                raise HTTPException(413, f"a change has at most {LARGEST_BODY} bytes")
+            if len(body := body + chunk) > MAX_BODY_BYTES:
+                raise HTTPException(413, f"a change has at most {MAX_BODY_BYTES} bytes")
         return Change.model_validate_json(body)
     except ClientDisconnect:
         raise HTTPException(400, "the change came in part") from None

@@ -7,7 +7,7 @@ import pytest
 from mmbench.agents.examiner.agent import Examiner, orders_in
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.cases.medical_record import Examination
-from mmbench.consultation.roles import BrokenOffError
+from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending, Turn
 from mmbench.models.types import Reply
 from perf.examiner import answer, answered, trials
@@ -160,7 +160,7 @@ def test_both_steps_are_asked_in_chinese():
 
 
 def test_unusable_json_ends_the_consultation_without_blaming_the_doctor():
-    with pytest.raises(BrokenOffError, match=r"^the examiner") as broken:
+    with pytest.raises(ConsultationAbortedError, match=r"^the examiner") as broken:
         reply("A CBC.", Scripted("Sure!", {"test": ["CBC"]}, {"tests": [1]}))
     assert broken.value.ending is Ending.PATIENT_FAILED
 

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from mmbench.cases.checks.check_store import check_store
-from mmbench.cases.checks.warnings import oddities_of
+from mmbench.cases.checks.warnings import case_warnings
 from mmbench.cases.export import write_store
 from mmbench.cases.store import open_store
 from mmbench.cli.cases import app
@@ -61,7 +61,7 @@ def results(case):
 
 
 def odd(store, kind):
-    return [oddity.id for oddity in oddities_of(store) if oddity.kind == kind]
+    return [oddity.id for oddity in case_warnings(store) if oddity.kind == kind]
 
 
 def leaves(value):
@@ -73,7 +73,7 @@ def leaves(value):
 
 def test_the_starter_records_serve_every_benchmark_and_name_no_answer():
     store = opened("starter-records")
-    assert (store.source, len(store.cases), oddities_of(store)) == ("starter-records", 6, [])
+    assert (store.source, len(store.cases), case_warnings(store)) == ("starter-records", 6, [])
     for case in store.cases:
         chart = case.chart
         assert case.synthetic

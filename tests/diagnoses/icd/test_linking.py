@@ -10,7 +10,7 @@ import pytest
 
 import mmbench
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
-from mmbench.diagnoses.icd import codebook as icd_titles
+from mmbench.diagnoses.icd import codebook
 from mmbench.diagnoses.icd.hierarchy import closeness
 from mmbench.diagnoses.icd.link import ICD_9, ICD_10, category
 from mmbench.diagnoses.icd.linker import METHOD, CodeSearch, Linker
@@ -169,7 +169,7 @@ def test_a_code_links_to_itself():
 
 def test_labels_and_synonyms_land_in_their_category_unless_icd_codes_them_apart():
     apart = {name: code for code, names in CODED_APART.items() for name in names.split(";")}
-    apart |= {entry.text: category(entry.code) for entry in icd_titles._everyday("icd10")}
+    apart |= {entry.text: category(entry.code) for entry in codebook._everyday("icd10")}
     for diagnosis in load_diagnoses().entries:
         wanted = category(diagnosis.icd10)
         assert found(diagnosis.name) == wanted
@@ -179,7 +179,7 @@ def test_labels_and_synonyms_land_in_their_category_unless_icd_codes_them_apart(
 
 def test_everyday_names_have_real_codes():
     for system, column in [(ICD_10, "icd10"), (ICD_9, "icd9")]:
-        entries = list(icd_titles._everyday(column))
+        entries = list(codebook._everyday(column))
         links = Linker(system).link([entry.text for entry in entries])
         assert [link.code for link in links] == [entry.code for entry in entries]
         assert [link.code for link in links if not link.title] == []
@@ -235,7 +235,7 @@ def test_making_a_linker_loads_no_large_library():
 
 
 def test_short_titles_find_their_long_ones(test_data):
-    search = CodeSearch(icd_titles.icd9_long_titles())
+    search = CodeSearch(codebook.icd9_long_titles())
     assert accuracy("", search.link, short_titles(test_data, quick=True)).met
 
 

@@ -7,7 +7,7 @@ from types import ModuleType
 import pytest
 
 from mmbench.errors import InputError
-from mmbench.models.custom import load as custom
+from mmbench.models.custom import load
 
 CELL = """
 import dataclasses, mmbench
@@ -34,7 +34,7 @@ def digest_after(monkeypatch):
 
     def run_cell(text):
         exec(text, vars(sys.modules["__main__"]))
-        return custom.source_digest("__main__:mine")
+        return load.source_digest("__main__:mine")
 
     return run_cell
 
@@ -57,9 +57,9 @@ def test_a_module_that_was_edited_since_its_import_is_refused(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     file = tmp_path / "edited_doctor.py"
     file.write_text("answer = 'acne'")
-    assert custom.load("edited_doctor:answer") == "acne"
+    assert load.load("edited_doctor:answer") == "acne"
     file.write_text("answer = 'eczema'")
     with pytest.raises(InputError, match="edited after it was imported"):
-        custom.source_digest("edited_doctor:answer")
+        load.source_digest("edited_doctor:answer")
     importlib.reload(sys.modules["edited_doctor"])
-    assert custom.load("edited_doctor:answer") == "eczema"
+    assert load.load("edited_doctor:answer") == "eczema"

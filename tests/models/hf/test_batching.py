@@ -11,9 +11,8 @@ import transformers
 from peft import LoraConfig, get_peft_model
 from PIL import Image
 
-from mmbench.models.hf.batching import architectures as families
-from mmbench.models.hf.batching import kv_cache as slots
-from mmbench.models.hf.batching.sequence import Row
+from mmbench.models.hf.batching import architectures, kv_cache
+from mmbench.models.hf.batching.sequence import Generation
 from mmbench.models.hf.sampler import Chooser, choose
 from mmbench.models.types import CallFailedError, Message, Picture, Request, Sampling
 from tests.models.support import SCHEMA, ask, opened, request
@@ -86,7 +85,7 @@ def plain(model, asked):
 @pytest.fixture
 def traces(monkeypatch):
     """By the id of a request's messages: the row, and the scores behind each of its tokens."""
-    found, scores_of, start = {}, {}, Row.start
+    found, scores_of, start = {}, {}, Generation.start
 
     def starting(row):
         start(row)
@@ -97,7 +96,7 @@ def traces(monkeypatch):
             scores_of[chooser].append(own.clone())
         return choose(choosers, scores)
 
-    monkeypatch.setattr(Row, "start", starting)
+    monkeypatch.setattr(Generation, "start", starting)
     monkeypatch.setattr("mmbench.models.hf.batching.sequence.choose", choosing)
     return found
 
@@ -118,7 +117,7 @@ def passes_of(model, before=lambda rows, length: None):
         passes.append((*inputs["input_ids"].shape, inputs.get("pixel_values") is not None))
         before(*passes[-1][:2])
 
-    families.bare(model.weights.network).register_forward_pre_hook(note, with_kwargs=True)
+    architectures.bare(model.weights.network).register_forward_pre_hook(note, with_kwargs=True)
     return passes
 
 
@@ -128,13 +127,16 @@ def mixed_pictures():
 
 
 def test_every_type_on_the_fast_path_is_tested():
-    listed = {kind.replace("vl_text", "vl") for kind in families.TEXT_TYPES | families.VISION_TYPES}
+    listed = {
+        kind.replace("vl_text", "vl")
+        for kind in architectures.TEXT_TYPES | architectures.VISION_TYPES
+    }
     assert listed == {*TEXT_MODELS, *VISION_MODELS} - FALLING_BACK
 
 
 @pytest.mark.parametrize("kind", [*TEXT_MODELS, *VISION_MODELS])
 def test_a_batch_gives_the_tokens_of_plain_generate(kind, tmp_path, traces, monkeypatch):
-    monkeypatch.setattr(slots, "SPARE_COLUMNS", 3)
+    monkeypatch.setattr(kv_cache, "SPARE_COLUMNS", 3)
     pictures = mixed_pictures() if kind in VISION_MODELS else [None] * 8
     with opened(save_tiny(kind, tmp_path)) as model:
         assert model.weights.batcher.continuous == (kind not in FALLING_BACK)

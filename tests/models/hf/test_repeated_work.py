@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from mmbench.benchmarks.three_md.benchmark import VARIANTS
-from mmbench.models import types as base
+from mmbench.models import types
 from tests.mock_run import CASES, photos_of, text_of
 from tests.mock_server import MockServer
 from tests.models.support import call, red, request
@@ -20,7 +20,7 @@ from tests.models.support import call, red, request
 def encodings(monkeypatch):
     """The size of each picture that is saved from now on."""
     sizes, save = [], Image.Image.save
-    base._data_url.cache_clear()
+    types._data_url.cache_clear()
     monkeypatch.setattr(
         Image.Image, "save", lambda self, *a, **k: sizes.append(self.size) or save(self, *a, **k)
     )

@@ -6,8 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
-from mmbench.models.openai import client as endpoint
-from mmbench.models.openai import rate_limit as pacing
+from mmbench.models.openai import client, rate_limit
 from mmbench.models.openai.usage import estimated_tokens
 from mmbench.models.types import CallFailedError, ModelUnavailableError
 from tests.mock_server import MockServer, Response, completion, error
@@ -88,7 +87,7 @@ def test_a_limit_ends_with_its_model():
     with MockServer(together(4)) as server:
         asyncio.run(load(f"openai:doc@{server.url}", concurrency=1).aclose())
         assert answered(bursts(server.url, 4, {})) == 4
-    assert not [key for key in pacing._pacers if server.url in str(key)]
+    assert not [key for key in rate_limit._pacers if server.url in str(key)]
 
 
 def test_runs_on_loops_of_their_own_share_a_limit():
@@ -192,9 +191,9 @@ def test_when_nothing_gets_through_all_give_up_after_the_same_few_rounds():
 
 
 def test_a_server_that_has_answered_is_waited_for_longer_than_a_minute(monkeypatch):
-    waits, backoff = [], endpoint.backoff
-    monkeypatch.setattr(endpoint, "FIRST_WAIT", 1)
-    monkeypatch.setattr(endpoint, "backoff", lambda *args: waits.append(backoff(*args)) or 0)
+    waits, backoff = [], client.backoff
+    monkeypatch.setattr(client, "FIRST_WAIT", 1)
+    monkeypatch.setattr(client, "backoff", lambda *args: waits.append(backoff(*args)) or 0)
     with MockServer(lambda body: "Hi" if len(server.requests) == 1 else BUSY) as server:
         first, second = bursts(server.url, 2, {"concurrency": 1})
     assert (first.text, type(second)) == ("Hi", CallFailedError)

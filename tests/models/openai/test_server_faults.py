@@ -1,6 +1,6 @@
 import pytest
 
-from mmbench.models.openai import client as endpoint
+from mmbench.models.openai import client
 from mmbench.models.types import CallFailedError, FilteredError, ModelUnavailableError
 from tests.mock_server import MockServer, Response, completion, error
 from tests.models.support import SCHEMA, call, red, request
@@ -53,8 +53,8 @@ def test_a_server_that_never_answers_times_out():
     ],
 )
 def test_retry_after_is_honoured_up_to_a_cap(monkeypatch, headers, least, most):
-    waits, backoff = [], endpoint.backoff
-    monkeypatch.setattr(endpoint, "backoff", lambda *args: waits.append(backoff(*args)) or 0)
+    waits, backoff = [], client.backoff
+    monkeypatch.setattr(client, "backoff", lambda *args: waits.append(backoff(*args)) or 0)
     replies = iter([error(429, "slow down", headers), "Hi"])
     with MockServer(lambda body: next(replies)) as server:
         call(server.url)

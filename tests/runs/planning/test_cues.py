@@ -30,12 +30,10 @@ def run_cued(clinic, painted, checkpoint):
 def test_a_checkpoint_predicts_each_photo_once_over_all_arms_and_jobs(
     clinic, run_cued, monkeypatch
 ):
-    from mmbench.cnn import predict as predicting
+    from mmbench.cnn import predict
 
-    sizes, real = [], predicting.probabilities
-    monkeypatch.setattr(
-        predicting, "probabilities", lambda c, p: sizes.append(len(p)) or real(c, p)
-    )
+    sizes, real = [], predict.probabilities
+    monkeypatch.setattr(predict, "probabilities", lambda c, p: sizes.append(len(p)) or real(c, p))
     doctors = [f"{name}={clinic.spec('doctor')}" for name in "ab"]
     for limit in (3, 8, 8):
         assert run_cued(doctors=doctors, limit=limit, repeats=2)

@@ -6,7 +6,7 @@ import pytest
 import mmbench
 from mmbench.errors import InputError
 from mmbench.runs.storage.read import read_run
-from mmbench.scoring.human_ratings import kappas, read_marks
+from mmbench.scoring.human_ratings import kappas, read_ratings
 from mmbench.stats.agreement import mean_ranks
 from tests import mock_run as play
 from tests.mock_run import CRITERIA, cli, text_of
@@ -23,7 +23,7 @@ def test_the_papers_mean_ranks_come_out(test_data):
 
 def test_the_dermatologists_kappas_come_out(test_data):
     scores = {}
-    for mark in read_marks(test_data / "craft-md/dermatologist_ratings.csv"):
+    for mark in read_ratings(test_data / "craft-md/dermatologist_ratings.csv"):
         by_item = scores.setdefault(mark.rater, {}).setdefault(mark.criterion, {})
         by_item[mark.item, mark.system] = mark.score
     expected = json.loads((test_data / "craft-md/dermatologist_ratings_expected.json").read_text())
@@ -34,7 +34,7 @@ def test_the_dermatologists_kappas_come_out(test_data):
 def test_a_rater_typed_in_several_ways_is_one(tmp_path):
     rows = "".join(f"1,a,{name},1.1,1\n" for name in ["r1", "R1.", "\uff521"])
     (tmp_path / "r.csv").write_text("item,system,rater,criterion,score\n" + rows, "utf-8")
-    assert {mark.rater for mark in read_marks(tmp_path / "r.csv")} == {"r1"}
+    assert {mark.rater for mark in read_ratings(tmp_path / "r.csv")} == {"r1"}
 
 
 def discerning(body):

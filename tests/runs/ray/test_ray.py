@@ -10,7 +10,7 @@ import pytest
 import mmbench
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.settings import ModelSettings, NamedModel
-from mmbench.runs.engine.model_pool import Part
+from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.ray.cluster import place, share_of
 from mmbench.runs.storage.read import read_calls
 from mmbench.runs.storage.role_keys import EMBEDDER
@@ -147,7 +147,7 @@ def test_a_cluster_that_is_not_there_is_named(clinic):
 
 
 def part(model, role="doctor", **settings):
-    return Part(NamedModel("name", ModelSettings(model=model, **settings)), {}, role)
+    return ModelSlot(NamedModel("name", ModelSettings(model=model, **settings)), {}, role)
 
 
 GPU_NODES = [{"CPU": 32, "GPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 8}]

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import mmbench
-from mmbench.agents import prompt_templates as prompting
+from mmbench.agents import prompt_templates
 from mmbench.consultation import rubric
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.backends import load_model
@@ -311,10 +311,10 @@ def test_a_used_prompt_may_not_and_the_advice_works(clinic, name, advises_a_name
 
 def test_a_run_keeps_its_own_copy_of_a_prompt_that_a_release_edits(clinic, monkeypatch):
     clinic.run(limit=2)
-    edited = shutil.copytree(prompting.BUILT_IN, clinic.folder / "release")
+    edited = shutil.copytree(prompt_templates.BUILT_IN, clinic.folder / "release")
     for name in ("doctor_dialogue", "assessor_rate"):
         (edited / f"{name}.jinja").write_text("EDITED")
-    monkeypatch.setattr(prompting, "BUILT_IN", edited)
+    monkeypatch.setattr(prompt_templates, "BUILT_IN", edited)
     assert clinic.run()
     assert len(clinic.server.requests) == 4 * 7
     assert "EDITED" not in str([each.body for each in clinic.server.requests])

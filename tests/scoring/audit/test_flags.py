@@ -10,7 +10,7 @@ from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.runs.storage.database import CONSULTATION, to_json
 from mmbench.scoring.audit.flags import Auditor
 from mmbench.scoring.record import Key, Record
-from mmbench.scoring.transcript_stats import Talk
+from mmbench.scoring.transcript_stats import TranscriptStats
 
 AUDITOR = Auditor(load_diagnoses(), "[END]", scripted=False)
 VERDICT = "This is shingles."
@@ -24,7 +24,9 @@ def flags(*lines, complaint="It burns.", told=None):
     ratings = {} if told is None else {"judge": {"told": Rating(diagnoses=told)}}
     talk = Consultation(turns, Ending.COMPLETED)
     key = Key("a", "1", "sanguine", 0)
-    record = Record(key, case, Talk.from_json(to_json(CONSULTATION, talk).encode()), ratings)
+    record = Record(
+        key, case, TranscriptStats.from_json(to_json(CONSULTATION, talk).encode()), ratings
+    )
     record = replace(record, flags=AUDITOR.in_talk(case, talk))
     return dict(AUDITOR.flags(record, "judge"))
 

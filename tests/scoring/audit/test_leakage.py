@@ -11,7 +11,7 @@ import mmbench
 from mmbench.cases.case import Case
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.report.text.shortcuts_output import shortcut_lines
-from mmbench.scoring.audit import leakage as giveaway
+from mmbench.scoring.audit import leakage
 from tests import mock_run as play
 from tests.mock_run import cli
 
@@ -33,7 +33,7 @@ def made(count=150, basic=lambda n: "It hurts.", more=lambda n: (), label=None, 
 
 
 def found_in(cases):
-    return giveaway.shortcuts(cases, GROUP_COLUMNS)
+    return leakage.shortcuts(cases, GROUP_COLUMNS)
 
 
 def said_of(found):
@@ -91,7 +91,7 @@ def test_a_patient_seen_twice_is_no_shortcut(column):
 
 
 def test_a_large_store_is_sampled_and_the_order_of_rows_has_no_effect(monkeypatch):
-    monkeypatch.setattr(giveaway, "LARGEST_SAMPLE", 200)
+    monkeypatch.setattr(leakage, "MAX_SAMPLE", 200)
     cases = made(2000, lambda n: f"w{int(9 * noise(n)) + n % 3}", patient=lambda n: n % 900 or "")
     found = found_in(cases)
     assert (found["cases"], found["sampled_from"]) == (200, 2000)

@@ -7,14 +7,14 @@ from scipy import stats
 
 from mmbench.analysis.warnings import SYNTHETIC
 from mmbench.consultation.rubric import built_in_rubric
-from mmbench.errors import FaultyFileError
-from mmbench.scoring.human_ratings import COLUMNS, Mark, read_marks
+from mmbench.errors import InvalidFileError
+from mmbench.scoring.human_ratings import COLUMNS, HumanRating, read_ratings
 from mmbench.study.analysis.analyze import analyse
 from mmbench.study.analysis.html import write_analysis
 from mmbench.study.analysis.tables import analysis_text
-from mmbench.study.blinded_item import Exhibit
-from mmbench.study.design.create import Response, found, raters_from
-from mmbench.study.ratings import raters_marks
+from mmbench.study.blinded_item import BlindedItem
+from mmbench.study.design.create import DrawnResponse, create_study, raters_from
+from mmbench.study.ratings import raters_ratings
 from mmbench.study.store import Design, Origin
 from mmbench.tables.write import write_table
 from tests.browser import opened
@@ -24,7 +24,7 @@ SYSTEMS = ["<b>$x^$</b>", "same", "weak"]
 
 
 def mark(item, system, rater, criterion, score, **more):
-    return Mark("", str(item), system, rater, criterion, str(score), "", "", "", **more)
+    return HumanRating("", str(item), system, rater, criterion, str(score), "", "", "", **more)
 
 
 def placed(marks):
@@ -104,7 +104,7 @@ def test_the_page_says_simulated_and_keeps_names_as_text(result, tmp_path):
 def test_the_dermatologists_give_their_kappas(test_data):
     folder = test_data / "craft-md"
     expected = json.loads((folder / "dermatologist_ratings_expected.json").read_text())["d1_vs_d2"]
-    result = analyse(read_marks(folder / "dermatologist_ratings.csv"))
+    result = analyse(read_ratings(folder / "dermatologist_ratings.csv"))
     found = {
         p["criterion"]: p for p in result["kappa"] if (p["first"], p["second"]) == ("d1", "d2")
     }
@@ -188,14 +188,14 @@ def test_other_words_have_plain_kappa_only():
 )
 def test_a_bad_cell_is_named(change, rubric, fault):
     good = mark(1, "s", "x", "following", 4)
-    with pytest.raises(FaultyFileError, match=fault):
+    with pytest.raises(InvalidFileError, match=fault):
         analyse(placed([good, good._replace(**change)]), rubric and built_in_rubric(rubric))
 
 
 def table(folder, *rows):
     lines = ["item,system,rater,criterion,score,repeat,seconds", *rows]
     (folder / "ratings.csv").write_text("\n".join(lines), encoding="utf-8")
-    return read_marks(folder / "ratings.csv")
+    return read_ratings(folder / "ratings.csv")
 
 
 def test_tables_of_two_typists_join(tmp_path):
@@ -208,7 +208,7 @@ def test_tables_of_two_typists_join(tmp_path):
 
 @pytest.mark.parametrize("items", [("Case 1", "case  1"), ("007", "7"), ("7", "7.0")])
 def test_an_item_in_two_spellings_is_not_taken_for_two(tmp_path, items):
-    with pytest.raises(FaultyFileError, match=r"row [23]: the item .* is written .* in row [23]"):
+    with pytest.raises(InvalidFileError, match=r"row [23]: the item .* is written .* in row [23]"):
         table(tmp_path, *(f"{item},s,r{n},a,4,," for n, item in enumerate(items)))
     assert len(table(tmp_path, "1.1,s,r,a,4,,", "1.10,s,r,a,4,,")) == 2
 
@@ -216,11 +216,13 @@ def test_an_item_in_two_spellings_is_not_taken_for_two(tmp_path, items):
 @pytest.mark.parametrize("synthetic", [True, False])
 def test_a_studys_table_keeps_the_warning_of_synthetic_cases(tmp_path, synthetic):
     rubric = built_in_rubric("consult-note")
-    shown = Response(Origin(item="1", system="s"), Exhibit(turns=(), criteria=rubric.criteria))
+    shown = DrawnResponse(
+        Origin(item="1", system="s"), BlindedItem(turns=(), criteria=rubric.criteria)
+    )
     design = Design(title="", rubric=rubric, seed=0, synthetic=synthetic)
-    marks = raters_marks(found(tmp_path / "study", design, [[shown]], raters_from(["a"])))
+    marks = raters_ratings(create_study(tmp_path / "study", design, [[shown]], raters_from(["a"])))
     write_table(({c: getattr(m, c) for c in COLUMNS} for m in marks), tmp_path / "r.csv", "csv")
-    assert (SYNTHETIC in analyse(read_marks(tmp_path / "r.csv"))["warnings"]) == synthetic
+    assert (SYNTHETIC in analyse(read_ratings(tmp_path / "r.csv"))["warnings"]) == synthetic
 
 
 def test_thin_data_gives_reasons_and_never_a_crash(tmp_path):

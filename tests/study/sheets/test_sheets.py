@@ -10,9 +10,9 @@ from PIL import Image
 
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import Criterion, score_on
-from mmbench.errors import FaultyFileError, InputError
-from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
-from mmbench.study.design.create import Response, found, raters_from
+from mmbench.errors import InputError, InvalidFileError
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
+from mmbench.study.design.create import DrawnResponse, create_study, raters_from
 from mmbench.study.sheets.export import export_sheets
 from mmbench.study.sheets.import_ratings import import_ratings
 from mmbench.study.store import Design, Origin
@@ -34,9 +34,9 @@ def study(tmp_path):
     always = (criterion("coherence"), criterion("1.1", YES_NO), criterion("1.10", YES_NO))
     scenarios = [
         [
-            Response(
+            DrawnResponse(
                 Origin(item=f"secret-case-{case}", system=f"secret-system-{reply}"),
-                Exhibit(
+                BlindedItem(
                     context=(("Complaints", HOSTILE),),
                     turns=(("Patient", "It itches."), ("Doctor", HOSTILE)),
                     criteria=(*always, criterion(f"relevance@{reply}", YES_NO)),
@@ -49,7 +49,9 @@ def study(tmp_path):
         for case in range(2)
     ]
     design = Design(title="secret title", rubric=None, seed=1)
-    return found(tmp_path / "study", design, scenarios, raters_from(["rater-1", "../rater-2"]))
+    return create_study(
+        tmp_path / "study", design, scenarios, raters_from(["rater-1", "../rater-2"])
+    )
 
 
 @pytest.fixture
@@ -98,7 +100,7 @@ def stored(study):
 
 def faults(study, *files):
     before = stored(study)
-    with pytest.raises(FaultyFileError) as caught:
+    with pytest.raises(InvalidFileError) as caught:
         import_ratings(study, files)
     assert stored(study) == before
     return caught.value.faults

@@ -14,10 +14,10 @@ from playwright.sync_api import expect, sync_playwright
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.errors import InputError
-from mmbench.study.blinded_item import DIAGNOSIS, Exhibit
-from mmbench.study.design.create import Response, found, raters_from
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
+from mmbench.study.design.create import DrawnResponse, create_study, raters_from
 from mmbench.study.store import FILE_NAME, Design, Origin
-from mmbench.study.web.app import MOST_SECONDS, rating_site
+from mmbench.study.web.app import MAX_SECONDS, rating_site
 from mmbench.study.web.server import base_url, exposure_warning, serve
 
 RUBRIC = built_in_rubric("consult-note")
@@ -36,7 +36,7 @@ serve(Study(pathlib.Path(sys.argv[1])), port=int(sys.argv[2]))
 def study(tmp_path):
     """Two scenarios of two responses, for two raters."""
     Image.new("RGB", (64, 48), "salmon").save(path := tmp_path / f"{SECRET}.png")
-    exhibit = Exhibit(
+    exhibit = BlindedItem(
         context=[("Complaint", "An itchy arm")],
         turns=[("Patient", "It itches."), ("Doctor", MARKUP)],
         criteria=RUBRIC.criteria,
@@ -45,10 +45,10 @@ def study(tmp_path):
     )
     parts = ["item", "system", "temperament", "run", "arm"]
     origins = [Origin(**dict.fromkeys(parts, f"{SECRET}-{n}")) for n in range(4)]
-    responses = [Response(origin, exhibit, Photo(path, SECRET)) for origin in origins]
+    responses = [DrawnResponse(origin, exhibit, Photo(path, SECRET)) for origin in origins]
     design = Design(title="Advice", rubric=RUBRIC, seed=1, source={"run": SECRET})
     raters = raters_from(["rater-1", "rater-2"])
-    return found(tmp_path / "study", design, [responses[:2], responses[2:]], raters)
+    return create_study(tmp_path / "study", design, [responses[:2], responses[2:]], raters)
 
 
 class Server:
@@ -260,7 +260,7 @@ def test_a_late_copy_changes_nothing_and_time_is_bounded(study):
     first = study.work("rater-1")[0]
     assert (first.answers, first.seconds) == ({KEYS[0]: 2}, 6)
     client.post(url, json={"id": "long", "seconds": 1e9})
-    assert study.work("rater-1")[0].seconds == MOST_SECONDS
+    assert study.work("rater-1")[0].seconds == MAX_SECONDS
 
 
 def test_an_answer_that_missed_the_disk_can_be_sent_again(study, tmp_path):

@@ -9,15 +9,15 @@ from transformers import BatchFeature, DynamicCache
 
 from mmbench.models.hf.batching.architectures import bare
 from mmbench.models.hf.batching.kv_cache import Slots
-from mmbench.models.hf.batching.prefix_cache import PrefixCache, Tokens
-from mmbench.models.hf.batching.sequence import Row, advance
+from mmbench.models.hf.batching.prefix_cache import PrefixCache, TokenIds
+from mmbench.models.hf.batching.sequence import Generation, advance
 from mmbench.models.hf.tokenize import Prompt
 
 
 @dataclass(frozen=True)
 class _Member:
-    row: Row
-    prompt: Tokens
+    row: Generation
+    prompt: TokenIds
     last_position: int  # of the prompt
 
 
@@ -28,17 +28,17 @@ class ContinuousBatch:
         self.clear()
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[Generation]:
         return [member.row for member in self._members]
 
     def clear(self) -> None:
         self._members: list[_Member] = []
         self._slots = Slots()
 
-    def accepts(self, row: Row) -> bool:
+    def accepts(self, row: Generation) -> bool:
         return True
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Generation) -> None:
         tokens, positions = self._tokens(row.prompt), self._positions(row.prompt)
         known, states = self._cache.longest_prefix(tokens)
         cache = DynamicCache()  # without the config, sliding layers keep all their tokens
@@ -103,14 +103,14 @@ class ContinuousBatch:
             **pictures,
         )
 
-    def _tokens(self, prompt: Prompt) -> Tokens:
+    def _tokens(self, prompt: Prompt) -> TokenIds:
         ids, span = prompt.inputs["input_ids"][0].numpy(), range(0)
         if prompt.pictures:
             places = np.flatnonzero(ids == self._network.config.image_token_id)
             if not len(places):
                 raise ValueError("the chat template leaves no place for the picture")
             span = range(places[0], places[-1] + 1)
-        return Tokens(ids, len(ids), prompt.pictures, span)
+        return TokenIds(ids, len(ids), prompt.pictures, span)
 
     def _positions(self, prompt: Prompt) -> Any:
         """Always given, since Qwen's models would reuse the offset of the last prompt."""
@@ -119,7 +119,7 @@ class ContinuousBatch:
             return model.get_rope_index(**prompt.inputs)[0]
         return torch.arange(len(prompt))[None]
 
-    def _picture_inputs(self, row: Row) -> dict[str, Any]:
+    def _picture_inputs(self, row: Generation) -> dict[str, Any]:
         inputs, features = row.prompt.inputs, self._cache.features(row.prompt.pictures)
         if features is not None:
             # Gemma's mask finds the picture by these, counted from the prompt's start.

@@ -7,18 +7,18 @@ import torch
 import transformers
 
 from mmbench.models.hf.batching.architectures import ignores_padding
-from mmbench.models.hf.batching.sequence import Row, advance
+from mmbench.models.hf.batching.sequence import Generation, advance
 
 
 class PaddedBatch:
     def __init__(self, network: Any) -> None:
         self._network, self._pads = network, ignores_padding(network)
-        self.rows: list[Row] = []
+        self.rows: list[Generation] = []
 
     def clear(self) -> None:
         self.rows = []
 
-    def accepts(self, row: Row) -> bool:
+    def accepts(self, row: Generation) -> bool:
         if not self.rows:
             return True
         first, rows = self.rows[0], [*self.rows, row]
@@ -32,7 +32,7 @@ class PaddedBatch:
             and reach <= (row.window or reach)
         )
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Generation) -> None:
         self.rows.append(row)
 
     def step(self) -> None:
@@ -57,14 +57,14 @@ class PaddedBatch:
         self.clear()
 
 
-def _picture_count(row: Row) -> int:
+def _picture_count(row: Generation) -> int:
     return sum(message.picture is not None for message in row.messages)
 
 
 class _ForceChoices(transformers.LogitsProcessor):
     """Leaves greedy search one token a row: the one that its chooser picked."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[Generation]) -> None:
         self._rows = rows
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.FloatTensor:
@@ -76,7 +76,7 @@ class _ForceChoices(transformers.LogitsProcessor):
 
 
 class _StopWhenDone(transformers.StoppingCriteria):
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[Generation]) -> None:
         self._rows = rows
 
     def __call__(self, input_ids: torch.LongTensor, scores: Any, **_: Any) -> torch.BoolTensor:

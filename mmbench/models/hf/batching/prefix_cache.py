@@ -13,7 +13,7 @@ States = list[tuple[torch.Tensor, torch.Tensor]]
 
 
 @dataclass(frozen=True, eq=False)
-class Tokens:
+class TokenIds:
     """A prompt and any reply. All its pictures' placeholders lie within `picture_span`."""
 
     ids: NDArray[np.int64]
@@ -21,7 +21,7 @@ class Tokens:
     pictures: str
     picture_span: range
 
-    def shared_with(self, other: "Tokens", most: int) -> int:
+    def shared_with(self, other: "TokenIds", most: int) -> int:
         """How many of the first tokens have the same states in both. Never part of a picture."""
         length = min(len(self.ids), len(other.ids), most)
         differing = np.flatnonzero(self.ids[:length] != other.ids[:length])
@@ -37,9 +37,9 @@ class PrefixCache:
 
     def __init__(self, budget: int) -> None:
         self.budget, self.size = budget, 0
-        self._kept: OrderedDict[Tokens | str, tuple[Any, int]] = OrderedDict()
+        self._kept: OrderedDict[TokenIds | str, tuple[Any, int]] = OrderedDict()
 
-    def longest_prefix(self, tokens: Tokens) -> tuple[int, States]:
+    def longest_prefix(self, tokens: TokenIds) -> tuple[int, States]:
         """Short of the last token, whose scores are needed."""
         shared = {kept: tokens.shared_with(kept, len(tokens.ids) - 1) for kept in self._prompts()}
         best = max(reversed(shared), key=shared.__getitem__, default=None)
@@ -47,7 +47,7 @@ class PrefixCache:
             return 0, []
         return length, [(k[:, :, :length], v[:, :, :length]) for k, v in self._use(best)]
 
-    def keep_states(self, tokens: Tokens, states: States) -> None:
+    def keep_states(self, tokens: TokenIds, states: States) -> None:
         if (size := _bytes_in(states)) > self.budget:
             return
         for kept in self._prompts():
@@ -69,20 +69,20 @@ class PrefixCache:
         self._kept.clear()
         self.size = 0
 
-    def _prompts(self) -> list[Tokens]:
-        return [key for key in self._kept if isinstance(key, Tokens)]
+    def _prompts(self) -> list[TokenIds]:
+        return [key for key in self._kept if isinstance(key, TokenIds)]
 
-    def _use(self, key: Tokens | str) -> Any:
+    def _use(self, key: TokenIds | str) -> Any:
         self._kept.move_to_end(key)
         return self._kept[key][0]
 
-    def _keep(self, key: Tokens | str, value: Any, size: int) -> None:
+    def _keep(self, key: TokenIds | str, value: Any, size: int) -> None:
         self._kept[key] = value, size
         self.size += size
         while self.size > self.budget:
             self._forget(next(iter(self._kept)))
 
-    def _forget(self, key: Tokens | str) -> None:
+    def _forget(self, key: TokenIds | str) -> None:
         self.size -= self._kept.pop(key)[1]
 
 

@@ -13,7 +13,7 @@ from mmbench.models.hf.batching.continuous import ContinuousBatch
 from mmbench.models.hf.batching.memory import free_memory, is_out_of_memory
 from mmbench.models.hf.batching.padded import PaddedBatch
 from mmbench.models.hf.batching.prefix_cache import PrefixCache
-from mmbench.models.hf.batching.sequence import Row
+from mmbench.models.hf.batching.sequence import Generation
 from mmbench.models.types import CallFailedError
 
 MEGABYTE = 2**20
@@ -33,8 +33,8 @@ class Batcher:
         )
         self._largest = self._fitting = math.inf
         self._budget: int | None = None
-        self._submitted: deque[Row] = deque()
-        self._started: deque[Row] = deque()
+        self._submitted: deque[Generation] = deque()
+        self._started: deque[Generation] = deque()
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="mmbench-model")
 
     def restrict(self, concurrency: int | None, cache_megabytes: int | None) -> None:
@@ -45,7 +45,7 @@ class Batcher:
             self._budget = budget if self._budget is None else min(budget, self._budget)
             self.cache.budget = self._budget
 
-    def submit(self, row: Row) -> None:
+    def submit(self, row: Generation) -> None:
         self._submitted.append(row)
         self._worker.submit(self._drain)
 
@@ -62,7 +62,7 @@ class Batcher:
             self._attempt(None)
 
     def _fill(self) -> None:
-        passed_over: list[Row] = []
+        passed_over: list[Generation] = []
         while len(self._batch.rows) + 1 <= min(self._largest, self._fitting):
             if (row := self._next()) is None:
                 break
@@ -72,7 +72,7 @@ class Batcher:
                 break
         self._started.extendleft(reversed(passed_over))
 
-    def _next(self) -> Row | None:
+    def _next(self) -> Generation | None:
         while queue := self._started or self._submitted:
             row = queue.popleft()
             if not row.done and queue is self._submitted:
@@ -84,7 +84,7 @@ class Batcher:
                 return row
         return None
 
-    def _attempt(self, newcomer: Row | None) -> bool:
+    def _attempt(self, newcomer: Generation | None) -> bool:
         """Add a row to the batch or, without one, run the batch. Returns whether that worked."""
         running = list(self._batch.rows)
         try:
@@ -105,7 +105,7 @@ class Batcher:
         self._shrink([*running, newcomer] if newcomer else running)
         return False
 
-    def _shrink(self, rows: list[Row]) -> None:
+    def _shrink(self, rows: list[Generation]) -> None:
         """The rows start again, fewer at a time and beside a smaller cache."""
         self._batch.clear()
         self.cache.clear()
@@ -123,7 +123,7 @@ class Batcher:
         self._started.clear()
 
 
-def _too_large(row: Row) -> CallFailedError:
+def _too_large(row: Generation) -> CallFailedError:
     return CallFailedError(f"{row.name} ran out of memory; lower image_size, or set quantisation")
 
 

@@ -21,7 +21,7 @@ class Written:
 
 
 @dataclass(eq=False)
-class Row:
+class Generation:
     """Its caller stops it by cancelling or failing `result`."""
 
     name: str
@@ -76,7 +76,7 @@ class Row:
         )
 
 
-def advance(rows: Sequence[Row], scores: torch.Tensor) -> None:
+def advance(rows: Sequence[Generation], scores: torch.Tensor) -> None:
     """Give each row its next token. A fault of one row fails that row alone."""
     for row, token in zip(rows, choose([row.chooser for row in rows], scores), strict=True):
         if token is None:
