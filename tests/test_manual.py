@@ -10,7 +10,7 @@ from typer.main import get_command
 from mmbench.cli.main import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "cnn" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "cnn" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -50,4 +50,4 @@ def code_in(text):
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[2:] if str(page.relative_to(ROOT)) not in readme] == []

@@ -28,7 +28,7 @@ _ASKS_FOR_DIAGNOSIS = re.compile(
     r"\b(?:is|describes) (?:the|this patient.s) (?:most likely )?(?:underlying )?diagnosis\b", re.I
 )
 SCENARIO = "is a scenario; use --benchmark consult-note"
-NO_RECORD = "is no record case; see docs/records.md, or use --benchmark 3mdbench"
+NO_RECORD = "is no record case; see docs/reference/records.md, or use --benchmark 3mdbench"
 
 
 def chart_of(case: Case) -> MedicalRecord:

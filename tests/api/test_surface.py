@@ -61,7 +61,7 @@ def test_the_typed_keywords_are_the_files_keys(typed, read):
 
 
 def test_every_public_name_is_documented():
-    manual = (ROOT / "docs" / "python.md").read_text()
+    manual = (ROOT / "docs" / "guides" / "python.md").read_text()
     assert [name for name in mmbench.__all__ if f"`{name}" not in manual] == []
     assert [name for name in mmbench.__all__ if not getattr(mmbench, name).__doc__] == []
 

@@ -41,7 +41,9 @@ NO_PASSAGE = "No passage of the references shares a word with this scenario."
 
 
 def case_fault(case: Case, variant: str) -> str | None:
-    return None if case.sections else "is no five-section scenario; see docs/consult-note.md"
+    return (
+        None if case.sections else "is no five-section scenario;see docs/benchmarks/consult-note.md"
+    )
 
 
 async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
