@@ -87,7 +87,7 @@ def trials(name: str) -> list[Trial]:
 
 def own_name_trials(store: str) -> list[Trial]:
     """A path names its heading too, so what is filed under a named panel may come along."""
-    charts = [case.chart for case in open_cases(store).cases if case.chart]
+    charts = [case.record for case in open_cases(store).cases if case.record]
     return [
         Trial(
             each.name,

@@ -57,7 +57,7 @@ class ScoredArm:
     @property
     def charted(self) -> bool:
         """Whether its cases are records, whose diagnoses are on no list."""
-        return any(record.case.chart for record in self.records[:1])
+        return any(record.case.record for record in self.records[:1])
 
     @cached_property
     def flags(self) -> list[tuple[Flag, ...]]:
@@ -96,7 +96,7 @@ def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredA
             folder = run.folder.name if distinct_folders else run.folder
             shown = name if uses[name] == 1 else f"{folder}:{name}"
             measures = benchmark.measures(records[name], arm, judge, diagnoses)
-            if any(r.key.temperament and not r.case.chart for r in records[name]):
+            if any(r.key.temperament and not r.case.record for r in records[name]):
                 measures = {**measures, **fact_measures(records[name], run.setup.scripted)}
             scored.append(
                 ScoredArm(shown, run, arm, judge, diagnoses, auditor, records[name], measures)

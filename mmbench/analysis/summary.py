@@ -151,6 +151,6 @@ def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
         "by_temperament": arm.figures_by([record.key.temperament for record in records]),
         "temperament_tests": group_contrasts(arm, [r.key.temperament for r in records], margin),
         "by_category": arm.figures_by(
-            ["" if r.case.chart else arm.diagnoses.category(r.case.diagnoses[0]) for r in records]
+            ["" if r.case.record else arm.diagnoses.category(r.case.diagnoses[0]) for r in records]
         ),
     }

@@ -32,17 +32,17 @@ NO_RECORD = "is no record case; see docs/reference/records.md, or use --benchmar
 
 
 def chart_of(case: Case) -> MedicalRecord:
-    assert case.chart is not None
-    return case.chart
+    assert case.record is not None
+    return case.record
 
 
 def diagnosis_fault(case: Case) -> str | None:
-    if case.chart is None:
+    if case.record is None:
         return NO_RECORD
     if case.sections:
         return SCENARIO
-    question = case.chart.question
-    if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.chart.examinations:
+    question = case.record.question
+    if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.record.examinations:
         return "asks for something other than a diagnosis; use --benchmark mediq"
     return None
 

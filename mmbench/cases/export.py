@@ -25,8 +25,8 @@ def case_row(case: Case) -> dict[str, Any]:
         "split": case.split,
         "photo_sha256": case.photo.sha256 if case.photo else None,
     }
-    if case.chart:
-        row |= chart_cells(case.chart)
+    if case.record:
+        row |= chart_cells(case.record)
     return row | {key: value for key, value in case.metadata.items() if key not in row}
 
 

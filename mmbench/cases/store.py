@@ -151,7 +151,7 @@ class _Reading:
                 photo=checked(lambda row: photo_of(row, self._photos), None) if chosen else None,
                 split=split,
                 metadata=checked(metadata_of, {}),
-                chart=checked(chart_of, None) if self._records else None,
+                record=checked(chart_of, None) if self._records else None,
             )
         if chosen:
             self.cases.append(case)

@@ -85,7 +85,7 @@ def _talk(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[str, An
             [t.speaker, t.text, t.rationale, t.reasoning, t.cut_off, t.addressee, t.part]
             for t in (consultation.turns if consultation else ())
         ],
-        "chart": asdict(record.case.chart) if record.case.chart else None,
+        "chart": asdict(record.case.record) if record.case.record else None,
         "rounds": consultation.rounds if consultation else None,
         "consensus": consultation.consensus if consultation else None,
         "links": [

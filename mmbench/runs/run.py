@@ -121,7 +121,7 @@ def _warn_of_matching(plan: Plan) -> None:
             "embedder or scripted_threshold. In English, its default cross-encoder errs far less."
         )
     by_default = plan.patient and plan.patient.settings.model == DEFAULT_RERANKER
-    if by_default and any(c.chart and c.chart.language != "en" for c in plan.cases.values()):
+    if by_default and any(c.record and c.record.language != "en" for c in plan.cases.values()):
         log.warning(
             "The scripted patient's cross-encoder reads only English, and will answer these cases "
             "at random. Name a multilingual model with --embedder, or use a model as the patient."

@@ -49,7 +49,7 @@ def record(number, truth, answer=(), ending=Ending.COMPLETED, links=LINKS):
     talk = ending and Consultation((), ending, conclusion=Conclusion(answer) if ran else None)
     return Record(
         Key("arm", str(number), "", 0),
-        Case(str(number), "It itches.", (), (truth,), chart=chart),
+        Case(str(number), "It itches.", (), (truth,), record=chart),
         talk and TranscriptStats.from_json(to_json(CONSULTATION, talk).encode()),
         {"judge": {"told": Rating(diagnoses=answer)}} if ran else {},
         links=links,

@@ -35,7 +35,7 @@ from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage
 
 CHART = MedicalRecord(examinations=(Examination("Joint fluid", "Crystals, as in gout."),))
-CASE = Case("0", "My toe hurts.", (), ("Gout",), chart=CHART)
+CASE = Case("0", "My toe hurts.", (), ("Gout",), record=CHART)
 LINKS = {
     "Gout": Link("M109", "Gout", 1, ("M109", "M1A9")),
     "Podagra": Link("M109", "Gout", 0.9, ("M109",)),

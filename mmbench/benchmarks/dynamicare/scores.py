@@ -49,7 +49,7 @@ def measures(
 def _filed(records: Sequence[Record]) -> Measure:
     namings, truths = [], []
     for r in records:
-        coded = r.case.chart.codes if r.case.chart else ()
+        coded = r.case.record.codes if r.case.record else ()
         names = () if coded else r.case.diagnoses
         namings.append(Naming(r.case.id, status_of(r), names, r.filed[: max(CUTS)], r.links))
         truths.append(coded or namings[-1].codes(names))

@@ -38,9 +38,9 @@ SAMPLING = record_cases.SAMPLING
 
 
 def case_fault(case: Case, variant: str) -> str | None:
-    if case.chart is None:
+    if case.record is None:
         return record_cases.NO_RECORD
-    return None if case.chart.options else f"has no question with options, which {TITLE} needs"
+    return None if case.record.options else f"has no question with options, which {TITLE} needs"
 
 
 async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:

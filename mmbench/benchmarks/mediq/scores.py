@@ -25,7 +25,7 @@ _FORMS = ("{0}. {1}", "{0}", "{1}", "{0}) {1}", "({0}) {1}", "{0}: {1}")  # lett
 def measures(
     records: Sequence[Record], *, dialogue: bool, panel: bool
 ) -> Mapping[str, Measure | None]:
-    charts = [record.case.chart or MedicalRecord() for record in records]
+    charts = [record.case.record or MedicalRecord() for record in records]
     chosen = [
         letters_meant(record.filed[0], chart) if record.filed else []
         for record, chart in zip(records, charts, strict=True)

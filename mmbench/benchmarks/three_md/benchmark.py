@@ -70,7 +70,7 @@ PAPER_MODELS = {
 def case_fault(case: Case, variant: str) -> str | None:
     if case.sections:
         return SCENARIO
-    if case.chart:
+    if case.record:
         return "is a record case; choose --benchmark ai-hospital, dynamicare or mediq"
     if len(case.diagnoses) != 1:
         return f"has {len(case.diagnoses)} diagnoses, and {TITLE} takes exactly one"

@@ -25,7 +25,7 @@ def scenario_warnings(case: Case) -> Iterator[CaseWarning]:
 
 def _oddities(case: Case) -> Iterator[CaseWarning]:
     yield from scenario_warnings(case)
-    if (chart := case.chart) is None or chart.sections:
+    if (chart := case.record) is None or chart.sections:
         return
     tests = {test.name: f"{test.name}: {test.result}" for test in chart.examinations}
     naming = [name for name, text in tests.items() if names_answer(text, case.diagnoses)]

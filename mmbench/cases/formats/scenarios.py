@@ -62,4 +62,6 @@ def _section(row: Row, name: str) -> str:
 
 def with_sections(case: Case, sections: Mapping[str, str]) -> Case:
     whole = (f"{HEADINGS[name]}:\n{text or EMPTY_SECTION}" for name, text in sections.items())
-    return replace(case, basic_complaint="\n\n".join(whole), chart=MedicalRecord(sections=sections))
+    return replace(
+        case, basic_complaint="\n\n".join(whole), record=MedicalRecord(sections=sections)
+    )

@@ -111,7 +111,7 @@ class Worker:
         return result
 
     def _prompts_for(self, case: Case) -> Prompts:
-        return self._context.prompts.in_language(case.chart.language if case.chart else "en")
+        return self._context.prompts.in_language(case.record.language if case.record else "en")
 
     def _patient(self, task_context: TaskContext, call_cache: CallCache) -> Ask | Matcher:
         patient = self._pool[PATIENT]

@@ -32,7 +32,7 @@ def case_faults(
     having: dict[str, list[str]] = {}
     for case in cases:
         found = [benchmark.case_fault(case, variant) for variant in variants]
-        if needs_temperament and case.temperament is None and case.chart is None:
+        if needs_temperament and case.temperament is None and case.record is None:
             found.append(NO_TEMPERAMENT)
         for fault in dict.fromkeys(filter(None, [*found, *further(case)])):
             having.setdefault(fault, []).append(case.id)

@@ -35,7 +35,7 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
     offered = [case for case in store.cases if case.split in {"train", None}]
     if not offered:
         raise InputError(f"the reference doctor finds no train split in {store.source}. {ADVICE}")
-    if any(case.chart or len(case.diagnoses) != 1 for case in offered):
+    if any(case.record or len(case.diagnoses) != 1 for case in offered):
         raise InputError(
             f"the reference doctor learns from photo cases with one diagnosis each, and "
             f"{store.source} holds others"

@@ -73,7 +73,7 @@ def to_json(kind: TypeAdapter[Any], value: object) -> str:
 
 def case_content(case: Case) -> dict[str, Any]:
     """What a consultation depends on. Its hash is the case's."""
-    chart = case.chart and CHART.dump_python(case.chart, mode="json", exclude_defaults=True)
+    chart = case.record and CHART.dump_python(case.record, mode="json", exclude_defaults=True)
     return {
         **({} if chart is None else {"chart": chart}),
         "basic_complaint": case.basic_complaint,
@@ -96,7 +96,7 @@ def case_from_json(case_id: str, body: str) -> Case:
         temperament=content["temperament"],
         split=stored["split"],
         metadata=stored["metadata"],
-        chart=CHART.validate_python(content["chart"]) if "chart" in content else None,
+        record=CHART.validate_python(content["chart"]) if "chart" in content else None,
     )
 
 

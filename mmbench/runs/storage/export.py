@@ -30,10 +30,10 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         missed: list[str] | None = [] if outcome is Outcome.NOT_ANSWERED else None
         arm = run.setup.arms[record.key.arm]
         read: Callable[[Sequence[str]], Sequence[str]] = diagnoses.read
-        if record.case.chart or arm.open_ended:
+        if record.case.record or arm.open_ended:
             read = tuple
         as_told = list(read(told.diagnoses)) if told and not told.failure else missed
-        chart = record.case.chart
+        chart = record.case.record
         as_filed = record.filed if chart and not chart.options else record.filed[:1]
         yield {
             **record.key._asdict(),

@@ -103,7 +103,7 @@ def kinds_in(
     """
     if any(case.sections for case in cases):
         return {}
-    charts = [case.chart for case in cases if case.chart]
+    charts = [case.record for case in cases if case.record]
     kinds = {kind: not kind.startswith("patient") or (dialogue and not scripted) for kind in KINDS}
     if not any(chart.examinations for chart in charts):
         del kinds["test_names_answer"]
@@ -165,7 +165,7 @@ class Auditor:
 
     def _named(self, case: Case, text: str) -> set[str]:
         """The true diagnoses in this text. A record's are on no list."""
-        if case.chart:
+        if case.record:
             return {name for name in case.diagnoses if names_answer(text, (name,))}
         return set(case.diagnoses).intersection(self._mentions(text))
 
@@ -181,7 +181,7 @@ class Auditor:
 
         With no dialogue, the results are in the opening.
         """
-        results = "\n".join(each.result for each in case.chart.examinations) if case.chart else ""
+        results = "\n".join(each.result for each in case.record.examinations) if case.record else ""
         if results and (on_record := self._named(case, results)):
             for number, turn in enumerate(turns):
                 if (turn.speaker == EXAMINER or not number) and on_record & self._named(
@@ -207,7 +207,7 @@ class Auditor:
         # Neither a panel nor the doctor of a record case owes the patient a diagnosis.
         if (
             consultation.ending is not Ending.COMPLETED
-            or record.case.chart
+            or record.case.record
             or consultation.rounds is not None
         ):
             return False

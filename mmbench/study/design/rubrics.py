@@ -100,7 +100,7 @@ def blinded_item_of(
 
 def _context(case: Case, rubric: Rubric) -> Iterator[Section]:
     """What the assessor gets for the same rubric."""
-    chart = case.chart
+    chart = case.record
     sections = {"True diagnosis": "; ".join(case.diagnoses)}
     if rubric.name != MINI_CEX:
         sections["History"] = "\n".join([case.basic_complaint, *case.additional_complaints])

@@ -50,14 +50,14 @@ def write(path, *records):
 
 
 def seen_by_agents(case):
-    chart = case.chart
+    chart = case.record
     tests = [text for test in chart.examinations for text in (test.name, test.result)]
     told = [case.basic_complaint, *case.additional_complaints, chart.profile, *chart.context]
     return "\n".join([*told, *tests, chart.question, *chart.choices])
 
 
 def results(case):
-    return {test.name: test.result for test in case.chart.examinations}
+    return {test.name: test.result for test in case.record.examinations}
 
 
 def odd(store, kind):
@@ -75,7 +75,7 @@ def test_the_starter_records_serve_every_benchmark_and_name_no_answer():
     store = opened("starter-records")
     assert (store.source, len(store.cases), case_warnings(store)) == ("starter-records", 6, [])
     for case in store.cases:
-        chart = case.chart
+        chart = case.record
         assert case.synthetic
         assert 5 <= len(chart.examinations) <= 8
         assert len(chart.codes) == len(case.diagnoses) <= 3
@@ -96,7 +96,7 @@ def test_a_typed_table(tmp_path):
         'It hurts.;It is red.;"Gout; Sepsis";"ANA: 1:160\nCT: clear";274.9 038.9;sanguine'
     )
     (case,) = opened(tmp_path / "t.csv").cases
-    assert (case.diagnoses, case.chart.codes) == (("Gout", "Sepsis"), ("2749", "0389"))
+    assert (case.diagnoses, case.record.codes) == (("Gout", "Sepsis"), ("2749", "0389"))
     assert results(case) == {"ANA": "1:160", "CT": "clear"}
     assert (case.temperament, case.metadata) == ("sanguine", {})
 
@@ -104,7 +104,7 @@ def test_a_typed_table(tmp_path):
 def test_a_table_of_photos_keeps_such_columns_as_metadata(tmp_path):
     row = {"basic_complaint": "Spots.", "complaints": "", "diagnosis": "acne", "treatment": "none"}
     (case,) = opened(write(tmp_path / "t.jsonl", row)).cases
-    assert (case.chart, case.metadata) == (None, {"treatment": "none"})
+    assert (case.record, case.metadata) == (None, {"treatment": "none"})
     with pytest.raises(InputError, match="line 2: it is a record"):
         opened(write(tmp_path / "t.jsonl", row, OWN))
 
@@ -143,7 +143,7 @@ def test_mediq_files_keep_their_ids_apart_and_the_letter_decides(tmp_path):
     )
     assert (first.basic_complaint, first.diagnoses) == ("A man limps", ("Gout, acute",))
     assert first.additional_complaints == ("He limps.", "2.5 cm of the toe is red.")
-    assert first.chart.choices == ("A. Sprain", "B. Gout, acute")
+    assert first.record.choices == ("A. Sprain", "B. Gout, acute")
     assert "SECRET" not in repr(first)
     checked = CliRunner().invoke(app, ["check", str(tmp_path)])
     assert (checked.exit_code, "Answer disagrees: 2" in checked.output) == (0, True)
@@ -158,7 +158,7 @@ def test_mimic_admissions(tmp_path):
     assert case.basic_complaint == "70-year-old female: Fever"
     assert "Allergies: None." in case.additional_complaints
     assert case.diagnoses == ("Unspecified septicemia", "Catheter")
-    assert case.chart.codes == ("0389", "E8790")
+    assert case.record.codes == ("0389", "E8790")
     assert results(case)["Chemistry: Sodium"] == "2130-01-01; 131\n2130-01-02; 135"
     assert "Clear lungs" in results(case)["Radiology"]
     assert "SECRET" not in seen_by_agents(case)
@@ -180,7 +180,7 @@ def test_an_ai_hospital_record_is_cut_into_tests(tmp_path):
     }
     (case,) = opened(write(tmp_path / "r.json", [{"id": 7, "medical_record": sections}])).cases
     assert (case.id, case.basic_complaint) == ("7", "女，30岁，咳嗽3天")
-    assert (case.diagnoses, case.chart.language) == (("肺炎", "糖尿病"), "zh")
+    assert (case.diagnoses, case.record.language) == (("肺炎", "糖尿病"), "zh")
     assert results(case) == {
         "查体: 一般情况": "神志清。",
         "查体: 胸部和肺": "双肺有啰音",
