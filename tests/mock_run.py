@@ -1,13 +1,19 @@
 """A small case store and a mock server that plays doctor, patient and judge in known ways."""
 
 import csv
+import io
 import json
+import logging
+import signal
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 from PIL import Image
 
 import mmbench
+from mmbench.cli.main import main
 from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.prechecks import PHOTO_CHECK
 from mmbench.runs.run import run_experiment
@@ -149,4 +155,30 @@ def command(*words):
 
 
 def cli(*words, **options):
+    """Run the command as a process of its own. That takes seconds, so prefer `invoke`."""
     return subprocess.run(command(*words), capture_output=True, text=True, timeout=900, **options)
+
+
+def invoke(*words):
+    """Run the command's `main` in this process, and return what `cli` would."""
+    arguments = ["mmbench", *map(str, words)]
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2))
+    on_sigterm, status = signal.getsignal(signal.SIGTERM), 0
+    with (
+        patch.object(sys, "argv", arguments),
+        patch.object(logging.getLogger("mmbench"), "propagate", True),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as exited:
+            status = exited.code or 0
+            if isinstance(status, str):  # Python would print it and exit with 1
+                print(status, file=err)
+                status = 1
+        finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
+    out.seek(0)
+    err.seek(0)
+    return subprocess.CompletedProcess(arguments, status, out.read(), err.read())

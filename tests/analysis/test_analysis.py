@@ -8,7 +8,7 @@ import pytest
 import mmbench
 from mmbench.errors import InputError
 from tests import mock_run as play
-from tests.mock_run import cli, text_of
+from tests.mock_run import invoke, text_of
 
 LABELS = ["acne", "hives"]
 TEMPERAMENTS = ["sanguine", "choleric"]
@@ -52,7 +52,7 @@ def run(clinic):
 def test_a_real_difference_is_found_and_twins_are_pointed_out(clinic, run):
     clinic.players["twin"] = clinic.players["good"]
     run("half", "good", "twin")
-    result = json.loads(cli("compare", clinic.out, "--json").stdout)
+    result = json.loads(invoke("compare", clinic.out, "--json").stdout)
     better, _, twins = result["comparisons"]
     f1 = better["tests"]["f1_weighted"]
     assert (better["first"], better["cases"], f1["difference"]) == ("good/dialogue", 40, 0.5)
@@ -89,7 +89,7 @@ def test_a_ranking_that_turns_under_another_patient_is_named(clinic, run):
     assert (ranking["holds"], ranking["reversed"]) == (False, [["half/dialogue", "fussy/dialogue"]])
     assert ranking["f1_weighted"]["fussy/dialogue"] == pytest.approx([0.6, 0.25])
     assert (result["repeats"][0]["f1_weighted"], result["repeats"][0]["sd"]) == ([0.5, 0.5], 0)
-    shown = " ".join(cli("compare", clinic.out, clinic.folder / "rude").stdout.split())
+    shown = " ".join(invoke("compare", clinic.out, clinic.folder / "rude").stdout.split())
     assert (
         shown.index("differ in their patient")
         < shown.index("WEIGHTED F1")
@@ -187,5 +187,5 @@ def test_a_comparison_that_pairs_nothing_is_not_ok(clinic, run):
     table = clinic.folder / "forty.csv"
     table.write_text(table.read_text().replace("It aches.", "It burns."))
     run("half", limit=2, out=clinic.folder / "other")
-    done = cli("compare", clinic.out, clinic.folder / "other")
+    done = invoke("compare", clinic.out, clinic.folder / "other")
     assert done.returncode == 1 and "no measured case in common" in " ".join(done.stdout.split())

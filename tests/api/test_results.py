@@ -60,10 +60,10 @@ def test_a_result_is_what_its_command_prints(clinic, monkeypatch):
         (mmbench.compare(clinic.out), "compare"),
         (mmbench.write_report(clinic.out), "report"),
     ]:
-        assert json.loads(play.cli(command, clinic.out, "--json").stdout) == json.loads(
+        assert json.loads(play.invoke(command, clinic.out, "--json").stdout) == json.loads(
             json.dumps(result)
         )
-        assert play.cli(command, clinic.out).stdout == f"{result}\n"
+        assert play.invoke(command, clinic.out).stdout == f"{result}\n"
         assert pickle.loads(pickle.dumps(result)).frame().equals(result.frame())
 
 

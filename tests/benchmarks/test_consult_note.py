@@ -8,7 +8,7 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from tests.mock_run import cli, text_of
+from tests.mock_run import invoke, text_of
 
 SECTIONS = ["background", "admission", "examination", "investigations", "treatments"]
 SCENARIOS = [
@@ -144,7 +144,7 @@ def test_what_cannot_work_is_refused(ward, settings, message):
 
 def test_the_command_runs_on_the_shipped_scenarios(ward):
     flags = "--doctor", ward.clinic.spec("doctor"), "--assessor", "none", "--out", ward.clinic.out
-    done = cli("run", "--benchmark", "consult-note", *flags)
+    done = invoke("run", "--benchmark", "consult-note", *flags)
     assert done.returncode == 0, done.stderr
     assert "SYNTHETIC" in done.stdout and "Warning" not in done.stderr
     assert sorted(ward.rows()) == ["n1", "n2", "n3", "n4"]

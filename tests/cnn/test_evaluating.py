@@ -10,7 +10,7 @@ from mmbench.api.stores import open_cases
 from mmbench.cnn.evaluate import scores_of
 from mmbench.errors import InputError
 from mmbench.stats.calibration import calibration_error, fit_temperature
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 
 def test_scores_against_arithmetic():
@@ -47,14 +47,14 @@ def test_a_faultless_validation_set_does_not_make_guesses_certain():
 
 def test_several_checkpoints_stand_side_by_side(painted, checkpoint, tmp_path):
     twin = shutil.copytree(checkpoint, tmp_path / "twin")
-    shown = cli("cnn", "eval", checkpoint, twin, "--cases", painted).stdout
+    shown = invoke("cnn", "eval", checkpoint, twin, "--cases", painted).stdout
     assert shown.count("test_resnet") == 2 and shown.count("CONFUSION") == 2
 
 
 def test_loose_photos_get_the_same_cues_as_their_cases(painted, checkpoint):
     case = open_cases(painted).cases[0]
     stored = mmbench.predict_cues(checkpoint, cases=painted)["predictions"][0]
-    shown = cli("cnn", "predict", checkpoint, case.photo.path, painted / "c01.png", "--json")
+    shown = invoke("cnn", "predict", checkpoint, case.photo.path, painted / "c01.png", "--json")
     new, taught = json.loads(shown.stdout)["predictions"]
     assert new["cues"] == stored["cues"] and new["cues"].startswith("acne; ")
     assert (new["learned"], taught["learned"]) == ("no", "yes")

@@ -7,7 +7,7 @@ import mmbench
 from mmbench.curation.build import build_cases
 from mmbench.errors import InputError
 from tests.curation.support import built, folders, picture, reasons, save, write_rows
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 
 @pytest.fixture(scope="module")
@@ -81,10 +81,10 @@ def test_folders_may_give_splits_and_patients(tmp_path):
 
 def test_the_command_builds_a_store_that_runs_and_says_when_nothing_is_left(raw, tmp_path, clinic):
     out, file = tmp_path / "built", tmp_path / "build.toml"
-    done = cli("cases", "build", raw, "--out", out)
+    done = invoke("cases", "build", raw, "--out", out)
     assert done.returncode == 1 and "Under minimum: acne 40" in done.stdout
     file.write_text('min_per_class = 5\ntest = 0.5\n[site_complaints]\ndentistry = "My tooth."\n')
-    done = cli("cases", "build", raw, "--out", out, "--settings", file, "--test", 0.2, "--json")
+    done = invoke("cases", "build", raw, "--out", out, "--settings", file, "--test", 0.2, "--json")
     assert done.returncode == 0 and json.loads(done.stdout)["splits"]["test"] == 13
     assert built(out)["caries/60.jpg"].basic_complaint == "My tooth."
     clinic.server.handler = lambda body: '{"diagnoses": ["acne"]} [END]'
@@ -92,5 +92,5 @@ def test_the_command_builds_a_store_that_runs_and_says_when_nothing_is_left(raw,
     assert mmbench.run(out=tmp_path / "ran", cases=out, variants="image-basic", **roles).ok
     assert len(clinic.rows(tmp_path / "ran")) == 13
     file.write_text("min_sharpnes = 1\n")
-    done = cli("cases", "build", raw, "--out", out, "--settings", file)
+    done = invoke("cases", "build", raw, "--out", out, "--settings", file)
     assert done.returncode == 2 and "did you mean 'min_sharpness'?" in done.stderr

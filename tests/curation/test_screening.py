@@ -10,7 +10,7 @@ from mmbench.curation.quality import sharpness
 from mmbench.errors import InputError
 from mmbench.files import file_digest
 from tests.curation.support import built, decide, folders, picture, reasons, rejections, save
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_copies_of_a_test_set_are_found_and_excluded_whatever_was_pardoned_befor
         save(ImageOps.mirror(picture(seed, (200, 150))), other / f"{name}.jpg")
     (other / "cases.csv").write_text("image,split\na.jpg,test\nb.jpg,train\nc.jpg,test\n")
     build(raw)
-    done = cli("cases", "check", out, "--against", other, "--against-split", "test", "--json")
+    done = invoke("cases", "check", out, "--against", other, "--against-split", "test", "--json")
     (found,) = json.loads(done.stdout)["copies"]
     assert done.returncode == 1 and found["id"] == built(out)["Atopic_Dermatitis/0.jpg"].id
     assert found["of"] == f"photo a.jpg of {other}"

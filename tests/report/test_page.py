@@ -10,6 +10,8 @@ from tests.browser import opened
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
+pytestmark = pytest.mark.figures
+
 
 def test_the_filters_narrow_the_list_and_a_transcript_shows_everything(clinic):
     cues = clinic.folder / "cues.csv"

@@ -14,7 +14,7 @@ from mmbench.report.text.command_output import summary_text
 from mmbench.runs.storage.read import read_run
 from tests import mock_run as play
 from tests.mock_record_run import filing, own_turns, wants_json
-from tests.mock_run import cli
+from tests.mock_run import invoke
 from tests.mock_server import error
 
 MODEL, VARIANT = "Qwen2.5-VL-72B-Instruct-AWQ", "rationale-cues+probabilities"
@@ -191,14 +191,14 @@ def test_notes_are_ranked_only_once_they_are_rated(clinic):
 
 
 def test_details_come_before_the_summary_and_leave_the_json_alone(clinic):
-    long = cli(*clinic.flags(), "--details").stdout
+    long = invoke(*clinic.flags(), "--details").stdout
     short = mmbench.write_report(clinic.out)
     assert long.endswith(f"\n\n{short}\n") and long.count("Report: ") == 1
     for title in ("DIAGNOSIS", "MINI-CEX", "FLAGS", "DIFFERS FROM THE PAPER"):
         assert title in long and title not in str(short)
     again = mmbench.assess(clinic.out, assessor=clinic.spec("judge"), embedder="none", details=True)
     assert again == short and "MINI-CEX" in str(again)
-    assert cli(*clinic.flags(), "--details", "--dry-run").returncode == 0
+    assert invoke(*clinic.flags(), "--details", "--dry-run").returncode == 0
 
 
 def test_one_reference_doctor_may_reply_alike_in_two_arms(clinic):

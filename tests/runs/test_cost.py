@@ -7,7 +7,7 @@ import mmbench
 from mmbench.errors import InputError, StoppedError
 from mmbench.runs.dry_run import _calls_in_flight
 from mmbench.runs.storage.read import read_calls
-from tests.mock_run import cli, doctor, judge, patient
+from tests.mock_run import doctor, invoke, judge, patient
 from tests.mock_server import Response, completion, error
 
 # Each call reads 1,000 tokens, 400 of them cached, and writes 100.
@@ -95,11 +95,11 @@ def test_what_is_unknown_is_not_taken_for_free(priced):
 
 def test_the_command_prints_the_forecast(clinic):
     clinic.run(limit=1)
-    done = cli(*clinic.flags(), "--dry-run")
+    done = invoke(*clinic.flags(), "--dry-run")
     assert done.returncode == 0
     assert "3 of 4 consultations" in done.stdout
     assert "unknown" in done.stdout
-    assert json.loads(cli(*clinic.flags(), "--dry-run", "--json").stdout)["total"]["calls"] == 21
+    assert json.loads(invoke(*clinic.flags(), "--dry-run", "--json").stdout)["total"]["calls"] == 21
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])

@@ -6,7 +6,7 @@ import mmbench
 from mmbench.benchmarks.three_md.authors_results import read_results
 from mmbench.errors import InputError
 from tests import mock_run as play
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 TALK = (
     "Patient: It hurts.\nDoctor: Doctor: Since when?\nPatient: Today.\n"
@@ -42,7 +42,7 @@ def results(clinic):
 
 
 def test_the_authors_files_are_scored_again(clinic, results):
-    done = cli("import", clinic.folder, "--cases", clinic.store, "--out", clinic.out, "--json")
+    done = invoke("import", clinic.folder, "--cases", clinic.store, "--out", clinic.out, "--json")
     [arm] = json.loads(done.stdout)["arms"]
     assert arm["endings"] == {"completed": 2, "cap": 1, "server_failed": 1}
     assert (arm["told"]["accuracy"], arm["filed"], arm["not_measured"]) == (1 / 3, None, 1)

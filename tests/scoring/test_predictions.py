@@ -5,11 +5,11 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 
 def test_the_reference_predictions_give_the_reference_scores(test_data):
-    scores = json.loads(cli("score", test_data / "scoring/predictions.csv", "--json").stdout)
+    scores = json.loads(invoke("score", test_data / "scoring/predictions.csv", "--json").stdout)
     expected = json.loads((test_data / "scoring/predictions.expected.json").read_text())
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-9)
 

@@ -9,7 +9,7 @@ from mmbench.runs.storage.read import read_run
 from mmbench.scoring.human_ratings import kappas, read_ratings
 from mmbench.stats.agreement import mean_ranks
 from tests import mock_run as play
-from tests.mock_run import CRITERIA, cli, text_of
+from tests.mock_run import CRITERIA, invoke, text_of
 from tests.scoring.audit.test_fact_checker import embeddings
 
 
@@ -54,7 +54,7 @@ def discerning(body):
 
 def test_the_pairs_pass_a_discerning_judge_and_the_report_marks_the_rest(clinic):
     clinic.run(limit=1)
-    assert "UNTRIED" in cli("report", clinic.out, "--details").stdout
+    assert "UNTRIED" in invoke("report", clinic.out, "--details").stdout
     clinic.players["keen"] = discerning
     candidates = [clinic.spec("judge"), clinic.spec("keen")]
     for _ in range(2):
@@ -91,7 +91,7 @@ def test_agreement_with_people_against_arithmetic(clinic):
         "--ratings",
         table,
     ]
-    [found] = json.loads(cli(*words, "--json").stdout)["assessors"]
+    [found] = json.loads(invoke(*words, "--json").stdout)["assessors"]
     assert (found["kappa"], found["kappa_between_people"], found["f1"]) == (0.75, 0.5, 1)
     assert (len(clinic.sent("judge")), found["passed"]) == (8, None)
     assert clinic.arm()["headline"] == "filed"

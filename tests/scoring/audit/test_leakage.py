@@ -13,7 +13,7 @@ from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.report.text.shortcuts_output import shortcut_lines
 from mmbench.scoring.audit import leakage
 from tests import mock_run as play
-from tests.mock_run import cli
+from tests.mock_run import invoke
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -136,7 +136,7 @@ def test_the_shipped_stores_are_too_small(store):
 
 def test_a_shortcut_is_no_fault_and_a_report_gives_the_same_figure(clinic):
     play.write_store(clinic.store, [(f"c{n}", *play.CASES[n % 4][1:]) for n in range(32)])
-    done = cli("cases", "check", clinic.store, "--json")
+    done = invoke("cases", "check", clinic.store, "--json")
     found = json.loads(done.stdout)["shortcuts"]
     assert (done.returncode, found["columns"]["note"]["accuracy"]) == (0, 1)
     clinic.run(variants=["image-basic"], assessor="none")

@@ -13,7 +13,7 @@ from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.design.blinding import masker
 from mmbench.study.design.sampling import Candidate, balanced
 from mmbench.study.store import Study
-from tests.mock_run import CASES, CRITERIA, GOOD_RATING, cli, doctor, text_of, write_store
+from tests.mock_run import CASES, CRITERIA, GOOD_RATING, doctor, invoke, text_of, write_store
 
 RATERS = ["rater-1:senior", "rater-2:junior"]
 
@@ -114,7 +114,7 @@ def test_people_check_the_assessor(clinic, tmp_path):
     )
     clinic.run(temperament="all")
     study = tmp_path / "study"
-    done = cli("study", "new", clinic.out, "--out", study, "--rater", "A", "--rater", "B")
+    done = invoke("study", "new", clinic.out, "--out", study, "--rater", "A", "--rater", "B")
     assert "2 raters have 16 responses each" in done.stdout
     said = {case_id: verdict for case_id, *_, verdict in CASES}
     fill(study, lambda _, at, __: scores(at.item == "id-007") | {DIAGNOSIS: said[at.item]})
@@ -244,7 +244,7 @@ def test_the_protocols_full_size_finds_a_planted_difference(clinic, tmp_path):
         return {key: level + noise.choice([-1, 0, 0, 1]) for key in work.exhibit.asks}
 
     fill(study, rate)
-    result = json.loads(cli("study", "analyze", study, "--json").stdout)
+    result = json.loads(invoke("study", "analyze", study, "--json").stdout)
     for pair in result["tukey"]:
         planted = "z" in (pair["first"], pair["second"])
         assert pair["significant"] == planted
