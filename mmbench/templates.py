@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from copy import copy
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +21,11 @@ MAX_PHRASES = 100
 def quoted(text: str) -> str:
     """Text as a one-line JSON string, so that it cannot pose as another turn or an order."""
     return json.dumps(" ".join(text.split()), ensure_ascii=False)
+
+
+_jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_jinja.filters["quoted"] = quoted
+_compile = lru_cache(512)(_jinja.from_string)
 
 
 def fixed_texts(template: str) -> tuple[list[str], bool]:
@@ -44,19 +50,13 @@ class Templates:
     language = "en"
 
     def __init__(self, built_in: Path, folder: Path | None = None) -> None:
-        self._jinja = SandboxedEnvironment(
-            undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        self._jinja.filters["quoted"] = quoted
         self.sources = {path.stem: read_text(path) for path in sorted(built_in.glob(f"*{SUFFIX}"))}
         overrides = self._overrides(folder) if folder else {}
         self.overridden = sorted(
             name for name, text in overrides.items() if text.strip() != self.sources[name].strip()
         )
         self.sources |= overrides
-        self._templates = {
-            name: self._jinja.from_string(source) for name, source in self.sources.items()
-        }
+        self._templates = {name: _compile(source) for name, source in self.sources.items()}
 
     def in_language(self, language: str) -> Self:
         """The same templates, of which those named like `patient.zh` now come first."""
@@ -69,7 +69,7 @@ class Templates:
         other = copy(self)
         changed = {n: text for n, text in texts.items() if self.sources.get(n, text) != text}
         other.sources = self.sources | changed
-        compiled = {name: self._jinja.from_string(text) for name, text in changed.items()}
+        compiled = {name: _compile(text) for name, text in changed.items()}
         other._templates = self._templates | compiled
         return other
 
@@ -94,28 +94,30 @@ class Templates:
     def _overrides(self, folder: Path) -> dict[str, str]:
         if not folder.is_dir():
             raise InputError(f"the prompt folder {folder} does not exist")
-        overrides, faults = {}, []
+        overrides, problems = {}, []
         file_names = [name + SUFFIX for name in self.sources]
         for path in sorted(folder.iterdir()):
             if path.is_dir() or path.name.startswith((".", "README")):
                 continue
             # A file that is silently passed over would leave the user's prompt unused.
             if path.name not in file_names:
-                faults.append(f"{path.name} is no prompt{suggestion(path.name, file_names)}")
+                problems.append(f"{path.name} is not a prompt{suggestion(path.name, file_names)}")
                 continue
             overrides[path.stem] = read_text(path)
-            faults += [f"{path.name}: {fault}" for fault in self._faults(path.stem, overrides)]
-        if faults:
-            raise InvalidFileError(folder, faults)
+            problems += [
+                f"{path.name}: {problem}" for problem in self._problems(path.stem, overrides)
+            ]
+        if problems:
+            raise InvalidFileError(folder, problems)
         return overrides
 
-    def _faults(self, name: str, overrides: dict[str, str]) -> list[str]:
+    def _problems(self, name: str, overrides: dict[str, str]) -> list[str]:
         if not overrides[name].strip():
             return ["it is empty"]
         english = self.sources[name.partition(".")[0]]
-        offered = meta.find_undeclared_variables(self._jinja.parse(english))
+        offered = meta.find_undeclared_variables(_jinja.parse(english))
         try:
-            used = meta.find_undeclared_variables(self._jinja.parse(overrides[name]))
+            used = meta.find_undeclared_variables(_jinja.parse(overrides[name]))
         except TemplateError as error:
             return [str(error)]
         except RecursionError:

@@ -1,19 +1,19 @@
 """The allowed diagnoses, and what a doctor's own words mean in their terms."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from mmbench.diagnoses.normalize import Phrase, PhraseIndex, key_of, words_of
 from mmbench.diagnoses.parse_answer import answers_in
 from mmbench.errors import InvalidFileError
-from mmbench.tables.list_cells import cell_items
+from mmbench.tables.list_cells import split_items
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import Row, read_table
 
 BUILT_IN = Path(__file__).with_name("diagnoses.csv")
-ANSWERS_REMEMBERED = 100_000
 MAX_DIAGNOSES = 10_000
 
 _COLUMNS = {
@@ -44,18 +44,8 @@ class DiagnosisList:
     def __init__(self, entries: Iterable[Diagnosis]) -> None:
         self.entries = tuple(entries)
         self.names = tuple(entry.name for entry in self.entries)
-        places = [f"entry {number}" for number in range(1, len(self.entries) + 1)]
-        if faults := _faults(self.entries, places):
-            raise InvalidFileError("The diagnosis list", faults)
         self._categories = {entry.name: entry.category for entry in self.entries}
-        self._index = PhraseIndex(
-            Phrase(text, entry.name, excluded=excluded)
-            for entry in self.entries
-            for excluded, texts in ((False, (entry.name, *entry.synonyms)), (True, entry.excludes))
-            for text in texts
-            if words_of(text)
-        )
-        self._remembered: dict[str, tuple[str, ...]] = {}
+        self._index = _checked_index(self.entries)
 
     def category(self, label: str) -> str:
         return self._categories[label]
@@ -71,14 +61,8 @@ class DiagnosisList:
 
     def read(self, names: Iterable[str]) -> tuple[str, ...]:
         """A doctor's distinct answers in order: labels, and cleaned names outside the list."""
-        answers: list[str] = []
-        for name in [names] if isinstance(names, str) else names:
-            if (known := self._remembered.get(name)) is None:
-                if len(self._remembered) >= ANSWERS_REMEMBERED:
-                    self._remembered.clear()
-                known = self._remembered[name] = answers_in(name, self._index)
-            answers += known
-        return tuple(dict.fromkeys(answers))
+        written = [names] if isinstance(names, str) else names
+        return tuple(dict.fromkeys(a for name in written for a in answers_in(name, self._index)))
 
     def mentions(self, text: str) -> tuple[str, ...]:
         """The labels named in running prose. A denial names its diagnosis too."""
@@ -92,34 +76,43 @@ class DiagnosisList:
         return tuple(dict.fromkeys(labels))
 
 
-def _faults(entries: Sequence[Diagnosis], places: Sequence[str]) -> list[str]:
-    faults = [] if entries else ["it holds no diagnosis"]
+@lru_cache(8)  # a run and its report ask for the same list many times
+def _checked_index(entries: tuple[Diagnosis, ...]) -> PhraseIndex:
+    if problems := _problems(entries, tuple(f"entry {n}" for n in range(1, len(entries) + 1))):
+        raise InvalidFileError("The diagnosis list", problems)
+    return PhraseIndex(
+        Phrase(text, entry.name, excluded=excluded)
+        for entry in entries
+        for excluded, texts in ((False, (entry.name, *entry.synonyms)), (True, entry.excludes))
+        for text in texts
+        if words_of(text)
+    )
+
+
+@lru_cache(8)
+def _problems(entries: tuple[Diagnosis, ...], places: tuple[str, ...]) -> list[str]:
+    problems = [] if entries else ["it holds no diagnosis"]
     owners: dict[str, int] = {}
     for at, entry in enumerate(entries):
         key = key_of(words_of(entry.name))
         if not any(map(str.isalnum, key)):
-            faults.append(f"{places[at]}: the name is empty")
+            problems.append(f"{places[at]}: the name is empty")
         elif (first := owners.setdefault(key, at)) != at:
-            faults.append(f"{places[at]}: '{entry.name}' is already listed in {places[first]}")
+            problems.append(f"{places[at]}: '{entry.name}' is already listed in {places[first]}")
     for at, entry in enumerate(entries):
         for synonym in entry.synonyms:
             key = key_of(words_of(synonym))
             if key and (first := owners.setdefault(key, at)) != at:
-                faults.append(
+                problems.append(
                     f"{places[at]}: the synonym '{synonym}' of '{entry.name}' also belongs to "
                     f"'{entries[first].name}' in {places[first]}"
                 )
-        faults += [
+        problems += [
             f"{places[at]}: '{entry.name}' both accepts and excludes '{name}'"
             for name in entry.excludes
             if owners.get(key_of(words_of(name))) == at
         ]
-    return faults
-
-
-def _several(row: Row, column: str) -> tuple[str, ...]:
-    names = (name for item in cell_items(row, column) for name in re.split(r"[;\uff1b\n]", item))
-    return tuple(filter(None, (" ".join(name.split()) for name in names)))
+    return problems
 
 
 def _unclear_commas(row: Row) -> Iterable[str]:
@@ -136,19 +129,19 @@ def _unclear_commas(row: Row) -> Iterable[str]:
 def load_diagnoses(path: Path | None = None) -> DiagnosisList:
     """The list in a CSV, JSON Lines or Parquet file; by default, the 34 of 3MDBench."""
     path = path or BUILT_IN
-    rows = list(read_table(path, _COLUMNS, required=("name",), most_rows=MAX_DIAGNOSES))
+    rows = list(read_table(path, _COLUMNS, required=("name",), max_rows=MAX_DIAGNOSES))
     spellings: dict[str, str] = {}  # a category typed in two ways keeps its first
     entries = [
         Diagnosis(
             name=row.text("name"),
             category=spellings.setdefault(keyword(site := row.text("category")), site) or "other",
             icd10=row.text("icd10"),
-            synonyms=_several(row, "synonyms"),
-            excludes=_several(row, "excludes"),
+            synonyms=split_items(row, "synonyms"),
+            excludes=split_items(row, "excludes"),
         )
         for row in rows
     ]
-    faults = [fault for row in rows for fault in _unclear_commas(row)]
-    if faults := faults + _faults(entries, [row.place for row in rows]):
-        raise InvalidFileError(path, faults)
+    problems = [problem for row in rows for problem in _unclear_commas(row)]
+    if problems := problems + _problems(tuple(entries), tuple(row.place for row in rows)):
+        raise InvalidFileError(path, problems)
     return DiagnosisList(entries)
