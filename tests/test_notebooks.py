@@ -8,6 +8,7 @@ from nbclient import NotebookClient
 
 from tests import mock_run as play
 
+pytestmark = pytest.mark.slow
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 

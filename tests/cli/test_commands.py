@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pyarrow.parquet as pq
+import pytest
 
 from tests import mock_run as play
 from tests.mock_run import invoke
@@ -49,6 +50,7 @@ def test_exports_agree_in_every_format(clinic):
     assert [row["turns"] for row in stored] == [line["turns"] for line in lines]
 
 
+@pytest.mark.figures
 def test_markup_and_formulas_stay_text(clinic):
     nasty = "<script>alert(1)</script>\x1b[2J"
     clinic.players["judge"] = lambda body: json.dumps({"diagnoses": [nasty]})
@@ -76,6 +78,7 @@ def test_several_runs_share_one_report(clinic):
     assert "differ in their cases: 4 and 2, 2 alike" in report["warnings"][1]
 
 
+@pytest.mark.figures
 def test_every_report_on_the_starter_store_says_that_it_is_synthetic(clinic):
     clinic.players["doctor"] = lambda body: '{"diagnoses": ["acne"]}'
     assert invoke("cases", "export", "starter", "--out", clinic.folder / "copy").returncode == 0

@@ -67,6 +67,7 @@ def test_a_seed_repeats_exactly_with_or_without_workers(painted, checkpoint, tmp
     assert weights(checkpoint) == weights(tmp_path / "same") != weights(tmp_path / "other")
 
 
+@pytest.mark.slow
 def test_training_that_was_killed_resumes_to_the_same_weights(painted, checkpoint, tmp_path):
     words = ["cnn", "train", painted / "tiny.toml", "--cases", painted, "--out", tmp_path]
     with subprocess.Popen(command(*words), stderr=subprocess.PIPE, text=True) as process:
@@ -91,6 +92,7 @@ def test_a_finished_checkpoint_is_never_overwritten(painted, checkpoint, tmp_pat
     assert (checkpoint / "model.safetensors").stat().st_mtime_ns == before
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_checkpoint(painted, checkpoint, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -83,6 +83,7 @@ def inspect(*words):
 
 
 @pytest.mark.usefixtures("evaluate")
+@pytest.mark.slow
 def test_the_command_sends_and_scores_what_our_runner_does_and_its_log_is_scored_again(clinic):
     cool = {"model": clinic.spec("doctor"), "temperature": 0.2}
     clinic.run(seed=5, limit=3, doctors=["doctor"], models={"doctor": cool})

@@ -13,6 +13,7 @@ MARKUP = "</script><img src=x onerror=alert(1)>"
 pytestmark = pytest.mark.figures
 
 
+@pytest.mark.slow
 def test_the_filters_narrow_the_list_and_a_transcript_shows_everything(clinic):
     cues = clinic.folder / "cues.csv"
     cues.write_text("id,cues\n" + "".join(f"{case[0]},warts\n" for case in play.CASES))

@@ -14,7 +14,7 @@ import pytest
 
 from mmbench.runs.engine.messages import Note
 from mmbench.runs.engine.writer import Writer
-from tests.mock_run import cli, command
+from tests.mock_run import cli, command, invoke
 
 FLAGS = ["--temperament", "all", "--concurrency", "4"]
 CALLS = 16 * 7
@@ -35,7 +35,7 @@ def held_after(clinic, calls):
 
 
 def assert_resumes_as_if_undisturbed(clinic, most_repeated):
-    assert cli(*clinic.flags(), *FLAGS).returncode == 0
+    assert invoke(*clinic.flags(), *FLAGS).returncode == 0
     paid = Counter(json.dumps(request.body) for request in clinic.server.requests)
     assert len(paid) == CALLS
     assert paid.total() - CALLS <= most_repeated
@@ -131,8 +131,8 @@ def test_a_second_process_is_refused_while_a_report_can_be_read(clinic):
     reached, release = held_after(clinic, 60)
     with subprocess.Popen(command(*clinic.flags(), *FLAGS), stdout=subprocess.DEVNULL) as first:
         assert reached.wait(60)
-        second = cli(*clinic.flags(), *FLAGS)
-        report = cli("report", clinic.out, "--json")
+        second = invoke(*clinic.flags(), *FLAGS)
+        report = invoke("report", clinic.out, "--json")
         release.set()
     assert (first.returncode, second.returncode, report.returncode) == (0, 2, 0)
     assert "another process" in second.stderr

@@ -64,6 +64,7 @@ def seeded_run(clinic, name, workers, *flags):
     return [line.split() for line in log.read_text().splitlines()], done.stderr
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_local_consultations_even_if_one_is_killed(clinic, address):
     alone, _ = seeded_run(clinic, "local", 1)
     spread = ("--ray", address, "--workers", 2, "--concurrency", 2)
@@ -92,6 +93,7 @@ def test_two_workers_give_the_local_consultations_even_if_one_is_killed(clinic, 
     assert 0 <= paid_again <= 2  # the dead worker's calls in flight
 
 
+@pytest.mark.slow
 def test_a_worker_stops_the_run_for_a_cause_and_later_gets_the_paid_replies(clinic, address):
     prompts = clinic.folder / "prompts"
     prompts.mkdir()
@@ -114,6 +116,7 @@ def test_a_worker_stops_the_run_for_a_cause_and_later_gets_the_paid_replies(clin
     assert clinic.arm(assessor="second")["told"] == clinic.arm()["told"]
 
 
+@pytest.mark.slow
 def test_the_cost_limit_holds_across_workers(clinic, address):
     models = {
         name: {"model": clinic.spec(name), "prices": {"input": 1e6, "output": 0}}

@@ -22,7 +22,7 @@ def test_a_finished_run_loads_no_model_and_makes_no_call(clinic, monkeypatch):
     clinic.server.requests.clear()
     monkeypatch.delattr("mmbench.runs.engine.model_pool.load_model")
     assert clinic.run()
-    assert play.cli(*clinic.flags()).returncode == 0
+    assert play.invoke(*clinic.flags()).returncode == 0
     assert not clinic.server.requests
 
 

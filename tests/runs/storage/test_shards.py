@@ -64,6 +64,7 @@ def test_joined_shards_equal_the_undivided_run(clinic):
     assert report["arms"][0]["told"]["f1_weighted"] is None
 
 
+@pytest.mark.figures
 def test_a_part_never_passes_for_the_whole(clinic, caplog):
     clinic.run(shard="1/2", **BRIEF)
     unstarted = clinic.out / "shard-2-of-2"

@@ -90,6 +90,7 @@ def test_each_test_takes_its_stated_unit(scores, result):
     assert not any(r["too_fast"] or r["far_from_rest"] for r in result["raters"].values())
 
 
+@pytest.mark.slow
 def test_the_page_says_simulated_and_keeps_names_as_text(result, tmp_path):
     write_analysis(json.loads(json.dumps(result, allow_nan=False)), tmp_path / "page.html")
     assert "SIMULATED" in analysis_text(result)

@@ -131,6 +131,7 @@ def first_of(study, rater, token_of=None):
     return f"/r/{token}/work/{study.work(study.raters[rater].name)[0].code}"
 
 
+@pytest.mark.slow
 def test_two_raters_lose_nothing_when_the_server_is_killed_midway(study, server, browser):
     tablet = {"has_touch": True, "viewport": {"width": 820, "height": 1180}}
     with (
@@ -183,6 +184,7 @@ def test_two_raters_lose_nothing_when_the_server_is_killed_midway(study, server,
     assert not any(rater.token[:-1] in server.logged for rater in study.raters)
 
 
+@pytest.mark.slow
 def test_a_rater_sees_text_as_text_goes_back_and_is_not_timed_while_away(study, server, browser):
     with rating(browser, server.links["rater-1"]) as page:
         page.clock.install()
