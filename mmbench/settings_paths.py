@@ -1,4 +1,4 @@
-"""Paths in a settings file start from its folder, wherever the command is typed."""
+"""Resolving the paths in a settings file against that file's folder."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from mmbench.cases.formats.locate import STARTERS
 from mmbench.models.settings import REFERENCE
+from mmbench.settings_fields import settings_of
 
 Rule = Callable[[Any], Any]
 
 
 def rewritten(given: Any, rules: Mapping[str, Rule]) -> Any:
-    """A table with each key's rule applied to its value, or to each item of its list.
+    """Apply each key's rule to its value in a table, or to each item of its list.
 
     A key without a rule stays whole, as does a value of the wrong type, which is refused later.
     """
@@ -26,17 +29,26 @@ def _applied(rule: Rule, value: Any) -> Any:
     return list(map(rule, value)) if isinstance(value, list) else rule(value)
 
 
-def by_name(given: Any, rule: Rule) -> Any:
-    """A table whose keys are the user's own names, with `rule` applied to each value."""
-    return rewritten(given, dict.fromkeys(given, rule)) if isinstance(given, dict) else rule(given)
-
-
 @dataclass(frozen=True)
 class FromFolder:
-    """A rule for each kind of value that can hold a path. `names` are the file's own models."""
+    """Rules that resolve paths against `folder`. `names` are the models that the file defines."""
 
     folder: Path
     names: Collection[str] = ()
+
+    def rules(self, model: type[BaseModel]) -> dict[str, Rule]:
+        """The rule for each of the model's settings that can hold a path."""
+        return {
+            name: getattr(self, each.holds or "path")
+            for name, each in settings_of(model).items()
+            if each.holds or Path in each.types
+        }
+
+    def models(self, given: Any) -> Any:
+        """One model, or a table of them by the user's own names."""
+        if isinstance(given, dict):
+            return rewritten(given, dict.fromkeys(given, self.model))
+        return self.model(given)
 
     def path(self, given: Any) -> Any:
         return str(self.folder / Path(given).expanduser()) if isinstance(given, str) else given
@@ -46,7 +58,7 @@ class FromFolder:
         return given if named else self.path(given)
 
     def model(self, given: Any) -> Any:
-        """`[NAME=]MODEL`, or a table of a model's settings."""
+        """Resolve the path in `[NAME=]MODEL`, or in a table of a model's settings."""
         if not isinstance(given, str):
             return rewritten(given, {"model": FromFolder(self.folder).model, "adapter": self._hub})
         found = re.fullmatch(rf"([^:=]*=)?\s*((hf|{REFERENCE}):(.+?))\s*", given)
@@ -56,6 +68,6 @@ class FromFolder:
         return f"{found[1] or ''}{found[3]}:{target}"
 
     def _hub(self, given: Any) -> Any:
-        """An id on the hub, unless there is such a folder."""
+        """The absolute path if there is such a folder; otherwise it is an id on the hub."""
         local = isinstance(given, str) and (self.folder / given).is_dir()
         return str((self.folder / given).absolute()) if local else given

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from typer import Context
 from typer.main import get_command
 
 from mmbench.cli.main import app
@@ -38,7 +39,7 @@ def test_commands(page):
         while words and hasattr(command, "commands"):
             assert words[0] in command.commands, line
             command = command.commands[words.pop(0)]
-        known = {flag for each in command.params for flag in each.opts}
+        known = {flag for each in command.get_params(Context(command)) for flag in each.opts}
         assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= known, line
 
 

@@ -1,21 +1,23 @@
 """The functions on the cue CNN. Each checks its input before it loads torch."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from mmbench.api.result import Result
-from mmbench.api.settings import PathLike, Paths, RecipeOptions, StoreOptions, optional_path, paths
-from mmbench.api.stores import open_cases
+from mmbench.api.settings import PathLike, Paths, accepts, optional_path, paths
+from mmbench.api.stores import STORE, open_cases
 from mmbench.cnn.checkpoint import open_checkpoint
 from mmbench.cnn.dataset import labelled, load_training_data
 from mmbench.cnn.photo_folder import loose_photos
-from mmbench.cnn.recipe import DEFAULT_RECIPE, earlier_recipe, load_recipe
+from mmbench.cnn.recipe import DEFAULT_RECIPE, Recipe, earlier_recipe, load_recipe
 from mmbench.errors import InputError
 from mmbench.report import frames
 from mmbench.report.text import command_output
+from mmbench.settings_fields import settings_of
 from mmbench.tables.write import format_of, write_table
 
 
+@accepts(settings_of(Recipe))
 def train_cnn(
     recipe: PathLike = DEFAULT_RECIPE,
     *,
@@ -24,7 +26,7 @@ def train_cnn(
     diagnoses: PathLike | None = None,
     personas: PathLike | None = None,
     photo_root: PathLike | None = None,
-    **settings: Unpack[RecipeOptions],
+    **settings: Any,
 ) -> Result:
     """Start or resume training, and return the epoch that was kept. `settings` win over the recipe.
 
@@ -48,7 +50,8 @@ def train_cnn(
     return Result(kept, command_output.training_text, frames.training_frames)
 
 
-def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Unpack[StoreOptions]) -> Result:
+@accepts(STORE)
+def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Any) -> Result:
     """Scores, overall and by diagnosis. Those of several checkpoints are under "checkpoints"."""
     opened, store = list(map(open_checkpoint, paths(checkpoints))), open_cases(cases, **options)
     photos = labelled(store.cases, store.source)
@@ -59,13 +62,14 @@ def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Unpack[Store
     return Result(found, command_output.classifiers_text, frames.classifier_frames)
 
 
+@accepts(STORE)
 def predict_cues(
     checkpoint: PathLike,
     photos: Paths = (),
     *,
     cases: PathLike | None = None,
     out: PathLike | None = None,
-    **options: Unpack[StoreOptions],
+    **options: Any,
 ) -> Result:
     """The top three guesses for loose photos or a store. `out` gets them as a cues file."""
     if bool(photos) == bool(cases):

@@ -1,36 +1,39 @@
 """The functions that try candidates for the patient and the assessor."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from mmbench.api.result import Result
-from mmbench.api.settings import DialogueSettings, JudgeSettings, Models, PathLike, experiment_of
+from mmbench.api.settings import Models, PathLike, accepts, optional_path
 from mmbench.errors import InputError
 from mmbench.report import frames
 from mmbench.report.text import command_output
-from mmbench.runs.planning.config import specs_of
+from mmbench.runs.planning.config import Experiment, load_experiment, specs_of
 from mmbench.runs.qualify.assessors import record_verdict, try_against_people, try_on_pairs
 from mmbench.runs.qualify.patients import qualify
 from mmbench.runs.storage.read import earlier_manifest
 from mmbench.runs.storage.shards import folders_of
 from mmbench.scoring.human_ratings import read_ratings
+from mmbench.settings_fields import settings_of
 from mmbench.study.ratings import ratings_of_run
 from mmbench.study.store import Study
 
+# The candidates take the place of a role, and these settings would have no effect.
+_NOT_FOR_PATIENTS = ("patient", "reranker", "scripted_threshold", "shard")
+_NOT_FOR_ASSESSORS = ("assessor", "icd_table", "embedder", "embedder_prefix", "contradictions")
 
+
+@accepts(settings_of(Experiment, without=_NOT_FOR_PATIENTS))
 def qualify_patients(
-    patients: Models,
-    experiment: PathLike | None = None,
-    *,
-    out: PathLike,
-    **settings: Unpack[DialogueSettings],
+    patients: Models, experiment: PathLike | None = None, *, out: PathLike, **settings: Any
 ) -> Result:
     """Score and rank candidates for the patient, each in a run of its own under `out`."""
-    chosen = experiment_of(experiment, settings, DialogueSettings)
+    chosen = load_experiment(optional_path(experiment), **settings)
     found = qualify(chosen, specs_of(patients), Path(out))
     return Result(found, command_output.patients_text, frames.patient_frames, ok=found["complete"])
 
 
+@accepts(settings_of(Experiment, rating=True, without=_NOT_FOR_ASSESSORS))
 def qualify_assessors(
     assessors: Models,
     experiment: PathLike | None = None,
@@ -38,7 +41,7 @@ def qualify_assessors(
     run: PathLike | None = None,
     ratings: PathLike | None = None,
     out: PathLike | None = None,
-    **settings: Unpack[JudgeSettings],
+    **settings: Any,
 ) -> Result:
     """Try each against people's `ratings` of `run`, a table or a study, or else on built-in pairs.
 
@@ -49,7 +52,7 @@ def qualify_assessors(
         raise InputError("name the run, or for the built-in pairs alone a folder with --out")
     if run is not None and earlier_manifest(folders_of(Path(run))[0]) is None:
         raise InputError(f"{run} is not a run that has started")
-    verdicts, common = [], experiment_of(experiment, settings, JudgeSettings)
+    verdicts, common = [], load_experiment(optional_path(experiment), **settings)
     for assessor in specs_of(assessors):
         chosen = common.model_copy(update={"assessor": assessor})
         if run is not None and ratings is not None:

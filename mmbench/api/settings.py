@@ -1,12 +1,17 @@
 """The keywords of the public functions, and how they are read."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from textwrap import fill
+from typing import ParamSpec, TypeVar
 
 from mmbench.errors import InputError, suggestion
-from mmbench.runs.planning.config import Experiment, load_experiment
+from mmbench.settings_fields import Setting
 
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 PathLike = str | Path
 Paths = PathLike | Sequence[PathLike]
 Names = str | Sequence[str]
@@ -27,142 +32,32 @@ def paths(given: Paths) -> list[Path]:
     return list(map(Path, several(given)))
 
 
-def experiment_of(file: PathLike | None, settings: Mapping[str, Any], kind: type) -> Experiment:
-    """A keyword that the function would pass over is refused, lest a `limit` seem to hold."""
-    for name in settings.keys() - kind.__annotations__.keys():
-        raise InputError(f"'{name}' is no setting here{suggestion(name, kind.__annotations__)}")
-    return load_experiment(optional_path(file), **settings)
+def accepts(
+    settings: Mapping[str, Setting],
+) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
+    """Limit a function's `**keywords` to these settings, and list them in its signature and help.
 
+    Any other keyword is refused, as a `limit` that was ignored would seem to hold.
+    """
 
-class StoreOptions(TypedDict, total=False):
-    split: str | None
-    diagnoses: PathLike | None
-    personas: PathLike | None
-    photo_root: PathLike | None
+    def decorate(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+        signature = inspect.signature(function)
+        *named, _ = signature.parameters.values()
+        added = [name for name in settings if name not in {each.name for each in named}]
+        named += [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None) for n in added]
+        known = [each.name for each in named]
 
+        @wraps(function)
+        def checked(*args: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+            for name in keywords.keys() - known:
+                where = f"{function.__name__}() has no setting '{name}'"
+                raise InputError(where + suggestion(name, known))
+            return function(*args, **keywords)
 
-class StudySettings(StoreOptions, total=False):
-    cases: PathLike
+        lines = (f"    {name}: {settings[name].description}" for name in added)
+        listed = "\n".join(fill(line, 96, subsequent_indent=" " * 8) for line in lines)
+        checked.__doc__ = f"{inspect.getdoc(function)}\n\nSettings:\n{listed}"
+        vars(checked)["__signature__"] = signature.replace(parameters=named)
+        return checked
 
-
-class CaseOptions(StoreOptions, total=False):
-    abbreviations: PathLike | None
-
-
-class JudgeSettings(TypedDict, total=False):
-    """The keys of an experiment file that bear on rating a stored run."""
-
-    cases: PathLike
-    cases_revision: str
-    split: str | None
-    photo_root: PathLike | None
-    personas: PathLike | None
-    prompts: PathLike
-    models: Mapping[str, Mapping[str, Any]]
-
-    concurrency: int
-    max_cost: float
-    ray: str
-    workers: int
-
-
-class AssessSettings(JudgeSettings, total=False):
-    assessor: ModelLike
-    icd_table: PathLike
-    embedder: str
-    embedder_prefix: str
-    contradictions: str
-
-
-class DialogueSettings(AssessSettings, total=False):
-    benchmark: str
-    limit: int
-    diagnoses: PathLike
-    abbreviations: PathLike
-
-    doctors: Models
-    variants: Names
-    collaborations: Names
-    moderator: ModelLike
-    open_ended: bool
-    arms: Sequence[Mapping[str, Any]]
-    cues: PathLike
-    cue_probabilities: bool
-    allow_overlap: bool
-    references: PathLike
-
-    examiner: ModelLike
-    temperament: str
-    end_marker: str
-    max_utterances: int
-    repeats: int
-    seed: int
-
-
-class RunSettings(DialogueSettings, total=False):
-    """All the keys of an experiment file."""
-
-    patient: ModelLike
-    reranker: str
-    scripted_threshold: float
-    shard: str
-
-
-class BuildOptions(TypedDict, total=False):
-    """The keys of a build's settings file."""
-
-    diagnoses: PathLike
-    labels: Mapping[str, str]
-    photo_root: PathLike
-
-    min_side: int
-    min_sharpness: float
-    exclude: Paths
-    exclude_split: str
-    exclude_patients: Literal["auto", "always", "never"]
-    min_per_class: int
-    prevalences: PathLike | Mapping[str, float]
-
-    validation: float
-    test: float
-    keep_splits: bool
-    group_column: str
-    temperaments: Sequence[str]
-    seed: int
-
-    watermark_model: str | Mapping[str, Any]
-    complaint_model: str | Mapping[str, Any]
-    basic_complaint: Literal["site", "diagnosis"]
-    site_complaints: Mapping[str, str]
-    prompts: PathLike
-    concurrency: int
-
-
-class RecipeOptions(TypedDict, total=False):
-    """The keys of a recipe."""
-
-    network: str
-    pretrained: bool
-    weights: PathLike
-
-    image_size: int
-    eval_size: int
-    smallest_crop: float
-    mirror_average: bool
-
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    warmup: float
-    weight_decay: float
-    label_smoothing: float
-    drop_path: float
-    balance: float
-    probe_first: bool
-    head_penalty: float
-    freeze_norm_statistics: bool
-    seed: int
-
-    mixed_precision: Literal["auto", "no", "bf16", "fp16"]
-    gradient_checkpointing: bool
-    workers: int
+    return decorate

@@ -2,36 +2,33 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 from mmbench.agents.personas import load_personas
 from mmbench.api.result import Result, frame_of
-from mmbench.api.settings import (
-    BuildOptions,
-    CaseOptions,
-    Names,
-    PathLike,
-    Paths,
-    optional_path,
-    several,
-)
-from mmbench.cases.abbreviations import expanded, load_abbreviations
+from mmbench.api.settings import Names, PathLike, Paths, accepts, optional_path, several
+from mmbench.cases.abbreviations import expand_store, load_abbreviations
 from mmbench.cases.checks.check_store import check_store, known_photos
 from mmbench.cases.export import case_row, write_store
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.curation import build
 from mmbench.curation.duplicates import GROUP_COLUMNS
+from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.report.frames import store_frames
 from mmbench.report.text.cases_output import build_text, check_text
 from mmbench.runs.planning.check_cases import fixed_temperaments, refusals
+from mmbench.runs.planning.config import Experiment
 from mmbench.scoring.audit.leakage import shortcuts
+from mmbench.settings_fields import settings_of
 from mmbench.tables.write import Format, write_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_EVERY_SPLIT: CaseOptions = {"split": "all"}
+# The settings of an experiment that say how to read a store.
+STORE = settings_of(Experiment, "split", "diagnoses", "personas", "photo_root")
+_CASES = STORE | settings_of(Experiment, "abbreviations")
 
 
 def open_cases(
@@ -50,29 +47,33 @@ def open_cases(
         split=split,
         photo_root=optional_path(photo_root),
     )
-    return expanded(opened, load_abbreviations(optional_path(abbreviations)))
+    return expand_store(opened, load_abbreviations(optional_path(abbreviations)))
 
 
-def read_cases(store: PathLike, **options: Unpack[CaseOptions]) -> "DataFrame":
+@accepts(_CASES)
+def read_cases(store: PathLike, *, split: str | None = "all", **options: Any) -> "DataFrame":
     """A row for each case as mmbench reads it, of every split unless one is named."""
-    return frame_of(map(case_row, open_cases(store, **_EVERY_SPLIT | options).cases))
+    return frame_of(map(case_row, open_cases(store, split=split, **options).cases))
 
 
+@accepts(_CASES)
 def export_cases(
     store: PathLike,
     out: PathLike | None = None,
     *,
     format: Format = "jsonl",
-    **options: Unpack[CaseOptions],
+    split: str | None = "all",
+    **options: Any,
 ) -> None:
     """Write a new store with its photos into `out`, or print the table alone."""
-    cases = open_cases(store, **_EVERY_SPLIT | options).cases
+    cases = open_cases(store, split=split, **options).cases
     if out is None:
         write_table(map(case_row, cases), None, format)
     else:
         write_store(cases, Path(out), format)
 
 
+@accepts(_CASES)
 def check_cases(
     store: PathLike,
     *,
@@ -81,7 +82,8 @@ def check_cases(
     benchmark: str | None = None,
     variants: Names = (),
     temperament: str = "case",
-    **options: Unpack[CaseOptions],
+    split: str | None = "all",
+    **options: Any,
 ) -> Result:
     """Count a store's cases and list its faults, decoding each photo. `ok` if it has none.
 
@@ -90,7 +92,7 @@ def check_cases(
     say how well the complaints or one column tell the diagnosis with no doctor.
     """
     known = known_photos(several(against), against_split, optional_path(options.get("photo_root")))
-    opened = cache(lambda: open_cases(store, **_EVERY_SPLIT | options))
+    opened = cache(lambda: open_cases(store, split=split, **options))
     found = check_store(opened, known)
     if "cases" in found:
         cases = opened().cases
@@ -103,12 +105,9 @@ def check_cases(
     return Result(found, check_text, store_frames, ok=not found["faults"])
 
 
+@accepts(settings_of(BuildSettings))
 def build_cases(
-    source: PathLike,
-    out: PathLike,
-    *,
-    settings: PathLike | None = None,
-    **options: Unpack[BuildOptions],
+    source: PathLike, out: PathLike, *, settings: PathLike | None = None, **options: Any
 ) -> Result:
     """Build a store in `out` from folders named by diagnosis, or a table of photo and label.
 

@@ -1,23 +1,15 @@
 """The functions of a blinded study."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
-from mmbench.api.settings import (
-    Names,
-    PathLike,
-    Paths,
-    StoreOptions,
-    StudySettings,
-    experiment_of,
-    paths,
-    several,
-)
-from mmbench.api.stores import open_cases
+from mmbench.api.settings import Names, PathLike, Paths, accepts, paths, several
+from mmbench.api.stores import STORE, open_cases
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
+from mmbench.runs.planning.config import load_experiment
 from mmbench.scoring.human_ratings import COLUMNS, read_ratings
 from mmbench.study import command_output
 from mmbench.study.design import kinds
@@ -29,6 +21,7 @@ from mmbench.study.store import Study
 from mmbench.tables.write import write_table
 
 
+@accepts(STORE)
 def new_study(
     runs: Paths = (),
     *,
@@ -42,14 +35,14 @@ def new_study(
     baseline: bool = False,
     simulated: bool = False,
     cases: PathLike | None = None,
-    **options: Unpack[StoreOptions],
+    **options: Any,
 ) -> Result:
     """Draw `size` responses from the runs, for raters given as NAME or NAME:GROUP.
 
     A `baseline`, and the rubric on complaints, draw from `cases` instead.
     """
     order = kinds.StudyRequest(Path(out), raters_from(several(raters)), size, seed, simulated)
-    settings = experiment_of(None, {"cases": cases, **options}, StudySettings)
+    settings = load_experiment(cases=cases, **options)
     if baseline or rubric == COMPLAINTS:
         if runs or arms or (baseline and rubric):
             raise InputError("this study is of --cases alone; name no run, arm or other rubric")
@@ -63,7 +56,7 @@ def new_study(
     else:
         raise InputError("name the runs to draw from, or pass --baseline with --cases")
     return Result(
-        command_output.described(study),
+        command_output.describe_study(study),
         command_output.new_study_text,
         command_output.new_study_frames,
     )

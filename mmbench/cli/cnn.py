@@ -1,34 +1,30 @@
 """The commands on the cue CNN."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import mmbench
-from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot, keywords, resumable, show
+from mmbench.cli.flags import EXPERIMENT, RECIPE, STORE, with_flags
+from mmbench.cli.output import AsJson, keywords, resumable, show
 
 app = Typer(help="Train, evaluate and use the cue CNN.", no_args_is_help=True)
 
-STORE = "A table, its folder, 'starter' or hf:NAME."
-Split = Annotated[str | None, Option(help="[default: test, where there is one]")]
+STORE_HELP = "A table, its folder, 'starter' or hf:NAME."
 
 
 @app.command()
+@with_flags(EXPERIMENT, *STORE)
+@with_flags(RECIPE)
 def train(
     cases: Annotated[str, Option(help="A store with train and validation splits.")],
     out: Annotated[Path, Option(help="The checkpoint's folder. The same command resumes it.")],
     recipe: Annotated[
         str, Argument(help="efficientnetv2-s, -m, -l, -xl, cpu, dinov2, resnet50, or a TOML file.")
     ] = "efficientnetv2-s",
-    seed: Annotated[int | None, Option(help="Instead of the recipe's.")] = None,
-    epochs: Annotated[
-        int | None, Option(help="Instead of the recipe's. 0 fits the head only.")
-    ] = None,
-    diagnoses: Diagnoses = None,
-    personas: Personas = None,
-    photo_root: PhotoRoot = None,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Fine-tune a network, and keep its best epoch by validation macro F1."""
     with resumable():
@@ -36,30 +32,26 @@ def train(
 
 
 @app.command("eval")
+@with_flags(EXPERIMENT, "split", *STORE)
 def evaluate(
     checkpoints: Annotated[list[Path], Argument(help="One, or several to set side by side.")],
-    cases: Annotated[str, Option(help=STORE)],
-    split: Split = None,
-    diagnoses: Diagnoses = None,
-    personas: Personas = None,
-    photo_root: PhotoRoot = None,
+    cases: Annotated[str, Option(help=STORE_HELP)],
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Score checkpoints on a store's photos."""
     show(mmbench.evaluate_cnn(**keywords(locals())), as_json)
 
 
 @app.command()
+@with_flags(EXPERIMENT, "split", *STORE)
 def predict(
     checkpoint: Annotated[Path, Argument(help="The checkpoint's folder.")],
     photos: Annotated[list[Path] | None, Argument(help="Loose photos, or folders.")] = None,
-    cases: Annotated[str | None, Option(help=STORE)] = None,
+    cases: Annotated[str | None, Option(help=STORE_HELP)] = None,
     out: Annotated[Path | None, Option(help="The cues file. [default: print it as CSV]")] = None,
-    split: Split = None,
-    diagnoses: Diagnoses = None,
-    personas: Personas = None,
-    photo_root: PhotoRoot = None,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Write the top three guesses for each photo, as a cues file."""
     found = mmbench.predict_cues(**keywords(locals()))

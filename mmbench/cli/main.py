@@ -3,31 +3,17 @@
 import logging
 import signal
 import sys
-from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand, TyperOption
 
 from mmbench.cli import cases, cnn, qualifying, results, running, study
+from mmbench.cli.flags import Command
 from mmbench.errors import InputError, MmbenchError, StoppedError
-
-
-class _Command(TyperCommand):
-    """A command that warns when a flag's last value replaces its earlier ones."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        *_, given = self.make_parser(ctx).parse_args(list(args))
-        for flag, times in Counter(given).items():
-            if times > 1 and isinstance(flag, TyperOption) and not (flag.multiple or flag.is_flag):
-                said = f"{flag.opts[0]} is given {times} times, but takes one value"
-                print(f"Warning: {said}. The last is used.", file=sys.stderr)
-        return super().parse_args(ctx, args)
-
 
 for module in (cases, cnn, qualifying, results, running, study):
     for command in module.app.registered_commands:
-        command.cls = _Command
+        command.cls = Command
 
 app = typer.Typer(
     help="Measure how well vision-language models work as online doctors. For research only.",

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Exit, Option
@@ -17,18 +16,15 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object, with scor
 Details = Annotated[
     bool, Option("--details", help="Print all tables and the differences from the paper too.")
 ]
-Diagnoses = Annotated[Path | None, Option(help="Your own list of diagnoses.", metavar="FILE")]
-Personas = Annotated[Path | None, Option(help="Your own persona file, or a folder of them.")]
-PhotoRoot = Annotated[Path | None, Option(help="A folder outside the store that holds its photos.")]
 Format = Literal["jsonl", "csv", "parquet"]
 
 
-def keywords(flags: Mapping[str, Any], *plural: str) -> dict[str, Any]:
-    """The flags that were given, as the keywords of the function behind the command."""
+def keywords(arguments: Mapping[str, Any], *plural: str) -> dict[str, Any]:
+    """A command's `locals()`, as the keywords of its function. Those in `plural` get an s."""
     return {
         name + "s" * (name in plural): value
-        for name, value in flags.items()
-        if value is not None and name != "as_json"
+        for name, value in {**arguments, **arguments.get("flags", {})}.items()
+        if value is not None and name not in ("as_json", "flags")
     }
 
 

@@ -1,37 +1,34 @@
 """The commands that try candidates for the patient and the assessor."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import mmbench
+from mmbench.cli.flags import EXPERIMENT, with_flags
 from mmbench.cli.output import AsJson, keywords, resumable, show
-from mmbench.cli.running import Contradictions, Embedder
 
 app = Typer(help="Try models as patients or assessors.", no_args_is_help=True)
 
-Candidates = Annotated[list[str], Option(help="A candidate. Repeats.", metavar="[NAME=]MODEL")]
+Candidates = Annotated[list[str], Option(help="One for each candidate.", metavar="[NAME=]MODEL")]
 Experiment = Annotated[Path | None, Option(help="A TOML file with further settings.")]
 
 
 @app.command()
+@with_flags(
+    EXPERIMENT, "doctors", "assessor", "cases", "split", "limit", "embedder", "contradictions"
+)
 def patients(
     patient: Candidates,
-    out: Annotated[Path, Option(help="A folder for one run a candidate.")],
-    doctor: Annotated[list[str] | None, Option(help="Whom they consult.", metavar="MODEL")] = None,
-    assessor: Annotated[str | None, Option(help="Who judges them.", metavar="MODEL")] = None,
-    cases: Annotated[str | None, Option(help="[default: hf:univanxx/3mdbench]")] = None,
-    split: Annotated[str | None, Option(help="[default: test, where there is one]")] = None,
-    limit: Annotated[int | None, Option(help="The first N cases of one seeded order.")] = None,
-    embedder: Embedder = None,
-    contradictions: Contradictions = None,
+    out: Annotated[Path, Option(help="A folder that gets one run for each candidate.")],
     experiment: Experiment = None,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Rank patients by instruction following, relevance and factuality."""
     with resumable():
-        show(mmbench.qualify_patients(**keywords(locals(), "patient", "doctor")), as_json)
+        show(mmbench.qualify_patients(**keywords(locals(), "patient")), as_json)
 
 
 @app.command()

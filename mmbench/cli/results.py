@@ -1,4 +1,4 @@
-"""The commands that call no model."""
+"""The commands that report, compare, export and score. None calls a model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import mmbench
-from mmbench.cli.output import AsJson, Details, Diagnoses, Format, keywords, show
+from mmbench.cli.output import AsJson, Details, Format, keywords, show
 
 app = Typer()
 
@@ -83,7 +83,7 @@ def score(
     benchmark: Annotated[
         str, Option(help="3mdbench, ai-hospital, dynamicare or mediq.")
     ] = "3mdbench",
-    diagnoses: Diagnoses = None,
+    diagnoses: Annotated[Path | None, Option(help="Your own list of diagnoses.")] = None,
     icd_table: Annotated[
         Path | None, Option(help="For ai-hospital: a table of code and name. [default: ICD-10-CM]")
     ] = None,

@@ -1,22 +1,26 @@
 """The commands of a blinded study."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 import mmbench
-from mmbench.cli.output import AsJson, Diagnoses, Personas, PhotoRoot, keywords, show
+from mmbench.cli.flags import EXPERIMENT, STORE, with_flags
+from mmbench.cli.output import AsJson, keywords, show
 
-app = Typer(help="Have people rate responses blind, and analyse it.", no_args_is_help=True)
+app = Typer(
+    help="Have people rate responses blind, and analyse their ratings.", no_args_is_help=True
+)
 
 Folder = Annotated[Path, Argument(help="The study's folder.")]
 
 
 @app.command()
+@with_flags(EXPERIMENT, "split", *STORE)
 def new(
     out: Annotated[Path, Option(help="A new folder for the study.")],
-    rater: Annotated[list[str], Option(help="Repeats.", metavar="NAME[:GROUP]")],
+    rater: Annotated[list[str], Option(help="One for each rater.", metavar="NAME[:GROUP]")],
     runs: Annotated[list[Path] | None, Argument(help="The runs to draw from.")] = None,
     rubric: Annotated[
         str | None,
@@ -26,10 +30,10 @@ def new(
         ),
     ] = None,
     size: Annotated[int | None, Option(help="Responses for each rater. [default: all]")] = None,
-    arm: Annotated[list[str] | None, Option(help="Only this arm. Repeats.", metavar="NAME")] = None,
+    arm: Annotated[list[str] | None, Option(help="Only the arms named so.", metavar="NAME")] = None,
     seed: int = 0,
     mask: Annotated[
-        list[str] | None, Option(help="A further name to hide. Repeats.", metavar="NAME")
+        list[str] | None, Option(help="A further name to hide. May be repeated.", metavar="NAME")
     ] = None,
     baseline: Annotated[
         bool, Option("--baseline", help="Have the raters diagnose --cases themselves.")
@@ -40,13 +44,10 @@ def new(
     cases: Annotated[
         str | None, Option(help="The store to draw cases from, or a run's if it has moved.")
     ] = None,
-    split: Annotated[str | None, Option(help="[default: test, where there is one]")] = None,
-    diagnoses: Diagnoses = None,
-    personas: Personas = None,
-    photo_root: PhotoRoot = None,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
-    """Draw a seeded, balanced sample, in an order of its own for each rater."""
+    """Start a study: draw a balanced sample, and shuffle it for each rater."""
     show(mmbench.new_study(**keywords(locals(), "rater", "arm")), as_json)
 
 
@@ -77,7 +78,7 @@ def import_ratings(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Read ratings back: all of them, or none."""
+    """Read filled-in sheets. If one rating is invalid, none is stored."""
     show(mmbench.import_ratings(**keywords(locals())), as_json)
 
 

@@ -4,14 +4,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validate
+from mmbench.settings_fields import setting
 
 DEFAULT_RECIPE = "efficientnetv2-s"
-# Changes how fast training goes, and not what it gives.
+# Settings that change how fast training goes, but not its result.
 OPERATING = {"workers"}
+SIZE_DECIDED_BY = ("network", "image_size")
 # What a name meant in an earlier release, so that training begun then goes on as it began.
 EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
     "cpu": ("resnet50", {}),
@@ -23,31 +25,35 @@ EARLIER: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 class Recipe(Settings):
-    network: str
-    pretrained: bool = True
-    weights: Path | None = None
+    """The keys of a recipe."""
 
-    image_size: int = Field(ge=32, le=1024)
-    eval_size: int | None = Field(default=None, ge=32, le=1024)
-    smallest_crop: float = Field(default=0.4, gt=0, le=1)
-    mirror_average: bool = True
+    network: str = setting(..., "A name that timm lists.")
+    pretrained: bool = setting(True, "Start from pretrained weights.")
+    weights: Path | None = setting(None, "A local .safetensors copy of those weights.")
 
-    epochs: int = Field(ge=0, le=10_000)  # with 0, only the head is fitted
-    batch_size: int = Field(default=16, ge=2, le=8192)
-    learning_rate: PositiveFloat = 1e-4
-    warmup: float = Field(default=0.1, ge=0, lt=1)
-    weight_decay: NonNegativeFloat = 0.05
-    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
-    drop_path: float = Field(default=0, ge=0, lt=1)
-    balance: float = Field(default=1, ge=0, le=1)
-    probe_first: bool = True
-    head_penalty: PositiveFloat = 1e-3
-    freeze_norm_statistics: bool = False
-    seed: int = Field(default=0, ge=0)
+    image_size: int = setting(..., "The side of training crops.", ge=32, le=1024)
+    eval_size: int | None = setting(None, "The side of photos in prediction.", ge=32, le=1024)
+    smallest_crop: float = setting(0.4, "A crop's least share of the area.", gt=0, le=1)
+    mirror_average: bool = setting(True, "Predict from a photo and its mirror image.")
 
-    mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
-    gradient_checkpointing: bool = False
-    workers: int = Field(default=4, ge=0, le=64)
+    epochs: int = setting(
+        ..., "0 fits only the head. [default: the recipe's]", "--epochs N", ge=0, le=10_000
+    )
+    batch_size: int = setting(16, "Photos a step, over all processes.", ge=2, le=8192)
+    learning_rate: PositiveFloat = setting(1e-4, "AdamW's, at the peak of a cosine schedule.")
+    warmup: float = setting(0.1, "The share of steps before that peak.", ge=0, lt=1)
+    weight_decay: NonNegativeFloat = setting(0.05, "AdamW's.")
+    label_smoothing: float = setting(0.1, "Of the cross-entropy loss.", ge=0, lt=1)
+    drop_path: float = setting(0, "The rate of stochastic depth.", ge=0, lt=1)
+    balance: float = setting(1, "At 1 each class weighs the same, at 0 each photo.", ge=0, le=1)
+    probe_first: bool = setting(True, "Fit the head first, on frozen features.")
+    head_penalty: PositiveFloat = setting(1e-3, "The L2 penalty of that fit.")
+    freeze_norm_statistics: bool = setting(False, "Keep batch norm's pretrained statistics.")
+    seed: int = setting(0, "For every random choice. [default: the recipe's]", "--seed N", ge=0)
+
+    mixed_precision: Literal["auto", "no", "bf16", "fp16"] = setting("auto", "Or no, bf16, fp16.")
+    gradient_checkpointing: bool = setting(False, "Save memory, at the cost of speed.")
+    workers: int = setting(4, "Processes that load photos.", ge=0, le=64)
 
     @model_validator(mode="after")
     def _check_head_only(self) -> Self:
@@ -67,15 +73,22 @@ def built_in_recipes() -> dict[str, Path]:
 
 
 def load_recipe(name: str | Path, **overrides: Any) -> Recipe:
-    """A built-in recipe by its name, or a file. Overrides that are not None win."""
+    """Read a built-in recipe by its name, or a file. Overrides that are not None win.
+
+    A built-in recipe's `eval_size` suits its own network and `image_size`, and goes with them.
+    """
     built_in = built_in_recipes()
+    overrides = {key: value for key, value in overrides.items() if value is not None}
     path = built_in.get(str(name), Path(name))
     if not path.is_file():
         raise InputError(f"there is no recipe '{name}'{suggestion(str(name), built_in)}")
     given = read_toml(path)
     if isinstance(given.get("weights"), str):
         given["weights"] = path.parent / Path(given["weights"]).expanduser()
-    return validate(Recipe, given | {k: v for k, v in overrides.items() if v is not None}, path)
+    changed = any(overrides.get(key, given.get(key)) != given.get(key) for key in SIZE_DECIDED_BY)
+    if changed and str(name) in built_in:
+        given.pop("eval_size", None)
+    return validate(Recipe, given | overrides, path)
 
 
 def earlier_recipe(name: str | Path, **overrides: Any) -> Recipe | None:
@@ -83,4 +96,5 @@ def earlier_recipe(name: str | Path, **overrides: Any) -> Recipe | None:
     if str(name) not in EARLIER:
         return None
     base, settings = EARLIER[str(name)]
+    settings = settings | {"eval_size": load_recipe(base).eval_size}  # it then held in any case
     return load_recipe(base, **settings | {k: v for k, v in overrides.items() if v is not None})

@@ -3,42 +3,59 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, field_validator, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, field_validator, model_validator
 
 from mmbench.files import Settings, read_toml, validate
 from mmbench.models.settings import ModelSettings
-from mmbench.settings_paths import FromFolder, Rule, rewritten
+from mmbench.settings_fields import setting
+from mmbench.settings_paths import FromFolder, rewritten
 
 
 class BuildSettings(Settings):
-    diagnoses: Path | None = None
-    labels: dict[str, str] = {}  # the source's labels that are no synonyms, and what they mean
-    photo_root: Path | None = None
+    """The keys of a build's settings file."""
 
-    min_side: NonNegativeInt = 112
-    min_sharpness: NonNegativeFloat = 0.4
-    exclude: tuple[str, ...] = ()
-    exclude_split: str = "all"
-    exclude_patients: Literal["auto", "always", "never"] = "auto"
+    diagnoses: Path | None = setting(None, "Your own list of diagnoses.", "--diagnoses FILE")
+    labels: dict[str, str] = setting({}, "Labels of the source, and the diagnoses that they mean.")
+    photo_root: Path | None = setting(None, "The folder that holds the photos.", "--photo-root DIR")
 
-    min_per_class: NonNegativeInt = 64
-    prevalences: dict[str, NonNegativeFloat] | Path | None = None
-
-    validation: float = Field(default=0.15, ge=0, le=1)
-    test: float = Field(default=0.25, ge=0, le=1)
-    keep_splits: bool = False
-    group_column: str | None = None
-    temperaments: tuple[str, ...] = Field(
-        default=("choleric", "melancholic", "phlegmatic", "sanguine"), min_length=1
+    min_side: NonNegativeInt = setting(112, "Drop smaller photos.", "--min-side PIXELS")
+    min_sharpness: NonNegativeFloat = setting(0.4, "0 accepts any blur.", "--min-sharpness X")
+    exclude: tuple[str, ...] = setting(
+        (), "Drop its patients, and near-copies of its photos.", "--exclude STORE", holds="store"
     )
-    seed: int = 0
+    exclude_split: str = setting("all", "Exclude only this split of it.", "--exclude-split NAME")
+    exclude_patients: Literal["auto", "always", "never"] = setting(
+        "auto",
+        "Whether its patient ids mean the source's patients.",
+        "--exclude-patients auto|always|never",
+    )
 
-    watermark_model: ModelSettings | None = None
-    complaint_model: ModelSettings | None = None
-    basic_complaint: Literal["site", "diagnosis"] = "site"
-    site_complaints: dict[str, str] = {}
-    prompts: Path | None = None
-    concurrency: int = Field(default=8, ge=1, le=1024)
+    min_per_class: NonNegativeInt = setting(64, "Photos a diagnosis needs.", "--min-per-class N")
+    prevalences: dict[str, NonNegativeFloat] | Path | None = setting(
+        None, "A table of diagnosis and share.", "--prevalences FILE"
+    )
+
+    validation: float = setting(0.15, "The validation split.", "--validation SHARE", ge=0, le=1)
+    test: float = setting(0.25, "The test split.", "--test SHARE", ge=0, le=1)
+    keep_splits: bool = setting(False, "Use the source's own splits.", "--keep-splits")
+    group_column: str | None = setting(None, "What names the patient.", "--group-column COLUMN")
+    temperaments: tuple[str, ...] = setting(
+        ("choleric", "melancholic", "phlegmatic", "sanguine"), "Those to assign.", min_length=1
+    )
+    seed: int = setting(0, "For every random choice. [default: 0]", "--seed N")
+
+    watermark_model: ModelSettings | None = setting(
+        None, "Finds watermarks.", "--watermark-model MODEL", holds="model"
+    )
+    complaint_model: ModelSettings | None = setting(
+        None, "Writes missing complaints.", "--complaint-model MODEL", holds="model"
+    )
+    basic_complaint: Literal["site", "diagnosis"] = setting(
+        "site", "One for each body site, or for each diagnosis.", "--basic-complaint site|diagnosis"
+    )
+    site_complaints: dict[str, str] = setting({}, "The basic complaint of each category.")
+    prompts: Path | None = setting(None, "Templates that replace the built-in ones.")
+    concurrency: int = setting(8, "Model calls at once.", ge=1, le=1024)
 
     @field_validator("exclude", mode="before")
     @classmethod
@@ -66,17 +83,7 @@ class BuildSettings(Settings):
 
 
 def load_settings(path: Path | None, flags: dict[str, Any]) -> BuildSettings:
-    """Flags that are not None win over the file."""
-    given = _anchored(read_toml(path), path.parent) if path else {}
+    """Read a build's settings. Flags that are not None win over the file."""
+    given = rewritten(read_toml(path), FromFolder(path.parent).rules(BuildSettings)) if path else {}
     given |= {key: value for key, value in flags.items() if value is not None}
     return validate(BuildSettings, given, path or "the settings")
-
-
-def _anchored(given: dict[str, Any], folder: Path) -> Any:
-    here = FromFolder(folder)
-    rules: dict[str, Rule] = {
-        **dict.fromkeys(("diagnoses", "photo_root", "prevalences", "prompts"), here.path),
-        **dict.fromkeys(("watermark_model", "complaint_model"), here.model),
-        "exclude": here.store,
-    }
-    return rewritten(given, rules)

@@ -150,7 +150,7 @@ def test_a_script_tells_its_progress_and_notices_that_its_doctor_was_edited(clin
 def test_a_class_may_be_named_and_a_keyword_that_would_be_passed_over_is_refused(clinic):
     assert set(run(clinic, doctors={"v2": AlwaysEczema}).frame().arm) == {"v2"}
     clinic.server.requests.clear()
-    with pytest.raises(mmbench.InputError, match="'limit' is no setting here"):
+    with pytest.raises(mmbench.InputError, match="has no setting 'limit'"):
         mmbench.assess(clinic.out, assessor=f"second={clinic.spec('judge')}", limit=2)
     assert not clinic.server.requests
 

@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer import Context
 from typer.main import get_command
+from typer.testing import CliRunner
 
 import mmbench
-from mmbench.api.settings import BuildOptions, RecipeOptions, RunSettings
 from mmbench.cli.main import app
 from mmbench.cnn.recipe import Recipe
 from mmbench.curation.settings import BuildSettings
@@ -33,16 +34,18 @@ def surface():
 
 def _arguments(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.kind is each.VAR_KEYWORD and each.annotation is not each.empty:
-            yield from (f"{name}({key}=)" for key in each.annotation.__args__[0].__annotations__)
-        elif each.kind is each.KEYWORD_ONLY:
+        if each.kind is each.KEYWORD_ONLY:
             yield f"{name}({each.name}=)"
         elif each.kind is each.POSITIONAL_OR_KEYWORD:
             yield f"{name}({place}: {each.name})"
 
 
+def params(command):
+    return [each for each in command.get_params(Context(command)) if each.name != "help"]
+
+
 def _flags(words, command):
-    yield from (f"{words} {flag}" for each in command.params for flag in each.opts if "--" in flag)
+    yield from (f"{words} {flag}" for each in params(command) for flag in each.opts if "--" in flag)
     for name, below in getattr(command, "commands", {}).items():
         yield f"{words} {name}"
         yield from _flags(f"{words} {name}", below)
@@ -53,11 +56,27 @@ def test_all_that_was_released_is_still_there():
 
 
 @pytest.mark.parametrize(
-    ("typed", "read"),
-    [(RunSettings, Experiment), (BuildOptions, BuildSettings), (RecipeOptions, Recipe)],
+    ("name", "model"), [("run", Experiment), ("build_cases", BuildSettings), ("train_cnn", Recipe)]
 )
-def test_the_typed_keywords_are_the_files_keys(typed, read):
-    assert typed.__annotations__.keys() == read.model_fields.keys()
+def test_each_key_of_a_settings_file_is_a_keyword_that_help_describes(name, model):
+    function = getattr(mmbench, name)
+    for key, field in model.model_fields.items():
+        assert key in inspect.signature(function).parameters
+        assert f"{key}: {field.description}" in " ".join(function.__doc__.split())
+
+
+def test_an_unknown_keyword_is_refused_with_a_suggestion(tmp_path):
+    with pytest.raises(mmbench.InputError, match="no setting 'limt'; did you mean 'limit'"):
+        mmbench.run(out=tmp_path, limt=3)
+
+
+def test_only_the_flags_that_are_typed_reach_the_function(monkeypatch):
+    got = {}
+    monkeypatch.setitem(vars(mmbench), "run", lambda **keywords: got.update(keywords))
+    words = "run --out o --doctor a --doctor b --seed 0 --max-cost 1.5 --open-ended"
+    CliRunner().invoke(app, words.split())
+    given = {"doctors": ["a", "b"], "seed": 0, "max_cost": 1.5, "open_ended": True}
+    assert got == {"out": Path("o"), "details": False, **given}
 
 
 def test_every_public_name_is_documented():
@@ -93,5 +112,5 @@ def test_every_flag_is_a_keyword_of_the_function_behind_its_command(command, mon
     for name in filter(str.islower, mmbench.__all__):
         monkeypatch.setitem(vars(mmbench), name, standing_in(name))
     with pytest.raises(ReachedError) as reached:
-        command.callback.__wrapped__(**{each.name: "given" for each in command.params})
+        command.callback.__wrapped__(**{each.name: "given" for each in params(command)})
     assert reached.value.args[0] <= known

@@ -5,32 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
 
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
 from mmbench.benchmarks.manifest import Collaboration
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validate
+from mmbench.models.backends import backend_of
 from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings, NamedModel
 from mmbench.runs.planning.sharding import parse_shard
-from mmbench.settings_paths import FromFolder, Rule, by_name, rewritten
+from mmbench.settings_fields import setting
+from mmbench.settings_paths import FromFolder, rewritten
 
 NONE = "none"
 BY_ASSESSOR = "assessor"
-PATH_KEYS = (
-    "abbreviations",
-    "cues",
-    "diagnoses",
-    "icd_table",
-    "personas",
-    "photo_root",
-    "prompts",
-    "references",
-)
-MODEL_KEYS = (
-    *("assessor", "contradictions", "doctor", "embedder"),
-    *("examiner", "moderator", "patient", "reranker"),
-)
 
 
 class ReferenceSettings(ModelSettings):
@@ -43,9 +31,11 @@ class ReferenceSettings(ModelSettings):
 
 
 class ArmSettings(Settings):
-    doctor: str | None = None
-    doctors: tuple[str, ...] = ()
-    moderator: str | None = None
+    """One `[[arms]]` table of an experiment file."""
+
+    doctor: str | None = setting(None, "The model to test.", holds="model")
+    doctors: tuple[str, ...] = setting((), "A panel's members.", holds="models")
+    moderator: str | None = setting(None, "A panel's moderator.", holds="model")
     collaboration: Collaboration = "solo"
     open_ended: bool = False
     name: str | None = None
@@ -57,52 +47,143 @@ class ArmSettings(Settings):
 
 
 class Experiment(Settings):
-    benchmark: str = "3mdbench"
+    """The keys of an experiment file. A new one needs only its field here, and a row in runs.md."""
 
-    cases: str = "hf:univanxx/3mdbench"
-    cases_revision: str | None = None
-    split: str | None = None
-    limit: PositiveInt | None = None
-    photo_root: Path | None = None
-    diagnoses: Path | None = None
-    abbreviations: Path | None = None
+    doctors: tuple[str, ...] = setting(
+        (),
+        "The models to test. 'reference' is a baseline with no language model, fitted on the "
+        "store's train split; 'reference:STORE' is fitted on another store.",
+        "--doctor [NAME=]MODEL",
+        holds="models",
+    )
+    patient: str | None = setting(
+        None, "Who plays the patient. No default.", "--patient MODEL|scripted", holds="model"
+    )
+    assessor: str | None = setting(
+        None, "Who rates. No default.", "--assessor [NAME=]MODEL|none", holds="model", rating=True
+    )
+    benchmark: str = setting(
+        "3mdbench",
+        "3mdbench, ai-hospital, dynamicare, mediq, consult-note or a plug-in.",
+        "--benchmark NAME",
+    )
 
-    doctors: tuple[str, ...] = ()
-    variants: tuple[str, ...] = ()
-    collaborations: tuple[Collaboration, ...] = ()
-    moderator: str | None = None
-    open_ended: bool = False
-    icd_table: Path | None = None
-    arms: tuple[ArmSettings, ...] = ()
-    cues: Path | None = None
-    cue_probabilities: bool = False
-    allow_overlap: bool = False
-    references: Path | None = None
+    cases: str = setting(
+        "hf:univanxx/3mdbench",
+        "A table, its folder, 'starter' or hf:NAME. [default: hf:univanxx/3mdbench, or the "
+        "benchmark's starter cases; for a stored run, its own]",
+        "--cases STORE",
+        holds="store",
+        rating=True,
+    )
+    cases_revision: str | None = setting(None, "The store's commit on the hub.", rating=True)
+    split: str | None = setting(
+        None, "A split, or all. [default: test, where there is one]", "--split NAME", rating=True
+    )
+    limit: PositiveInt | None = setting(None, "The first N cases of one seeded order.", "--limit N")
+    photo_root: Path | None = setting(
+        None, "A folder outside the store that holds its photos.", "--photo-root DIR", rating=True
+    )
+    diagnoses: Path | None = setting(None, "Your own list of diagnoses.", "--diagnoses FILE")
+    abbreviations: Path | None = setting(
+        None, "A table of short and long, to expand in scenarios.", "--abbreviations FILE"
+    )
 
-    patient: str | None = None
-    examiner: str | None = None
-    temperament: str = "case"
-    personas: Path | None = None
-    embedder: str = "hf:sentence-transformers/all-MiniLM-L6-v2"
-    embedder_prefix: str = ""
-    contradictions: str = NONE
-    reranker: str = DEFAULT_RERANKER
-    scripted_threshold: float = Field(default=DEFAULT_THRESHOLD, ge=-1, le=1)
-    assessor: str | None = None
+    variants: tuple[str, ...] = setting(
+        (),
+        "What the doctor gets: image-basic, image-all, dialogue, dialogue-image, rationale, "
+        "rationale-cues or all. [default: dialogue-image] AI Hospital has dialogue and one-step; "
+        "MediQ has dialogue, no-question and full-information; consult-note has zero-shot and "
+        "retrieval.",
+        "--variant NAME",
+    )
+    collaborations: tuple[Collaboration, ...] = setting(
+        (),
+        "solo, team, panel or panel-no-disputes. All the doctors sit on one panel. [default: solo]",
+        "--collaboration NAME",
+    )
+    moderator: str | None = setting(
+        None, "Chairs the panel. [default: the first doctor]", "--moderator MODEL", holds="model"
+    )
+    open_ended: bool = setting(False, "Show no list of diagnoses; score by ICD-10.", "--open-ended")
+    icd_table: Path | None = setting(
+        None, "Your own table of code and name, to link to.", "--icd-table FILE", rating=True
+    )
+    arms: tuple[ArmSettings, ...] = setting((), "Further arms, each a table of its own settings.")
+    cues: Path | None = setting(None, "A CNN's guesses, for rationale-cues.", "--cues CNN|FILE")
+    cue_probabilities: bool = setting(False, "Show each cue's probability.", "--cue-probabilities")
+    allow_overlap: bool = setting(False, "Accept a CNN trained on these photos.", "--allow-overlap")
+    references: Path | None = setting(None, "For retrieval: .txt or .md.", "--references FILE|DIR")
 
-    prompts: Path | None = None
-    end_marker: str = Field(default="[END]", min_length=2)
-    max_utterances: int | None = Field(default=None, ge=2, le=1000)
-    repeats: int = Field(default=1, ge=1, le=1000)
-    seed: int = 0
+    examiner: str | None = setting(
+        None, "AI Hospital's. [default: as the patient]", "--examiner MODEL|scripted", holds="model"
+    )
+    temperament: str = setting(
+        "case", "The patient's; 'case' is each case's own.", "--temperament case|all|NAME"
+    )
+    personas: Path | None = setting(
+        None, "Your own persona file, or a folder of them.", "--personas FILE|DIR", rating=True
+    )
+    embedder: str = setting(
+        "hf:sentence-transformers/all-MiniLM-L6-v2",
+        "For the fact check. If named, the scripted patient matches with it too, in place of its "
+        "cross-encoder. [default: all-MiniLM-L6-v2]",
+        "--embedder MODEL|none",
+        holds="model",
+        rating=True,
+    )
+    embedder_prefix: str = setting("", "Put before each text of the fact check.", rating=True)
+    contradictions: str = setting(
+        NONE,
+        "What finds a patient's contradictions.",
+        "--contradictions NLI_MODEL|assessor",
+        holds="model",
+        rating=True,
+    )
+    reranker: str = setting(
+        DEFAULT_RERANKER, "The scripted patient's cross-encoder.", holds="model"
+    )
+    scripted_threshold: float = setting(
+        DEFAULT_THRESHOLD, "Its least cosine, where it matches by embedding.", ge=-1, le=1
+    )
 
-    concurrency: int | None = Field(default=None, ge=1, le=1024)
-    max_cost: PositiveFloat | None = None
-    shard: str | None = None
-    ray: str | None = Field(default=None, min_length=1)
-    workers: int | None = Field(default=None, ge=1, le=1024)
+    prompts: Path | None = setting(
+        None, "Templates that replace the built-in ones.", "--prompts DIR", rating=True
+    )
+    end_marker: str = setting("[END]", "What the patient writes to leave.", min_length=2)
+    max_utterances: int | None = setting(
+        None, "The cap on a dialogue. [default: 28]", "--max-utterances N", ge=2, le=1000
+    )
+    repeats: int = setting(1, "Times to play each case.", "--repeats N", ge=1, le=1000)
+    seed: int = setting(0, "For the order of cases and all sampling. [default: 0]", "--seed N")
 
-    models: dict[str, ModelSettings] = {}
+    concurrency: int | None = setting(
+        None,
+        "Consultations at once, on each worker. [default: 16]",
+        "--concurrency N",
+        rating=True,
+        ge=1,
+        le=1024,
+    )
+    max_cost: PositiveFloat | None = setting(
+        None, "Stop, resumably, once the run has cost this much.", "--max-cost COST", rating=True
+    )
+    shard: str | None = setting(None, "Play one of N shards, in a subfolder.", "--shard I/N")
+    ray: str | None = setting(
+        None, "Work on this Ray cluster.", "--ray HOST:PORT|auto", rating=True, min_length=1
+    )
+    workers: int | None = setting(
+        None,
+        "Ray workers. [default: what the GPUs hold, or one a node]",
+        "--workers N",
+        rating=True,
+        ge=1,
+        le=1024,
+    )
+
+    models: dict[str, ModelSettings] = setting(
+        {}, "Models' settings, by names that any role may then use.", holds="models", rating=True
+    )
 
     @field_validator("doctors", "variants", "collaborations", mode="before")
     @classmethod
@@ -127,7 +208,7 @@ class Experiment(Settings):
 
     @property
     def shard_numbers(self) -> tuple[int, int] | None:
-        """(I, N)"""
+        """The shard I/N as (I, N)."""
         return None if self.shard is None else parse_shard(self.shard)
 
     @property
@@ -158,8 +239,7 @@ class Experiment(Settings):
             hint = suggestion(rest, self.models)
             raise InputError(f"'{rest}' names no model{hint or f'; write {SPEC_FORMS}'}")
         settings = validate(ModelSettings, {"model": rest}, "the model")
-        short = settings.target.rstrip("/").rpartition(":" if settings.backend == "py" else "/")[2]
-        return NamedModel(name or short, settings)
+        return NamedModel(name or backend_of(settings).short_name(settings), settings)
 
 
 def specs_of(given: object) -> list[Any]:
@@ -187,7 +267,7 @@ def _spec(given: object) -> object:
 
 
 def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
-    """Overrides that are not None win over the file. Doctors given so replace its arms too."""
+    """Read an experiment. Overrides that are not None win; `doctors` also drops the file's arms."""
     given = _anchored(read_toml(path), path.parent) if path else {}
     overrides = {key: value for key, value in overrides.items() if value is not None}
     # Checked alone first, so that the file is not blamed for them. Its `ray` may go with `workers`.
@@ -207,10 +287,5 @@ def _without(table: Any, key: str) -> Any:
 def _anchored(given: dict[str, Any], folder: Path) -> Any:
     models = given.get("models")
     here = FromFolder(folder, models if isinstance(models, dict) else ())
-    rules: dict[str, Rule] = {
-        **dict.fromkeys(PATH_KEYS, here.path),
-        **dict.fromkeys(MODEL_KEYS, here.model),
-        **dict.fromkeys(("doctors", "models"), lambda named: by_name(named, here.model)),
-        "cases": here.store,
-    }
-    return rewritten(given, rules | {"arms": lambda arm: rewritten(arm, rules)})
+    arms = {"arms": lambda arm: rewritten(arm, here.rules(ArmSettings))}
+    return rewritten(given, here.rules(Experiment) | arms)

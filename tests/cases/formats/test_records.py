@@ -12,7 +12,7 @@ from mmbench.cases.checks.check_store import check_store
 from mmbench.cases.checks.warnings import case_warnings
 from mmbench.cases.export import write_store
 from mmbench.cases.store import open_store
-from mmbench.cli.cases import app
+from mmbench.cli.main import app
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError
 
@@ -145,7 +145,7 @@ def test_mediq_files_keep_their_ids_apart_and_the_letter_decides(tmp_path):
     assert first.additional_complaints == ("He limps.", "2.5 cm of the toe is red.")
     assert first.record.choices == ("A. Sprain", "B. Gout, acute")
     assert "SECRET" not in repr(first)
-    checked = CliRunner().invoke(app, ["check", str(tmp_path)])
+    checked = CliRunner().invoke(app, ["cases", "check", str(tmp_path)])
     assert (checked.exit_code, "Answer disagrees: 2" in checked.output) == (0, True)
 
 
