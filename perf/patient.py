@@ -24,8 +24,7 @@ from mmbench.agents.matching import DEFAULT_RERANKER, EmbeddingMatcher, Matcher,
 from mmbench.agents.scripted_patient import questions_in
 from mmbench.api.stores import open_cases
 from mmbench.consultation.roles import Complaints
-from mmbench.models.backends import identify
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import identify, load_embedder
 from mmbench.models.rerankers import load_reranker
 from mmbench.models.settings import ModelSettings
 from mmbench.stats.intervals import estimate

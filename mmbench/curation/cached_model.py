@@ -1,4 +1,4 @@
-"""Asking a model about many photos, and paying for no reply twice."""
+"""Asking a model about many photos, with a cache so that no reply is paid for twice."""
 
 import asyncio
 import json
@@ -13,8 +13,8 @@ from mmbench.cases.photos import Photo
 from mmbench.concurrency import map_concurrently, run_sync
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import digest
-from mmbench.models.backends import identify, load_model
-from mmbench.models.custom.load import source_digest
+from mmbench.models.backends import backend_of, identify, load_model
+from mmbench.models.custom.backend import source_digest
 from mmbench.models.custom.wrapper import CustomModel
 from mmbench.models.json_reply import UnusableReplyError, ask_for_json
 from mmbench.models.settings import ModelSettings
@@ -42,16 +42,16 @@ class ModelQuestion(Generic[Answer]):
     parse: Callable[[dict[str, Any]], Answer]
 
 
-class Replies:
-    """A file that only grows: one line for each reply, written before the reply is used."""
+class ReplyCache:
+    """The cache: an append-only file with a line for each reply, written before it is used."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.paid: dict[str, Reply] = {}
+        self.stored: dict[str, Reply] = {}
         for line in path.read_bytes().splitlines() if path.exists() else ():
             with suppress(ValueError):  # a kill may have cut it short
                 key, text, stop = json.loads(line)
-                self.paid[key] = Reply(text, stop=stop)
+                self.stored[key] = Reply(text, stop=stop)
 
     def add(self, key: str, reply: Reply) -> None:
         try:
@@ -62,20 +62,26 @@ class Replies:
                 os.fsync(file)
         except OSError as error:
             raise StoppedError(f"cannot write {self._path}: {error.strerror}") from None
-        self.paid[key] = reply
+        self.stored[key] = reply
 
 
-class Asker:
-    """One model, loaded only once a reply is needed that was not paid for."""
+class CachedModel:
+    """A model behind the cache. It is loaded only when a reply is not in the cache."""
 
     def __init__(
-        self, settings: ModelSettings, replies: Replies, prompts: Templates, seed: int, width: int
+        self,
+        settings: ModelSettings,
+        replies: ReplyCache,
+        prompts: Templates,
+        seed: int,
+        width: int,
     ) -> None:
         self.prompts = prompts
-        self.name = f"{settings.backend}:{settings.target}"
+        self.name = settings.public_spec
         self._settings, self._replies, self._seed, self._width = settings, replies, seed, width
         self._identity = identify(settings)
-        self._code = source_digest(settings.target) if settings.backend == "py" else None
+        target = backend_of(settings).user_code(settings)
+        self._code = source_digest(target) if target else None
         self._loaded: object = None
 
     def answers(
@@ -104,7 +110,7 @@ class Asker:
             loaded, self._loaded = self._loaded, None
             if close := getattr(loaded, "aclose", None):
                 await close()
-        if failed:  # a store with chance gaps would not be the one that its seed names
+        if failed:  # with gaps, the same seed would no longer give the same store
             raise StoppedError(f"{len(failed)} calls to {self.name} failed. The last: {failed[-1]}")
         return found
 
@@ -115,7 +121,7 @@ class Asker:
             text = messages[-1].text
             asked = [self._seed, text, photo and photo.sha256, asdict(sampling), schema]
             key = digest([self._identity, self._code, asked])
-            if key not in self._replies.paid:
+            if key not in self._replies.stored:
                 picture = Picture(await asyncio.to_thread(photo.load)) if photo else None
                 seed = int(digest(asked), 16) % 2**31
                 request = Request([Message("user", text, picture)], sampling, seed, schema)
@@ -123,7 +129,7 @@ class Asker:
                     self._replies.add(key, await (await self._model()).generate(request))
                 except FilteredError:
                     self._replies.add(key, Reply("", stop="refusal"))
-            if (reply := self._replies.paid[key]).stop == "refusal":
+            if (reply := self._replies.stored[key]).stop == "refusal":
                 raise UnusableReplyError("the model or its content filter refused")
             return reply
 
@@ -136,9 +142,5 @@ class Asker:
                 self._loaded = await asyncio.to_thread(load_model, self._settings, self._identity)
         if not isinstance(self._loaded, Model):
             raise InputError(f"{self.name} needs the async method generate(request)")
-        own = self._settings.backend == "py"
-        return (
-            CustomModel(self._loaded, self.name, self._settings.reasoning_tags)
-            if own
-            else self._loaded
-        )
+        checked = backend_of(self._settings).checks_replies
+        return self._loaded if checked else CustomModel(self._loaded, self._settings)

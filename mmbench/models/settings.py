@@ -1,11 +1,13 @@
 """How to reach, load and sample one model."""
 
+import json
 import re
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import (
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -15,30 +17,44 @@ from pydantic import (
 
 from mmbench.files import Settings
 from mmbench.models.types import Sampling
+from mmbench.plugins import Plugins
 
 REFERENCE = "reference"  # the doctor that calls no model
 SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
 _BEFORE_URL = re.compile(r"@(?=https?://)", re.IGNORECASE)
-# Cloudflare's and OpenRouter's prefixes, and Vertex's versions: names that no address looks like.
-_NAME_WITH_AT = re.compile(
-    r"(?:[\w-]+/)?@(?:cf|hf|preset)/[^@]+|[^@]+@(?:20\d{6}|00\d|latest|default|preset/[^@]+)"
+_SECRET_KEY = re.compile(r'"([\w-]*(?:api[_-]?key|password|secret|(?:access|auth)_token))":', re.I)
+# The settings that every back end reads.
+SHARED_KEYS = (
+    *("model", "revision", "max_tokens", "temperature", "top_p", "omit"),
+    *("prices", "reasoning_tags"),
+)
+BACKENDS = Plugins(
+    "back end",
+    "mmbench.backends",
+    {
+        "hf": "mmbench.models.hf.backend:LocalBackend",
+        "openai": "mmbench.models.openai.backend:ServedBackend",
+        "py": "mmbench.models.custom.backend:CustomBackend",
+    },
 )
 
 
 class Prices(Settings):
-    """Per million tokens. Without a price of their own, cached tokens cost as much as others."""
+    """Prices per million tokens. By default, cached input costs as much as other input."""
 
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
 
     def of(self, read: float, cached: float, written: float) -> float:
-        """`cached` tokens are among those `read`."""
+        """The cost of these tokens. The `cached` ones are among those `read`."""
         saved = 0 if self.cached_input is None else self.input - self.cached_input
         return (read * self.input - cached * saved + written * self.output) / 1_000_000
 
 
 class ModelSettings(Settings):
+    """The keys of one `[models.NAME]` table. `model` is the spec, such as `openai:gpt-4o`."""
+
     model: str
 
     # Sampling. What is unset takes the role's default.
@@ -54,6 +70,8 @@ class ModelSettings(Settings):
     revision: str | None = None
     reasoning_tags: tuple[str, str] | None = None
     concurrency: int | None = Field(default=None, ge=1, le=1024)
+    retries: int | None = Field(default=None, ge=0, le=20)
+    args: dict[str, JsonValue] = Field(default={})  # for py: models and plug-ins
 
     # openai:
     api_key_env: str | None = None
@@ -65,7 +83,6 @@ class ModelSettings(Settings):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     response_format: Literal["json_schema", "json_object", "none"] = "json_schema"
     timeout: PositiveFloat = 300
-    retries: int = Field(default=4, ge=0, le=20)
     outage_wait: NonNegativeFloat | None = None
     requests_per_minute: PositiveFloat | None = None
     tokens_per_minute: PositiveFloat | None = None
@@ -86,13 +103,22 @@ class ModelSettings(Settings):
     @classmethod
     def _check_form(cls, spec: str) -> str:
         backend, _, target = spec.strip().partition(":")
-        if backend not in {"hf", "openai", "py"} or not target:
-            raise ValueError(f"'{spec.partition('@')[0]}' names no model; write {SPEC_FORMS}")
-        if backend == "py" and ":" not in target:
-            raise ValueError(f"'{spec}' lacks the name inside the module; write py:module:name")
-        if backend == "openai":
-            _check_address(*_name_and_url(target))
+        if not target or not (backend in BACKENDS.built_in or backend in BACKENDS.targets):
+            installed = "".join(
+                f", or {n}:..." for n in BACKENDS.targets if n not in BACKENDS.built_in
+            )
+            raise ValueError(
+                f"'{spec.partition('@')[0]}' names no model; write {SPEC_FORMS}{installed}"
+            )
+        _backend(backend).check_spec(*_name_and_url(target))
         return spec.strip()
+
+    @field_validator("args")
+    @classmethod
+    def _refuse_secrets(cls, args: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if key := _SECRET_KEY.search(json.dumps(args)):
+            raise ValueError(f"'{key[1]}' would be stored in the run; read it from the environment")
+        return args
 
     @field_validator("reasoning_tags")
     @classmethod
@@ -111,15 +137,24 @@ class ModelSettings(Settings):
         return _name_and_url(self.model.partition(":")[2])[0]
 
     @property
+    def public_spec(self) -> str:
+        """The spec without its URL, which may hold a password."""
+        return f"{self.backend}:{self.target}"
+
+    @property
+    def is_reference(self) -> bool:
+        return self.backend == REFERENCE
+
+    @property
     def base_url(self) -> str | None:
         return _name_and_url(self.model)[1]
 
     @property
     def weights(self) -> str:
-        """Equal for models that share their weights in memory. Empty if they have none here."""
+        """A key that models with the same weights in memory share. Empty without weights."""
         sharing = {"model", "revision", "adapter", "adapter_revision", "dtype", "device"}
-        local = self.backend == "hf"
-        return self.model_dump_json(include={*sharing, "quantisation"}) if local else ""
+        local = not self.is_reference and _backend(self.backend).local
+        return self.model_dump_json(include={*sharing, "quantisation", "args"}) if local else ""
 
     def sampling(self, default: Sampling) -> Sampling:
         chosen = self.model_dump(include={"max_tokens", "temperature", "top_p"}, exclude_none=True)
@@ -137,14 +172,9 @@ def _name_and_url(target: str) -> tuple[str, str | None]:
     return name, url[0] if url else None
 
 
-def _check_address(name: str, url: str | None) -> None:
-    """An address that is taken for part of the name would send the photos to OpenAI."""
-    if url:
-        sound = url.startswith(("http://", "https://"))
-    else:
-        sound = not re.search(r"[@\uff20]", name) or bool(_NAME_WITH_AT.fullmatch(name))
-    if not sound or ":/" in name:
-        raise ValueError(
-            "the base URL after '@' must start with http:// or https://, as in "
-            "openai:NAME@http://HOST:8000/v1. A name that itself holds '@' needs such a URL too"
-        )
+def _backend(name: str) -> Any:
+    """An instance of `Backend`, untyped because that class imports this module."""
+    kind = BACKENDS.load(name)
+    if not isinstance(kind, type) or not hasattr(kind, "check_spec"):
+        raise ValueError(f"the back end '{name}' must be a subclass of mmbench.Backend")
+    return kind()

@@ -8,7 +8,7 @@ from typing import Any
 
 from mmbench.agents.assessor import Assessor
 from mmbench.benchmarks.manifest import Identity, RunManifest
-from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.transcript import Consultation, Ending
@@ -52,7 +52,7 @@ def _describe_checker(
     if (
         experiment.assessor == NONE
         or manifest.patient is None
-        or benchmark_named(manifest.benchmark).RECORDS
+        or load_benchmark(manifest.benchmark).plays_records
     ):
         return None
     if manifest.scripted:
@@ -132,7 +132,7 @@ def _reference(experiment: Experiment, model: Identity | None) -> str | None:
     if model is None:
         return None
     spec: str = model["model"]
-    names = [n for n, each in experiment.models.items() if f"{each.backend}:{each.target}" == spec]
+    names = [n for n, each in experiment.models.items() if each.public_spec == spec]
     if spec.startswith("hf:") and spec != "hf:local":
         names.append(spec)
     return next((name for name in names if _is_model(experiment, name, model)), None)

@@ -12,12 +12,11 @@ def fetch_all(experiment: Experiment) -> list[str]:
     fetched = {plan.store.source: plan.store.revision}
     checkers = (
         checking_models(experiment, plan.scripted)
-        if plan.patient and not plan.benchmark.RECORDS
+        if plan.patient and not plan.benchmark.plays_records
         else {}
     )
     for model in [*plan.models.values(), *checkers.values()]:
-        if model.settings.backend == "hf":
-            identity = identify(model.settings)
-            fetch_model(model.settings, identity)
-            fetched[model.settings.model] = identity["revision"]
+        identity = identify(model.settings)
+        if fetch_model(model.settings, identity):
+            fetched[model.settings.public_spec] = identity.get("revision", "")
     return [f"{name} at {revision}" if revision else name for name, revision in fetched.items()]

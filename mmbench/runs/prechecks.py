@@ -5,8 +5,8 @@ from contextlib import AsyncExitStack
 from PIL import Image
 
 from mmbench.benchmarks.manifest import Identity, RunManifest
-from mmbench.benchmarks.three_md.benchmark import MINI_CEX
 from mmbench.errors import InputError
+from mmbench.models.backends import backend_of
 from mmbench.models.settings import NamedModel
 from mmbench.models.types import (
     NO_PICTURES_ADVICE,
@@ -20,6 +20,7 @@ from mmbench.runs.engine import model_pool
 from mmbench.runs.fact_check import load_checkers
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.storage.role_keys import ASSESSOR
+from mmbench.scoring.record import TOLD
 
 PHOTO_CHECK = "This only checks that you take pictures. Reply with OK."
 
@@ -38,18 +39,17 @@ async def check_late_models(
 
 
 def _assessor_sees_photos(plan: Plan, manifest: RunManifest) -> bool:
-    rated = any(MINI_CEX.name in plan.benchmark.tasks(manifest.arms[name]) for name in plan.arms)
+    tasks = {t for name in plan.arms for t in plan.benchmark.assessor_tasks(manifest.arms[name])}
+    rated = bool(tasks - {TOLD}) and not plan.benchmark.plays_records
     return rated and any(case.photo for case in plan.cases.values())
 
 
 async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
     settings = assessor.settings
-    if settings.weights:
-        from mmbench.models.hf.weights import takes_pictures
-
-        if not takes_pictures(settings, identity["revision"]):
-            raise InputError(f"the assessor {settings.model} {NO_PICTURES_ADVICE}")
-    elif settings.backend == "openai":
+    takes_pictures = backend_of(settings).takes_pictures(settings, identity)
+    if takes_pictures is False:
+        raise InputError(f"the assessor {settings.public_spec} {NO_PICTURES_ADVICE}")
+    if takes_pictures is None and backend_of(settings).served:
         photo = Picture(Image.new("RGB", (64, 64), "grey"))
         async with model_pool.open_model(assessor, identity, ASSESSOR) as actor:
             # Servers word this refusal in many ways, so the same call without a photo decides.

@@ -8,8 +8,7 @@ from mmbench.agents.personas import load_personas
 from mmbench.agents.scripted_patient import ScriptedPatient, questions_in
 from mmbench.consultation.roles import Complaints
 from mmbench.consultation.transcript import Turn
-from mmbench.models.backends import identify
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import identify, load_embedder
 from mmbench.models.settings import ModelSettings
 
 FACTS = ("It itches.", "It bleeds.", "It burns.", "It peels")

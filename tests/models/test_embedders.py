@@ -3,8 +3,7 @@ import asyncio
 import numpy as np
 import pytest
 
-from mmbench.models.backends import identify
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import identify, load_embedder
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import CallFailedError
 from tests.mock_server import MockServer, Response, error

@@ -73,7 +73,7 @@ def test_an_adapter_is_applied_or_refused(tmp_path):
 
 OFFLINE = """
 import asyncio, sys
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import load_embedder
 from tests.models.support import *
 with opened(sys.argv[1]) as model:
     print(ask(model, sys.argv[3]).text)

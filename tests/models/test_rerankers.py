@@ -6,7 +6,8 @@ import transformers
 
 from mmbench.errors import InputError
 from mmbench.models.backends import identify
-from mmbench.models.rerankers import PAIRS_PER_PASS, load_reranker
+from mmbench.models.hf.encoders import PAIRS_PER_PASS
+from mmbench.models.rerankers import load_reranker
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import CallFailedError
 
@@ -57,7 +58,8 @@ def test_scores_do_not_depend_on_other_calls(tmp_path):
 
 def test_a_question_is_one_pass_and_its_repeat_is_none(tmp_path):
     reranker, sizes = load(saved(tmp_path)), []
-    reranker._network.register_forward_hook(lambda _, __, out: sizes.append(len(out.logits)))
+    network = reranker._compute.__wrapped__.args[0]
+    network.register_forward_hook(lambda _, __, out: sizes.append(len(out.logits)))
     call, long = ("itch", ["rash"] * 7), ("itch", ["rash"] * (PAIRS_PER_PASS + 1))
     scores = score(reranker, call, call, long)
     assert sizes == [7, PAIRS_PER_PASS, 1]

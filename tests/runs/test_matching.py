@@ -28,7 +28,7 @@ def answers(clinic, monkeypatch):
     """Plays a run, and gives the scripted patient's answers to the doctor's one question."""
     monkeypatch.setattr("mmbench.runs.engine.model_pool.load_embedder", lambda *_: Embedder())
     monkeypatch.setattr("mmbench.runs.engine.model_pool.load_reranker", lambda *_: Reranker())
-    monkeypatch.setattr("mmbench.models.hf.download.identify", lambda s, _: {"model": s.model})
+    monkeypatch.setattr("mmbench.models.hf.backend.pin", lambda _, source, *__: (source, ""))
 
     def play(**settings):
         usual = {"patient": "scripted", "temperament": "phlegmatic", "assessor": "none"}

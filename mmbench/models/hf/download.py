@@ -44,20 +44,6 @@ def folder_of(source: str) -> Path | None:
     return None
 
 
-def identify(settings: ModelSettings, pinned: Mapping[str, Any]) -> dict[str, Any]:
-    same = pinned.get("model") == f"hf:{settings.target}"
-    name, revision = _pin(
-        settings, settings.target, settings.revision, pinned.get("revision") if same else None
-    )
-    identity = {"model": f"hf:{name}", "revision": revision}
-    if settings.adapter:
-        kept = pinned.get("adapter_revision") if pinned.get("adapter") == settings.adapter else None
-        identity["adapter"], identity["adapter_revision"] = _pin(
-            settings, settings.adapter, settings.adapter_revision, kept
-        )
-    return identity
-
-
 def locate(settings: ModelSettings, identity: Mapping[str, Any]) -> ModelFiles:
     """The files of exactly this identity, downloaded if need be."""
     folder = _files(settings, settings.target, identity["revision"])
@@ -75,9 +61,10 @@ def locate(settings: ModelSettings, identity: Mapping[str, Any]) -> ModelFiles:
     return ModelFiles(folder, identity["revision"], adapter, identity["adapter_revision"])
 
 
-def _pin(
+def pin(
     settings: ModelSettings, source: str, revision: str | None, kept: str | None
 ) -> tuple[str, str]:
+    """The name and exact revision of a folder or hub id. `kept` is a resumed run's revision."""
     if folder := folder_of(source):
         if revision:
             raise InputError(f"{source} is a folder, and its contents are its revision; set none")

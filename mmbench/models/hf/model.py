@@ -1,4 +1,4 @@
-"""The hf: back end: a chat model that runs in this process."""
+"""A chat model that runs in this process."""
 
 import asyncio
 from functools import cached_property

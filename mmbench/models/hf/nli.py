@@ -6,19 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mmbench.errors import InputError
-from mmbench.models.hf import download
+from mmbench.models.hf.backend import locate_encoder
 from mmbench.models.settings import ModelSettings
 
 RELATIONS = ("entailment", "contradiction", "neutral")
 
 
 class InferenceModel:
-    """Making one is blocking."""
+    """Tells whether one text entails or contradicts another. Making one blocks."""
 
     def __init__(self, settings: ModelSettings, identity: Mapping[str, Any]) -> None:
-        if settings.backend != "hf":
-            raise InputError(f"{settings.target}: an NLI model must be hf:")
-        folder = download.locate(settings, identity).folder
+        folder = locate_encoder(settings, identity, "an NLI model").folder
         from transformers import pipeline
 
         from mmbench.models.hf.weights import loading, placement

@@ -31,6 +31,7 @@ from mmbench.models.settings import ModelSettings
 from mmbench.models.sizes import max_bytes
 from mmbench.models.types import CallFailedError, ModelUnavailableError
 
+DEFAULT_RETRIES = 4
 FIRST_WAIT = 1.0  # seconds; doubles with each retry
 MAX_WAIT = 60.0
 CONNECT_TRIES = 3
@@ -91,6 +92,7 @@ class Endpoint:
         self.access = Credentials.of(settings)
         self.name = f"openai:{settings.target} at {self.access.origin}"
         self._settings = settings
+        self._retries = DEFAULT_RETRIES if settings.retries is None else settings.retries
         self._outage_wait = outage_wait(settings)
         self._transport = Transport(self.access)
         self._limiter = RateLimiter.join((self.access.account, settings.target), settings)
@@ -134,7 +136,7 @@ class Endpoint:
 
     def _wait_after_failure(self, call: _Call, fault: _RetryError, final: bool = True) -> float:
         call.failures += 1
-        if final and call.failures > self._settings.retries:
+        if final and call.failures > self._retries:
             raise self._failed(call, str(fault))
         return backoff(call.failures, fault.after)
 
@@ -153,7 +155,7 @@ class Endpoint:
         lasted = call.failed_at - call.unanswered_since
         refused = isinstance(fault, _NotConnectedError)
         call.met_outage |= refused
-        if call.failures < self._settings.retries and lasted < SILENT_SECONDS:
+        if call.failures < self._retries and lasted < SILENT_SECONDS:
             return self._wait_after_failure(call, fault)
         if not refused and await self._answers_others(call):
             return self._wait_after_failure(call, fault, final=call.up_between_tries)
@@ -209,7 +211,7 @@ class Endpoint:
 
     def _retries_exhausted(self, call: _Call) -> bool:
         """429s use up a call's retries only while no call gets through, be it sent or waiting."""
-        retries = self._settings.retries
+        retries = self._retries
         rounds = retries + (SPARE_ROUNDS if self._limiter.has_succeeded else 0)
         starved = self._limiter.fruitless_rounds(call.first_round) > rounds
         return starved or call.throttles > retries * THROTTLES_PER_RETRY

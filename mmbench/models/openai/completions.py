@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from mmbench.files import replace_surrogates
 from mmbench.models.json_text import json_objects
 from mmbench.models.openai.errors import TransientError
 from mmbench.models.openai.usage import ServerUsage
@@ -84,5 +85,4 @@ def _answer_and_rest(reasoning: str) -> tuple[str, str]:
 def _text(content: Any) -> str:
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text: str = "" if content is None else content
-    return text.encode(errors="replace").decode()  # half an emoji could not be stored
+    return replace_surrogates("" if content is None else content)

@@ -1,4 +1,4 @@
-"""The openai: back end: chat completions from any OpenAI-compatible server."""
+"""Chat completions and embeddings from an OpenAI-compatible server."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from mmbench.errors import MmbenchError
+from mmbench.models.embedders import Vectors, unit_vectors
 from mmbench.models.openai.client import Endpoint
 from mmbench.models.openai.completions import read_completion
 from mmbench.models.settings import ModelSettings
@@ -29,6 +32,7 @@ _LENGTH_KEYWORDS = {"minLength", "maxLength", "minItems", "maxItems"}
 # A reply this far short of max_tokens met another limit. Some servers count a little less.
 EARLY_CUT = 0.9
 SMALLEST_WINDOW = 1000  # below it, the count is more likely to have left out reasoning
+TEXTS_PER_CALL = 32  # to embed: the lowest limit among common servers
 
 
 class ServedModel:
@@ -62,11 +66,8 @@ class ServedModel:
         if not settings.system_messages:
             messages, sent["system_messages"] = without_system_message(messages), False
         body["messages"] = [await self._wire(message) for message in messages]
-        name, tags, wants_json = (
-            self._endpoint.name,
-            settings.reasoning_tags,
-            request.schema is not None,
-        )
+        name, tags = self._endpoint.name, settings.reasoning_tags
+        wants_json = request.schema is not None
         read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
         reply = await self._endpoint.post("/chat/completions", body, read)
         reply = within_size(reply, sampling.max_tokens, name)
@@ -116,6 +117,29 @@ class ServedModel:
         if message.text:
             content.append({"type": "text", "text": message.text})
         return {"role": message.role, "content": content}
+
+
+class ServedEmbedder:
+    def __init__(self, settings: ModelSettings) -> None:
+        self._endpoint = Endpoint(settings)
+        self._body = {"model": settings.target, **settings.extra_body, "encoding_format": "float"}
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        parts = []
+        for start in range(0, len(texts), TEXTS_PER_CALL):
+            # OpenAI refuses an empty string.
+            batch = [text or " " for text in texts[start : start + TEXTS_PER_CALL]]
+            body, read = self._body | {"input": batch}, partial(_read_vectors, len(batch))
+            parts.append(await self._endpoint.post("/embeddings", body, read))
+        return np.concatenate(parts) if parts else unit_vectors([])
+
+    async def aclose(self) -> None:
+        await self._endpoint.aclose()
+
+
+def _read_vectors(count: int, reply: Any) -> Vectors:
+    rows = {row.get("index", place): row["embedding"] for place, row in enumerate(reply["data"])}
+    return unit_vectors([rows[index] for index in range(count)])
 
 
 def limit_field(host: str) -> str:

@@ -6,8 +6,13 @@ from dataclasses import dataclass, replace
 from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake, Utterance
 from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
 from mmbench.errors import InputError, StoppedError
-from mmbench.models.custom.wrapper import CustomModel, result_of, speech_only, storable, well_typed
-from mmbench.models.reasoning import Tags
+from mmbench.files import replace_surrogates
+from mmbench.models.custom.wrapper import (
+    CustomModel,
+    call_custom,
+    speech_only,
+    well_typed,
+)
 from mmbench.models.settings import ModelSettings
 from mmbench.models.sizes import max_characters, within_size
 from mmbench.models.types import Model, Reply
@@ -16,11 +21,11 @@ from mmbench.models.types import Model, Reply
 def wrap_custom(
     own: object, settings: ModelSettings, max_tokens: int, may_be_doctor: bool
 ) -> Model | Doctor:
-    spec, tags = settings.model, settings.reasoning_tags
+    spec = settings.public_spec
     if may_be_doctor and isinstance(own, Doctor):
-        return _CustomDoctor(own, spec, max_tokens, tags)
+        return _CustomDoctor(own, spec, max_tokens, settings)
     if isinstance(own, Model):
-        return CustomModel(own, spec, tags)
+        return CustomModel(own, settings)
     if isinstance(own, Doctor):
         raise InputError(f"{spec} is a Doctor, which can only be the doctor, and work alone")
     wanted = "generate(request)"
@@ -34,7 +39,7 @@ class _CustomDoctor:
     own: Doctor
     spec: str
     max_tokens: int
-    tags: Tags | None
+    settings: ModelSettings
 
     def _check_size(self, *texts: str) -> None:
         if (size := sum(map(len, texts))) > max_characters(self.max_tokens):
@@ -45,19 +50,19 @@ class _CustomDoctor:
             )
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
-        said = Utterance.of(await result_of(self.spec, self.own.reply, intake, turns))
+        said = Utterance.of(await call_custom(self.settings, self.own.reply, intake, turns))
         if not isinstance(said, Utterance) or not isinstance(said.text, str):
             raise StoppedError(
                 f"reply of {self.spec} must return text or an Utterance that holds it."
             )
         said = well_typed(Utterance, said, f"reply of {self.spec}")
-        text, reasoning = speech_only(said.text, said.reasoning, self.tags)
+        text, reasoning = speech_only(said.text, said.reasoning, self.settings.reasoning_tags)
         self._check_size(text, said.rationale)
         reasoning = within_size(Reply("", reasoning), self.max_tokens, self.spec).reasoning
         return replace(said, text=text, reasoning=reasoning)
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
-        filed = await result_of(self.spec, self.own.conclude, intake, turns)
+        filed = await call_custom(self.settings, self.own.conclude, intake, turns)
         names = filed.diagnoses if isinstance(filed, Conclusion) else filed
         names = [names] if isinstance(names, str) else names
         if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
@@ -65,7 +70,7 @@ class _CustomDoctor:
                 f"conclude of {self.spec} must return a Conclusion that holds names."
             )
         filed = filed if isinstance(filed, Conclusion) else Conclusion(())
-        filed = replace(filed, diagnoses=tuple(map(storable, names)), failure="")
+        filed = replace(filed, diagnoses=tuple(map(replace_surrogates, names)), failure="")
         filed = well_typed(Conclusion, filed, f"conclude of {self.spec}")
         self._check_size(*filed.diagnoses, *filed.report.values())
         if strays := [part for part in filed.report if part not in REPORT_PARTS]:

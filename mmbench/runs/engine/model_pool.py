@@ -12,8 +12,8 @@ from mmbench.agents.reference_doctor import ReferenceDoctor
 from mmbench.benchmarks.manifest import Identity
 from mmbench.consultation.roles import Doctor
 from mmbench.files import digest
-from mmbench.models.backends import load_model
-from mmbench.models.embedders import Embedder, load_embedder
+from mmbench.models.backends import backend_of, load_embedder, load_model
+from mmbench.models.embedders import Embedder
 from mmbench.models.rerankers import Reranker, load_reranker
 from mmbench.models.settings import NamedModel
 from mmbench.models.types import Model, Sampling
@@ -57,11 +57,11 @@ async def open_model(
     model: NamedModel, identity: Identity, role: str
 ) -> AsyncIterator[LoadedModel]:
     settings = model.settings
-    if settings.backend == "hf":
+    if settings.weights:
         log.info("Loading the %s, %s", role, model.name)
     loaded = await asyncio.to_thread(load_model, settings, identity)
     try:
-        if settings.backend == "py" or not isinstance(loaded, Model):
+        if not backend_of(settings).checks_replies or not isinstance(loaded, Model):
             player = wrap_custom(loaded, settings, identity["max_tokens"], role == "doctor")
         else:
             player = loaded

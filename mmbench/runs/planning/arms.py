@@ -12,7 +12,7 @@ from mmbench.cases.references import References, open_references
 from mmbench.consultation.transcript import DOCTOR, member_role
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, suggestion
-from mmbench.models.settings import REFERENCE, NamedModel
+from mmbench.models.settings import NamedModel
 from mmbench.runs.planning.config import ArmSettings, Experiment
 from mmbench.runs.planning.cues import ArmCues, CueSource
 
@@ -63,9 +63,9 @@ def plan_arms(
 
 def _crossed(experiment: Experiment, benchmark: Benchmark) -> Iterator[ArmSettings]:
     """Each doctor alone or as a team, and then all of them as one panel."""
-    variants = tuple(dict.fromkeys(experiment.variants)) or (benchmark.DEFAULT_VARIANT,)
+    variants = tuple(dict.fromkeys(experiment.variants)) or (benchmark.default_variant,)
     if "all" in variants:
-        variants = tuple(benchmark.VARIANTS)
+        variants = tuple(benchmark.variants)
     ways: tuple[Collaboration, ...] = tuple(dict.fromkeys(experiment.collaborations)) or ("solo",)
     arm = partial(ArmSettings, open_ended=experiment.open_ended)
     for doctor, way, variant in product(experiment.doctors, ways, variants):
@@ -84,22 +84,22 @@ def _arm(
     open_cues: Callable[[Path], CueSource],
     references_at: Callable[[Path], References],
 ) -> PlannedArm:
-    variant, way = settings.variant or benchmark.DEFAULT_VARIANT, settings.collaboration
-    if variant not in benchmark.VARIANTS:
-        raise InputError(f"unknown variant '{variant}'{suggestion(variant, benchmark.VARIANTS)}")
-    if settings.open_ended and benchmark.RECORDS:
-        raise InputError(f"--open-ended is for 3MDBench; {benchmark.TITLE} has no list to drop")
-    if way != "solo" and not benchmark.VARIANTS[variant].colleagues:
-        raise InputError(f"{benchmark.TITLE} rates one chatbot's response, so it has no {way}")
+    variant, way = settings.variant or benchmark.default_variant, settings.collaboration
+    if variant not in benchmark.variants:
+        raise InputError(f"unknown variant '{variant}'{suggestion(variant, benchmark.variants)}")
+    if settings.open_ended and benchmark.plays_records:
+        raise InputError(f"--open-ended is for 3MDBench; {benchmark.title} has no list to drop")
+    if way != "solo" and not benchmark.variants[variant].colleagues:
+        raise InputError(f"{benchmark.title} rates one chatbot's response, so it has no {way}")
     doctor, members = _doctors(settings, experiment)
-    if doctor.settings.backend == REFERENCE and benchmark.RECORDS:
-        raise InputError(f"the reference doctor is for 3MDBench, not for {benchmark.TITLE}")
+    if doctor.settings.is_reference and benchmark.plays_records:
+        raise InputError(f"the reference doctor is for 3MDBench, not for {benchmark.title}")
     # A name must not depend on the other arms, which a resumed run may add.
     name = "+".join(member.name for member in members) or doctor.name
-    name += f"/{way}" * (way != "solo") + f"/{variant}" * (variant != benchmark.DEFAULT_VARIANT)
+    name += f"/{way}" * (way != "solo") + f"/{variant}" * (variant != benchmark.default_variant)
     name += "/open" * settings.open_ended
     cues = None
-    if benchmark.VARIANTS[variant].cues:
+    if benchmark.variants[variant].cues:
         if (path := settings.cues or experiment.cues) is None:
             raise InputError(f"the variant {variant} needs cues: --cues CHECKPOINT or --cues FILE")
         shown = settings.cue_probabilities
@@ -109,7 +109,7 @@ def _arm(
     elif settings.cues or settings.shuffle_cues or settings.cue_probabilities:
         raise InputError(f"the variant {variant} shows the doctor no cues; use rationale-cues")
     references = None
-    if benchmark.VARIANTS[variant].references:
+    if benchmark.variants[variant].references:
         if (path := settings.references or experiment.references) is None:
             raise InputError(f"the variant {variant} needs texts: --references FILE_OR_FOLDER")
         references = references_at(path)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.errors import InputError
+from mmbench.models.backends import backend_of
 from mmbench.models.settings import NamedModel, Prices
 from mmbench.runs.storage.role_keys import role_key
 
@@ -42,7 +43,7 @@ class Budget:
         unpriced = {
             model.name
             for part, model in paying.items()
-            if model.settings.backend == "openai" and part not in manifest.prices
+            if backend_of(model.settings).served and part not in manifest.prices
         }
         if unpriced or not manifest.prices:
             raise InputError(

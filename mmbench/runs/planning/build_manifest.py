@@ -9,15 +9,14 @@ from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, RunManifest, Source
 from mmbench.consultation.rubric import rubric_hashes
-from mmbench.models.backends import identify
-from mmbench.models.custom.load import source_digest
+from mmbench.models.backends import backend_of, identify
+from mmbench.models.custom.backend import source_digest
 from mmbench.models.settings import ModelSettings, NamedModel
 from mmbench.runs.planning.budget import prices_of
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
 
-DIALOGUE_PROMPTS = ("doctor", "examiner", "panel", "patient", "retry", "team")
-ASSESSOR_PROMPTS = ("assessor", "facts", "qualify", "retry")
+ASSESSOR_PROMPTS = ("assessor", "facts", "qualify")  # by prefix; the rest are the dialogues'
 
 
 def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
@@ -81,8 +80,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         },
         temperament_choices=[experiment.temperament.casefold()] if plan.patient else [],
         assessors=assessors,
-        rubrics={name: rubric_hashes() for name in assessors},
-        prompts=prompts.hashes(*DIALOGUE_PROMPTS),
+        rubrics={name: rubric_hashes(*plan.benchmark.rubrics) for name in assessors},
+        prompts={n: h for n, h in prompts.hashes("").items() if not n.startswith(ASSESSOR_PROMPTS)},
         overridden_prompts=prompts.overridden,
         prompt_texts=prompts.texts_by_hash(),
         own_code=own_code_of(plan.models.values()),
@@ -93,8 +92,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
 
 def own_code_of(models: Iterable[NamedModel]) -> dict[str, str | None]:
     """A hash of the source of each `py:` model, by its spec."""
-    own = (model.settings for model in models if model.settings.backend == "py")
-    return {settings.model: source_digest(settings.target) for settings in own}
+    code = {each.public_spec: backend_of(each).user_code(each) for _, each in models}
+    return {spec: source_digest(target) for spec, target in code.items() if target}
 
 
 def describe_assessor(
@@ -102,7 +101,7 @@ def describe_assessor(
 ) -> Identity:
     """Its prompts belong to the assessor, so that two assessors of one run may differ in them."""
     identity = _model(settings, benchmark, "assessor", pinned)
-    return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS)}
+    return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS, "retry")}
 
 
 def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
@@ -121,11 +120,11 @@ def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
 def _examiner(plan: Plan, pinned: Identity | None) -> Identity | None:
     if plan.examiner:
         return _model(plan.examiner.settings, plan.benchmark, "examiner", pinned)
-    needed = any(plan.benchmark.VARIANTS[arm.variant].examiner for arm in plan.arms.values())
+    needed = any(plan.benchmark.variants[arm.variant].examiner for arm in plan.arms.values())
     return {"model": SCRIPTED} if needed else None
 
 
 def _model(
     settings: ModelSettings, benchmark: Benchmark, role: str, pinned: Mapping[str, object] | None
 ) -> Identity:
-    return identify(settings, pinned) | asdict(settings.sampling(benchmark.SAMPLING[role]))
+    return identify(settings, pinned) | asdict(settings.sampling(benchmark.sampling[role]))

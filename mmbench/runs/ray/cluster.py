@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from mmbench.errors import InputError, StoppedError
-from mmbench.models.openai.credentials import OPENAI_KEY, default_url
+from mmbench.models.backends import backend_of
 from mmbench.models.settings import NamedModel
 from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
@@ -71,11 +71,8 @@ def _check_reachable(address: str) -> None:
 
 def _own_modules(models: Iterable[NamedModel]) -> list[str]:
     """The user's code in the current folder, which workers cannot import by themselves."""
-    names = {
-        model.settings.target.partition(":")[0].partition(".")[0]
-        for model in models
-        if model.settings.backend == "py"
-    }
+    targets = (backend_of(settings).user_code(settings) for _, settings in models)
+    names = {target.partition(":")[0].partition(".")[0] for target in targets if target}
     paths = (Path.cwd() / f"{name}{suffix}" for name in sorted(names) for suffix in ("", ".py"))
     return [str(path) for path in paths if path.exists()]
 
@@ -92,7 +89,7 @@ def place(
     parts: Iterable[ModelSlot], nodes: Sequence[Mapping[str, float]], workers: int | None
 ) -> Placement:
     """By default, as many workers as the GPUs hold, or else one on each node."""
-    local = [part for part in parts if part.model.settings.backend != "openai"]
+    local = [part for part in parts if not backend_of(part.model.settings).served]
     asked = {
         settings.weights or settings.model: settings.gpus
         for settings in (part.model.settings for part in local)
@@ -127,13 +124,11 @@ def place(
 def share_of(part: ModelSlot, workers: int) -> ModelSlot:
     """A server's limits hold for all the workers together, and its address is the driver's."""
     settings = part.model.settings
-    if settings.backend != "openai":
+    if settings.weights:
         return part
+    settings = backend_of(settings).for_workers(settings)
     rates = settings.model_dump(include={"requests_per_minute", "tokens_per_minute"})
     share: dict[str, object] = {name: rate / workers for name, rate in rates.items() if rate}
     if settings.concurrency:
         share["concurrency"] = settings.concurrency // workers
-    if not settings.base_url:
-        share["model"] = f"{settings.model}@{default_url()}"
-        share["api_key_env"] = settings.api_key_env or OPENAI_KEY
     return part._replace(model=part.model._replace(settings=settings.model_copy(update=share)))

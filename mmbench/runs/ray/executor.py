@@ -55,7 +55,7 @@ class RayExecutor:
         placement = place(stage.parts.values(), nodes, self._chosen_workers)
         served = (p.model.settings for p in stage.parts.values())
         # Each worker needs a place of its own among a server's calls in flight.
-        places = [each.concurrency for each in served if each.backend == "openai"]
+        places = [each.concurrency for each in served if not each.weights]
         workers = min(placement.workers, len(stage.jobs), *filter(None, places))
         self._placement = placement._replace(workers=workers)
         self._stage, self._concurrency, self._deaths = stage, concurrency, 0

@@ -7,6 +7,7 @@ from typing import Any
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.errors import InvalidFileError
 from mmbench.files import diff_mappings
+from mmbench.models.custom.backend import was_edited
 
 ADVICE = "Restore these, or choose a new --out."
 RENAMING = "Restore these, give the changed doctor or assessor a new NAME=, or choose a new --out."
@@ -93,7 +94,7 @@ def code_changes(old: RunManifest, new: RunManifest, in_use: StoredResults) -> l
         f"The code of {spec} was edited after this run began. Results from before the edit stand; "
         "to measure the new code alone, give it a new NAME= or use another --out."
         for spec, digest in new.own_code.items()
-        if in_use.arms and old.own_code.get(spec, digest) != digest
+        if in_use.arms and was_edited(old.own_code.get(spec), digest)
     ]
 
 
@@ -115,6 +116,7 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
         "prompts": old.prompts | new.prompts,
         "overridden_prompts": sorted({*old.overridden_prompts, *new.overridden_prompts}),
         "prompt_texts": old.prompt_texts | new.prompt_texts,
+        "metrics": list(dict.fromkeys(old.metrics + new.metrics)),
         "own_code": old.own_code | new.own_code,
         "prices": {p: cost for p, cost in old.prices.items() if p in in_use.parts} | new.prices,
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from mmbench.benchmarks.manifest import RunManifest, Shard
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import diff_mappings
+from mmbench.models.custom.backend import was_edited
 from mmbench.runs.storage.compatibility import StoredResults, manifest_changes, merge_manifests
 from mmbench.runs.storage.database import FILE_NAME
 from mmbench.runs.storage.shards import shards_in
@@ -184,7 +185,8 @@ def _notes(setups: Sequence[RunManifest], disputed_prices: Sequence[str]) -> Ite
         yield "checked the patient's facts with different models. Only the first one's are counted."
     versions = {pair for manifest in setups for pair in manifest.own_code.items()}
     for spec in dict(sorted(versions, key=str)):
-        if sum(name == spec for name, _ in versions) > 1:
+        digests = [digest for name, digest in versions if name == spec]
+        if any(was_edited(one, other) for one in digests for other in digests):
             yield f"ran different versions of the code of {spec}."
 
 

@@ -7,7 +7,7 @@ from contextlib import aclosing
 
 import pytest
 
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import load_embedder
 from mmbench.models.json_reply import UnusableReplyError, _parse_reply
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import CallFailedError, FilteredError, ModelUnavailableError, Reply

@@ -7,8 +7,7 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError
-from mmbench.models.backends import identify
-from mmbench.models.embedders import load_embedder
+from mmbench.models.backends import identify, load_embedder
 from mmbench.models.hf.nli import InferenceModel
 from mmbench.models.settings import ModelSettings
 from mmbench.scoring.audit.fact_checker import WORST_FIRST, FactChecker
