@@ -21,7 +21,7 @@ async def map_concurrently(
     concurrency: int,
     may_start: Callable[[], bool] = lambda: True,
 ) -> None:
-    """The first error cancels the rest, and is raised."""
+    """Run `work` on each item, with a progress bar. The first error cancels the rest."""
     waiting = takewhile(lambda _: may_start(), items)
 
     async def worker(advance: Callable[[], None]) -> None:
@@ -41,20 +41,20 @@ async def map_concurrently(
 def run_sync(
     main: Coroutine[Any, Any, Result], wind_down: Callable[[], None] | None = None
 ) -> Result:
-    """Run a coroutine on a loop of its own, as a notebook's is taken.
+    """Run a coroutine to its end on a new event loop, so that it works in a notebook too.
 
-    An interrupt cancels it in good order. With `wind_down`, which asks it to begin nothing new,
-    it first gets a few seconds to end by itself, unless there is a second interrupt.
+    Ctrl-C cancels it. If `wind_down` is given, that is called first to stop new work, and the
+    coroutine gets a few seconds to finish. A second Ctrl-C cancels it at once.
     """
     loop = asyncio.new_event_loop()
     task = loop.create_task(main)
 
-    def drive() -> Result:
+    def run_loop() -> Result:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             return runner.get_loop().run_until_complete(task)
 
     with ThreadPoolExecutor(1) as thread:
-        result = thread.submit(drive)
+        result = thread.submit(run_loop)
         try:
             return result.result()
         except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-FAULTS_SHOWN = 200
+MAX_PROBLEMS_SHOWN = 200
 
 
 class MmbenchError(Exception):
@@ -15,17 +15,17 @@ class InputError(MmbenchError):
 
 
 class InvalidFileError(InputError):
-    """Everything that is wrong with one file, so that it can be mended in one go."""
+    """A file cannot be used. `problems` lists all that is wrong, to be fixed in one go."""
 
-    def __init__(self, source: object, faults: Sequence[str]) -> None:
-        super().__init__(source, faults)
+    def __init__(self, source: object, problems: Sequence[str]) -> None:
+        super().__init__(source, problems)
         self.source = str(source)
-        self.faults = list(faults)
+        self.problems = list(problems)
 
     def __str__(self) -> str:
-        lines = self.faults[:FAULTS_SHOWN]
-        if len(self.faults) > FAULTS_SHOWN:
-            lines.append(f"and {len(self.faults) - FAULTS_SHOWN} more")
+        lines = self.problems[:MAX_PROBLEMS_SHOWN]
+        if len(self.problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"and {len(self.problems) - MAX_PROBLEMS_SHOWN} more")
         return "\n  ".join([f"{self.source} cannot be used:", *lines])
 
 
@@ -34,7 +34,7 @@ class StoppedError(MmbenchError):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown word: its likeliest spelling, or the choices."""
+    """The end of a message about an unknown word: the likeliest spelling, or the choices."""
     choices = list(known)
     if close := get_close_matches(word.casefold(), choices, n=1):
         return f"; did you mean '{close[0]}'?"

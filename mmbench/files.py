@@ -1,4 +1,4 @@
-"""Reading the text and settings files that users write."""
+"""Reading text, TOML and JSON with clear errors; hashing; writing and locking safely."""
 
 import codecs
 import hashlib
@@ -52,7 +52,7 @@ _BINARIES = {
 
 
 class Settings(BaseModel):
-    """Typed settings that refuse a mistyped key."""
+    """Base class of typed, frozen settings. An unknown key is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -81,31 +81,36 @@ def read_text(path: Path, max_megabytes: int = 1) -> str:
             head = raw.peek(_HEAD)[:_HEAD]
             _refuse_known_binary(path, head)
             encoding = "utf-16" if head.startswith(_UTF16_MARKS) else "utf-8-sig"
-            fault = f"is larger than the limit of {max_megabytes} MB"
+            problem = f"is larger than the limit of {max_megabytes} MB"
             if path.stat().st_size <= limit:
                 with io.TextIOWrapper(raw, encoding) as file:
                     text = file.read(limit + 1)  # a pipe states no size
                 if len(text) <= limit:
                     if "\0" not in text:
                         return text
-                    fault = "holds zero bytes, so it is not text. Save it again as UTF-8."
+                    problem = "holds zero bytes, so it is not text. Save it again as UTF-8."
     except UnicodeDecodeError:
-        fault = "is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+        problem = "is not UTF-8 text. Save it again as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
     except IsADirectoryError:
-        fault = "is a folder, and a file is wanted here. A run's folder goes after --out."
+        problem = "is a folder, and a file is wanted here. A run's folder goes after --out."
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    _refuse_binary(path, head)
-    raise InputError(f"{path} {fault}")
+    refuse_binary(path, head)
+    raise InputError(f"{path} {problem}")
 
 
-def refuse_binary(path: Path) -> None:
-    """Name the kind of a file that is a database, an archive or the like."""
-    _refuse_binary(path, _head(path))
+def refuse_binary(path: Path, head: bytes | None = None) -> None:
+    """Raise if a file looks binary. Text may too, so call this only for a file refused anyway."""
+    head = _head(path) if head is None else head
+    _refuse_known_binary(path, head)
+    if not head.startswith(_UTF16_MARKS) and re.search(rb"[\x01-\x08]|\0{4}[^\0]", head):
+        raise InputError(f"{path} is a binary file, not text. Check the file's name.")
 
 
 def binary_kind(path: Path) -> str | None:
-    return next((kind for kind, _ in _known_binaries(_head(path))), None)
+    """What a binary file is, such as "a PDF", or None if its kind is not known."""
+    head = _head(path)
+    return next((kind for start, (kind, _) in _BINARIES.items() if re.match(start, head)), None)
 
 
 def _head(path: Path) -> bytes:
@@ -114,24 +119,14 @@ def _head(path: Path) -> bytes:
     return b""
 
 
-def _known_binaries(head: bytes) -> Iterator[tuple[str, str]]:
-    return (words for start, words in _BINARIES.items() if re.match(start, head))
-
-
 def _refuse_known_binary(path: Path, head: bytes) -> None:
-    for kind, advice in _known_binaries(head):
-        raise InputError(f"{path} is {kind}, not text. {advice}")
-
-
-def _refuse_binary(path: Path, head: bytes) -> None:
-    """Only for a file that is refused anyway, as text too may hold a control character."""
-    _refuse_known_binary(path, head)
-    if not head.startswith(_UTF16_MARKS) and re.search(rb"[\x01-\x08]|\0{4}[^\0]", head):
-        raise InputError(f"{path} is a binary file, not text. Check the file's name.")
+    for start, (kind, advice) in _BINARIES.items():
+        if re.match(start, head):
+            raise InputError(f"{path} is {kind}, not text. {advice}")
 
 
 def read_data(path: Path, max_megabytes: int = 1) -> str:
-    """The text of a file that must hold some."""
+    """`read_text` for a file that must not be empty."""
     text = read_text(path, max_megabytes)
     if not text or text.isspace():
         raise InputError(f"{path} is empty")
@@ -139,7 +134,7 @@ def read_data(path: Path, max_megabytes: int = 1) -> str:
 
 
 def refuse_database(given: Path) -> None:
-    """For where the folder of a run or a study is meant."""
+    """Raise if the user named the database of a run or study instead of its folder."""
     if given.suffix == ".sqlite" and given.is_file():
         raise InputError(f"{given} is an SQLite database in {given.parent}. {NAME_THE_FOLDER}")
 
@@ -160,13 +155,14 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _toml_advice(text: str, error: str) -> str:
-    """The line itself is not shown, as it may hold a secret."""
+    """Advice on common typing slips. The line itself is not shown, as it may hold a secret."""
     place = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(place[1]) - 1 if place else -1]
     return " ".join(advice for slip, advice in _TOML_SLIPS.items() if re.search(slip, line))
 
 
 def parse_json(text: str, where: object, advice: str = "") -> Any:
+    """Parse JSON, refusing repeated keys and deep nesting. Errors begin with `where`."""
     try:
         value = json.loads(text, object_pairs_hook=_unique_keys)
         if re.search(r"\\u[dD]", text):  # half an escaped emoji cannot be stored
@@ -185,7 +181,7 @@ def parse_json(text: str, where: object, advice: str = "") -> Any:
 
 
 def read_object(path: Path, max_megabytes: int = 1) -> dict[str, Any]:
-    """A file that is one JSON object."""
+    """Read a file that holds one JSON object."""
     text = read_data(path, max_megabytes)
     if not re.match(r"\s*\{", text):
         raise InputError(f"{path} is not a JSON object such as {{...}}")
@@ -212,16 +208,21 @@ def _refuse_deep(value: object, where: object) -> None:
 
 
 def validate(kind: type[SettingsT], given: object, source: object) -> SettingsT:
-    """`given` as `kind`. Faults name keys and never values, which may be secrets."""
+    """Parse `given` as `kind`. Errors name keys and never values, which may be secrets."""
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            key = ".".join(map(str, fault["loc"]))
-            message = fault["msg"].removeprefix("Value error, ")
-            faults.append(f"{key}: {message}" if key else message)
-        raise InvalidFileError(source, faults) from None
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            message = problem["msg"].removeprefix("Value error, ")
+            problems.append(f"{key}: {message}" if key else message)
+        raise InvalidFileError(source, problems) from None
+
+
+def replace_surrogates(text: str) -> str:
+    """`text` with U+FFFD for each half of a character, which could be neither stored nor sent."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def digest(value: object) -> str:
@@ -237,7 +238,7 @@ def file_digest(path: Path) -> str:
 def diff_mappings(
     old: Any, new: Any, label: str = "", wording: str = "was {}, now {}"
 ) -> Iterator[str]:
-    """Each differing leaf of two nested mappings, named by its path."""
+    """Describe each value that differs between two nested mappings, with its path."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**old, **new}:
             yield from diff_mappings(old.get(key), new.get(key), f"{label} {key}".strip(), wording)
@@ -252,7 +253,7 @@ def _brief(value: object) -> str:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the place of `path` wholly or not at all."""
+    """Yield a temporary path to write. On success it replaces `path` in one step."""
     draft = path.with_name(f".{path.name}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -269,16 +270,14 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
-    """Make the folder and keep other writers out. The system drops the lock if the process dies."""
+    """Create a folder and keep other writers out, until the block or the process ends."""
     lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"another process is working in {folder}") from None
+        raise InputError(f"another process is working in {folder}; wait for it to end") from None
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()

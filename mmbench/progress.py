@@ -17,7 +17,7 @@ log = logging.getLogger("mmbench")
 def progress(
     title: str, total: int, shown: bool = True, at_once: int = 1
 ) -> Iterator[Callable[..., None]]:
-    """Gives a function to call as work is finished, with the count of pieces if it is not one."""
+    """Show progress. Yields a function to call with the number of items just finished."""
     console = Console(stderr=True)
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -35,7 +35,7 @@ def progress(
         nonlocal done, last_line
         done += count
         now = time.monotonic()
-        # The first piece to finish took about as long as all that were begun with it.
+        # The first item to finish took about as long as all that were begun with it.
         seconds_each = (now - started) / max(done, min(at_once, total))
         left = f"{timedelta(seconds=round(seconds_each * (total - done)))} left"
         bar.update(task, completed=done, left=left)

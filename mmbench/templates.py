@@ -1,8 +1,8 @@
-"""Prompts are template files. A user's folder overrides them by name."""
+"""Prompt templates: the built-in Jinja files, and the user's replacements for them."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ MAX_PHRASES = 100
 
 
 def quoted(text: str) -> str:
-    """Text as a one-line JSON string, so that it cannot pose as another turn or an order."""
+    """Quote text as a one-line JSON string, so that it cannot pose as a turn or instruction."""
     return json.dumps(" ".join(text.split()), ensure_ascii=False)
 
 
@@ -29,7 +29,7 @@ _compile = lru_cache(512)(_jinja.from_string)
 
 
 def fixed_texts(template: str) -> tuple[list[str], bool]:
-    """Phrases by which to know a filled-in template, and whether it always holds them all."""
+    """A template's fixed phrases, and whether every rendering holds all of them."""
     tree = SandboxedEnvironment().parse(template)
     always = [
         node
@@ -47,37 +47,40 @@ def fixed_texts(template: str) -> tuple[list[str], bool]:
 
 
 class Templates:
+    """The templates in `built_in` and `more`. A file of the same name in `folder` replaces one."""
+
     language = "en"
 
-    def __init__(self, built_in: Path, folder: Path | None = None) -> None:
-        self.sources = {path.stem: read_text(path) for path in sorted(built_in.glob(f"*{SUFFIX}"))}
+    def __init__(
+        self, built_in: Path, folder: Path | None = None, more: Sequence[Path] = ()
+    ) -> None:
+        paths = (path for each in (built_in, *more) for path in sorted(each.glob(f"*{SUFFIX}")))
+        self.sources = {path.stem: read_text(path) for path in paths}
         overrides = self._overrides(folder) if folder else {}
         self.overridden = sorted(
             name for name, text in overrides.items() if text.strip() != self.sources[name].strip()
         )
         self.sources |= overrides
-        self._templates = {name: _compile(source) for name, source in self.sources.items()}
+        for source in self.sources.values():
+            _compile(source)  # so that a syntax error shows before any call is paid for
 
     def in_language(self, language: str) -> Self:
-        """The same templates, of which those named like `patient.zh` now come first."""
+        """A copy that prefers the templates of a language, such as `patient.zh`."""
         other = copy(self)
         other.language = language
         return other
 
     def with_texts(self, texts: Mapping[str, str]) -> Self:
-        """The same templates, with these texts for those of these names."""
+        """A copy in which the named templates have these texts."""
         other = copy(self)
-        changed = {n: text for n, text in texts.items() if self.sources.get(n, text) != text}
-        other.sources = self.sources | changed
-        compiled = {name: _compile(text) for name, text in changed.items()}
-        other._templates = self._templates | compiled
+        other.sources = {name: texts.get(name, text) for name, text in self.sources.items()}
         return other
 
     def render(self, name: str, /, **values: object) -> str:
-        if f"{name}.{self.language}" in self._templates:
+        if f"{name}.{self.language}" in self.sources:
             name = f"{name}.{self.language}"
         try:
-            return self._templates[name].render(values).strip()
+            return _compile(self.sources[name]).render(values).strip()
         except TemplateError as error:
             raise InputError(f"the prompt {name}{SUFFIX} cannot be filled in: {error}") from None
 
@@ -104,9 +107,7 @@ class Templates:
                 problems.append(f"{path.name} is not a prompt{suggestion(path.name, file_names)}")
                 continue
             overrides[path.stem] = read_text(path)
-            problems += [
-                f"{path.name}: {problem}" for problem in self._problems(path.stem, overrides)
-            ]
+            problems += [f"{path.name}: {each}" for each in self._problems(path.stem, overrides)]
         if problems:
             raise InvalidFileError(folder, problems)
         return overrides

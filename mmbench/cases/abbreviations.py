@@ -27,15 +27,15 @@ def load_abbreviations(path: Path | None) -> dict[str, str]:
     if path is None:
         return {}
     table: dict[str, str] = {}
-    faults = []
-    for row in read_table(path, COLUMNS, tuple(COLUMNS), most_rows=MAX_ROWS):
+    problems = []
+    for row in read_table(path, COLUMNS, tuple(COLUMNS), max_rows=MAX_ROWS):
         short, long = _plain(row.text("short")), " ".join(row.text("long").split())
         if not short or not long:
-            faults.append(f"{row.place}: it needs both a short and a long form")
+            problems.append(f"{row.place}: it needs both a short and a long form")
         elif table.setdefault(short, long) != long:
-            faults.append(f"{row.place}: '{short}' already stands for '{table[short]}'")
-    if faults or not table:
-        raise InvalidFileError(path, faults or ["it holds no abbreviation"])
+            problems.append(f"{row.place}: '{short}' already stands for '{table[short]}'")
+    if problems or not table:
+        raise InvalidFileError(path, problems or ["it holds no abbreviation"])
     return table
 
 
@@ -44,7 +44,7 @@ def _plain(short: str) -> str:
 
 
 def expand(text: str, table: Mapping[str, str]) -> str:
-    """In one pass, the longest first, so no long form is expanded again. Letter case counts."""
+    """Spell out abbreviations in one pass, the longest first. Letter case counts."""
     forms = (
         "".join({" ": r"[^\S\n]+", "-": _DASH}.get(char) or re.escape(char) for char in short)
         for short in sorted(table, key=len, reverse=True)
@@ -52,7 +52,7 @@ def expand(text: str, table: Mapping[str, str]) -> str:
     return re.sub(f"{_START}(?:{'|'.join(forms)}){_END}", lambda m: table[_plain(m[0])], text)
 
 
-def expanded(store: CaseStore, table: Mapping[str, str]) -> CaseStore:
+def expand_store(store: CaseStore, table: Mapping[str, str]) -> CaseStore:
     def spelled_out(case: Case) -> Case:
         if not case.sections:
             raise InputError(f"--abbreviations is for scenarios, and {store.source} holds none")

@@ -1,13 +1,12 @@
 """A cues file: an image classifier's ranked guesses for each case."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InvalidFileError, suggestion
-from mmbench.tables.list_cells import cell_items
+from mmbench.tables.list_cells import split_items
 from mmbench.tables.parse_values import share, yes_or_no
 from mmbench.tables.read import Row, read_table
 
@@ -55,8 +54,9 @@ class Prediction:
 
 
 def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, Prediction]:
+    """Read a cues file into a prediction for each case id."""
     predictions: dict[str, Prediction] = {}
-    faults = []
+    problems = []
     for row in read_table(path, COLUMNS, required=("id", "cues")):
         case_id = row.text("id")
         try:
@@ -66,12 +66,12 @@ def read_cues(path: Path, diagnoses: DiagnosisList) -> dict[str, Prediction]:
                 _cues_of(row, diagnoses),
                 row.text("photo_sha256").lower() or None,
                 _learned(row),
-                tuple(name.strip() for name in _items(row, "labels")),
+                split_items(row, "labels"),
             )
-        except ValueError as fault:
-            faults.append(f"{row.place}: {fault}")
-    if faults or not predictions:
-        raise InvalidFileError(path, faults or ["it holds no cues"])
+        except ValueError as problem:
+            problems.append(f"{row.place}: {problem}")
+    if problems or not predictions:
+        raise InvalidFileError(path, problems or ["it holds no cues"])
     return predictions
 
 
@@ -84,7 +84,7 @@ def _learned(row: Row) -> bool:
 
 def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:
     labels = []
-    for text in _items(row, "cues"):
+    for text in split_items(row, "cues"):
         for name in [text] if diagnoses.label(text) else text.split(","):
             if (label := diagnoses.label(name)) is None:
                 hint = suggestion(name.strip(), diagnoses.names)
@@ -92,7 +92,7 @@ def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:
             labels.append(label)
     if not 0 < len(labels) <= MAX_CUES:
         raise ValueError(f"a case needs 1 to {MAX_CUES} cues")
-    given = _items(row, "probabilities")
+    given = list(split_items(row, "probabilities"))
     if len(given) == 1 and len(labels) > 1:
         given = given[0].strip("[] ").split(",")
     if not given:
@@ -101,8 +101,3 @@ def _cues_of(row: Row, diagnoses: DiagnosisList) -> tuple[Cue, ...]:
     if len(shares) != len(labels) or not all(s is not None and 0 <= s <= 1 for s in shares):
         raise ValueError("give one probability from 0 to 1 for each cue, with semicolons between")
     return tuple(map(Cue, labels, shares))
-
-
-def _items(row: Row, column: str) -> list[str]:
-    items = (item for text in cell_items(row, column) for item in re.split(r"[;\uff1b\n]", text))
-    return [item for item in items if item.strip()]

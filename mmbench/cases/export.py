@@ -1,4 +1,4 @@
-"""Cases as plain rows, and as a store of their own."""
+"""Exporting cases as rows of a table, or as a new store."""
 
 import shutil
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.cases.case import Case
-from mmbench.cases.formats.record_columns import chart_cells
+from mmbench.cases.formats.record_columns import record_cells
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
 from mmbench.tables.write import Format, write_table
@@ -26,7 +26,7 @@ def case_row(case: Case) -> dict[str, Any]:
         "photo_sha256": case.photo.sha256 if case.photo else None,
     }
     if case.record:
-        row |= chart_cells(case.record)
+        row |= record_cells(case.record)
     return row | {key: value for key, value in case.metadata.items() if key not in row}
 
 

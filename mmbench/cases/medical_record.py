@@ -17,6 +17,8 @@ class Examination:
 
 @dataclass(frozen=True)
 class MedicalRecord:
+    """The examinations, reference report and question of a record case."""
+
     language: Language = "en"
     profile: str = ""  # how the patient lives and speaks
     examinations: tuple[Examination, ...] = ()

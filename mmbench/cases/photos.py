@@ -1,4 +1,4 @@
-"""One loader, so that doctor, CNN and rater see the same pixels."""
+"""Loading photos, in one way, so that doctor, CNN and rater see the same pixels."""
 
 import atexit
 import hashlib
@@ -25,7 +25,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 
 @dataclass(frozen=True)
 class Photo:
-    """A file that is decoded only when asked. `name` is for messages, and never for a model."""
+    """A photo's file, decoded only by `load`. `name` is for messages, never for a model."""
 
     path: Path
     name: str
@@ -42,7 +42,7 @@ class Photo:
         return str(vars(self)["_sha256"])
 
     def load(self) -> Image.Image:
-        """Upright RGB pixels and nothing else, since metadata can hold the diagnosis."""
+        """Decode to upright RGB pixels. Metadata is dropped, since it can hold the diagnosis."""
         too_large = f"photo {self.name} is larger than the limit of {MAX_MEGAPIXELS} megapixels"
         formats = _formats()
         try:
@@ -68,7 +68,7 @@ class Photo:
         return pixels
 
     def suffix(self) -> str:
-        """The ending that suits the content, as an embedded photo's file has none."""
+        """The file suffix that suits the content. An embedded photo's file has none."""
         try:
             with Image.open(self.path, formats=_formats()) as image:
                 kind = str(image.format).lower()
@@ -110,7 +110,7 @@ def _upright(image: Image.Image) -> Image.Image:
 
 
 def _rgb(image: Image.Image) -> Image.Image:
-    """A new plain image. Converting alone would clip 16 bits, and show what alpha hides."""
+    """Convert to RGB. Pillow's `convert` alone would clip 16 bits, and show what alpha hides."""
     if image.mode in {"I", "F"}:
         raise ValueError("its 32-bit pixels have no fixed range; save it with 8 or 16 bits")
     if image.mode.startswith("I;16"):
@@ -123,10 +123,10 @@ def _rgb(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
-def photo_faults(photos: Iterable[Photo]) -> list[str]:
+def photo_problems(photos: Iterable[Photo]) -> list[str]:
     """Decode every photo, keep none, and say what is wrong with each that fails."""
 
-    def fault(photo: Photo) -> str | None:
+    def problem(photo: Photo) -> str | None:
         try:
             photo.load()
         except InputError as error:
@@ -135,11 +135,11 @@ def photo_faults(photos: Iterable[Photo]) -> list[str]:
 
     # Few threads, as each may hold 100 megapixels.
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        return [found for found in pool.map(fault, dict.fromkeys(photos)) if found]
+        return [found for found in pool.map(problem, dict.fromkeys(photos)) if found]
 
 
 def spool(content: bytes, name: str) -> Photo:
-    """A photo that was embedded in a table, as a file that lasts as long as this process."""
+    """Save a photo embedded in a table to a temporary file that lasts as long as the process."""
     try:
         path = _spool_folder(os.getpid()) / hashlib.sha256(content).hexdigest()
         if not path.exists():

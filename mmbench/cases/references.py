@@ -25,6 +25,8 @@ class Passage(NamedTuple):
 
 
 class References:
+    """A searchable set of passages."""
+
     def __init__(self, passages: Sequence[Passage]) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer  # slow to load
 
@@ -39,7 +41,7 @@ class References:
         self._vectors = self._words.fit_transform([each.text for each in passages])
 
     def closest_to(self, text: str) -> tuple[Passage, ...]:
-        """The best first. One that shares no word with the text is never among them."""
+        """The passages most like `text`, the best first. Each shares a word with it."""
         scores = (self._vectors @ self._words.transform([text]).T).toarray().ravel()
         best = np.argsort(-scores, kind="stable")[:PASSAGES_SHOWN]
         return tuple(self.passages[number] for number in best if scores[number] > 0)
@@ -80,7 +82,7 @@ def _files(path: Path) -> dict[str, Path]:
 
 
 def _passages(text: str) -> Iterator[str]:
-    """Whole sentences where they fit. A Markdown heading starts a new passage."""
+    """Cut text into passages, between sentences if possible and at each Markdown heading."""
     for part in _HEADING.split(text):
         passage: list[str] = []
         for sentence in map(str.split, _SENTENCE_END.split(part)):

@@ -1,4 +1,4 @@
-"""Opening a case store: tables in, checked cases out."""
+"""Opening a case store: reader its tables and checking every case."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -12,23 +12,21 @@ from mmbench.cases.formats.case_columns import (
     MAX_NAME,
     MAX_TEXT,
     additional_complaints_of,
-    any_diagnoses_of,
     basic_complaint_of,
     free_diagnoses_of,
     is_photo,
-    limited,
     metadata_of,
     photo_of,
 )
 from mmbench.cases.formats.common import CaseWarning
 from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name
-from mmbench.cases.formats.record_columns import CHART_COLUMNS, MARKS, chart_of
+from mmbench.cases.formats.record_columns import RECORD_COLUMNS, RECORD_MARKERS, read_record
 from mmbench.cases.formats.rows import COLUMNS, CaseRow, case_rows, is_record
 from mmbench.cases.formats.scenarios import SECTION_COLUMNS, sections_of, with_sections
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError, suggestion
-from mmbench.tables.headers import is_typo, mistyped
-from mmbench.tables.list_cells import listed
+from mmbench.tables.headers import find_typos, is_typo
+from mmbench.tables.list_cells import parse_list
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import Row
 
@@ -37,13 +35,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CaseStore:
-    """`source`, `revision` and `split` open the same cases again, from any directory."""
+    """An opened store. `source`, `revision` and `split` reopen it from any directory."""
 
     source: str
     revision: str | None
     split: str | None
     cases: tuple[Case, ...]
-    oddities: tuple[CaseWarning, ...] = ()  # of the files, which the cases no longer show
+    warnings: tuple[CaseWarning, ...] = ()  # about the files; the cases do not show these
 
 
 def open_store(
@@ -55,25 +53,25 @@ def open_store(
     photo_root: Path | None = None,
     revision: str | None = None,
 ) -> CaseStore:
-    """The cases of `split`: by default "test" where there is one, and otherwise all."""
+    """Read the cases of `split`: by default "test" where there is one, and otherwise all."""
     location = locate(source, revision)
     photos = PhotoFinder(location.folder, photo_root)
     wanted = "test" if split is None else split_name(split)
-    reading = _Reading(location, diagnoses, temperaments, photos, wanted)
-    if split is None and "test" not in reading.splits:
-        if any(reading.splits):  # the first reading left these splits' photos alone
-            reading = _Reading(location, diagnoses, temperaments, photos, "all")
+    reader = _StoreReader(location, diagnoses, temperaments, photos, wanted)
+    if split is None and "test" not in reader.splits:
+        if any(reader.splits):  # the first pass left these splits' photos alone
+            reader = _StoreReader(location, diagnoses, temperaments, photos, "all")
         wanted = ""
-    if reading.faults:
-        raise InvalidFileError(source, reading.faults)
-    if wanted not in {"all", *reading.splits} and split is not None:
-        choices = ", ".join([*sorted(filter(None, reading.splits)), "all"])
+    if reader.problems:
+        raise InvalidFileError(source, reader.problems)
+    if wanted not in {"all", *reader.splits} and split is not None:
+        choices = ", ".join([*sorted(filter(None, reader.splits)), "all"])
         raise InputError(f"{source} has no split '{split}'; choose from {choices}")
-    cases, oddities = tuple(reading.cases), tuple(reading.oddities)
-    return CaseStore(location.source, location.revision, wanted or None, cases, oddities)
+    cases, warnings = tuple(reader.cases), tuple(reader.warnings)
+    return CaseStore(location.source, location.revision, wanted or None, cases, warnings)
 
 
-class _Reading:
+class _StoreReader:
     """One pass over a store. It checks every row, and the photos of the wanted split."""
 
     def __init__(
@@ -85,8 +83,8 @@ class _Reading:
         wanted: str,
     ) -> None:
         self.cases: list[Case] = []
-        self.faults: list[str] = []
-        self.oddities: list[CaseWarning] = []
+        self.problems: list[str] = []
+        self.warnings: list[CaseWarning] = []
         self.splits: dict[str | None, list[str]] = {}  # with the places of their rows
         self._label = cache(diagnoses.label)
         self._diagnosis_hint = cache(lambda text: suggestion(text, diagnoses.names))
@@ -98,15 +96,15 @@ class _Reading:
         self._photo_columns: set[str] = set()
         self._without_id: list[str] = []
         try:
-            for found in case_rows(location, self.faults):
+            for found in case_rows(location, self.problems):
                 self._add(found)
         except InputError as error:
-            if not self.faults:
+            if not self.problems:
                 raise
-            self.faults.append(str(error))
-        self.faults += [*self._column_faults(), *self._split_faults()]
-        if not self.splits and not self.faults:
-            self.faults.append("it holds no cases")
+            self.problems.append(str(error))
+        self.problems += [*self._column_problems(), *self._split_problems()]
+        if not self.splits and not self.problems:
+            self.problems.append("it holds no cases")
 
     def _add(self, found: CaseRow) -> None:
         row = found.row
@@ -115,13 +113,15 @@ class _Reading:
             try:
                 return read(row)
             except InputError as error:
-                self.faults.append(f"{row.place}: {error}")
+                self.problems.append(f"{row.place}: {error}")
                 return fallback
 
         if found.scenario:
             row = Row(row.place, {k: v for k, v in row.cells.items() if k not in SECTION_COLUMNS})
         elif is_record(row) and self._columns and not self._records:
-            self.faults.append(f"{row.place}: it is a record, so give the first row 'examinations'")
+            self.problems.append(
+                f"{row.place}: it is a record, so give the first row 'examinations'"
+            )
         self._columns.update(row.cells)
         if self._records:
             row = Row(row.place, {"examinations": None, **row.cells})
@@ -132,45 +132,44 @@ class _Reading:
         chosen = self._wanted in {"all", split} or split is None
         case_id = checked(self._id, "") or found.default_id
         if found.scenario:
-            case = Case(
-                case_id,
-                "",
-                (),
-                checked(any_diagnoses_of, ()),
-                split=split,
-                metadata=checked(metadata_of, {}),
-            )
+            diagnoses, metadata = checked(free_diagnoses_of, ()), checked(metadata_of, {})
+            case = Case(case_id, "", (), diagnoses, split=split, metadata=metadata)
             case = with_sections(case, checked(lambda _: sections_of(found.row), {}))
         else:
             case = Case(
                 id=case_id,
                 basic_complaint=checked(basic_complaint_of, ""),
                 additional_complaints=checked(additional_complaints_of, ()),
-                diagnoses=checked(free_diagnoses_of if self._records else self._diagnoses, ()),
+                diagnoses=checked(self._diagnoses, ()),
                 temperament=checked(self._temperament, None),
                 photo=checked(lambda row: photo_of(row, self._photos), None) if chosen else None,
                 split=split,
                 metadata=checked(metadata_of, {}),
-                record=checked(chart_of, None) if self._records else None,
+                record=checked(read_record, None) if self._records else None,
             )
         if chosen:
             self.cases.append(case)
-            self.oddities += (CaseWarning(case.id, *each) for each in found.oddities.items())
+            self.warnings += (CaseWarning(case.id, *each) for each in found.warnings.items())
 
     @property
     def _records(self) -> bool:
-        return not MARKS.isdisjoint(self._columns)
+        return not RECORD_MARKERS.isdisjoint(self._columns)
 
     def _id(self, row: Row) -> str:
-        if not (text := limited(row, "id", MAX_NAME)):
+        if not (text := row.checked_text("id", MAX_NAME)):
             self._without_id.append(row.place)
         elif (first := self._places_of_ids.setdefault(text, row.place)) != row.place:
             raise InputError(f"the id '{text}' is already used in {first}")
         return text
 
     def _diagnoses(self, row: Row) -> tuple[str, ...]:
-        text = limited(row, "diagnosis", MAX_TEXT)
-        names = listed(row.cells["diagnosis"])
+        if not (names := free_diagnoses_of(row) if self._records else self._labels(row)):
+            raise InputError("the diagnosis is empty")
+        return names
+
+    def _labels(self, row: Row) -> tuple[str, ...]:
+        text = row.checked_text("diagnosis", MAX_TEXT)
+        names = parse_list(row.cells["diagnosis"])
         if names is None:
             names = [text] if self._label(text) else re.split(r"[;,|\n\uff1b\uff0c\u3001]", text)
         labels = {name: self._label(name) for name in map(str.strip, names) if name}
@@ -178,27 +177,25 @@ class _Reading:
             raise InputError(
                 " ".join(f"unknown diagnosis '{n}'{self._diagnosis_hint(n)}" for n in unknown)
             )
-        if not labels:
-            raise InputError("the diagnosis is empty")
         return tuple(dict.fromkeys(filter(None, labels.values())))
 
     def _temperament(self, row: Row) -> str | None:
-        text = limited(row, "temperament", MAX_NAME)
+        text = row.checked_text("temperament", MAX_NAME)
         if text and keyword(text) not in self._temperaments:
             raise InputError(f"unknown temperament '{text}'{suggestion(text, self._temperaments)}")
         return self._temperaments.get(keyword(text))
 
-    def _column_faults(self) -> Iterator[str]:
+    def _column_problems(self) -> Iterator[str]:
         if "id" in self._columns:
             yield from (f"{place}: the id is empty" for place in self._without_id)
         # A mistyped optional column would pass for metadata, and the doctor would get no photo.
-        known = COLUMNS | (CHART_COLUMNS if self._records else {})
-        yield from mistyped(self._columns, known)
+        known = COLUMNS | (RECORD_COLUMNS if self._records else {})
+        yield from find_typos(self._columns, known)
         for column in sorted(self._photo_columns) if "image" not in self._columns else ():
             yield f"the column '{column}' holds photos; name it 'image', or add an empty 'image'"
 
-    def _split_faults(self) -> Iterator[str]:
-        """Rows that would drop out of their split unnoticed."""
+    def _split_problems(self) -> Iterator[str]:
+        """A problem for each row whose split is empty or mistyped."""
         usual = [name for name in ("train", "validation", "test") if name in self.splits]
         for split, places in self.splits.items():
             if split is None and len(self.splits) > 1:

@@ -1,4 +1,4 @@
-"""The order in which cases are taken, so that a pilot is a fair part of the full run."""
+"""Choosing a subset of cases that keeps each diagnosis's share."""
 
 from collections.abc import Iterable
 from heapq import heappop, heappush
@@ -9,10 +9,10 @@ from mmbench.files import digest
 
 
 def pick(cases: Iterable[Case], limit: int | None, seed: int) -> list[Case]:
-    """The first `limit` of one order. In every prefix, a diagnosis is under one case off its share.
+    """The first `limit` cases of an order in which each diagnosis stays within one of its share.
 
-    This is Balinski and Young's quota method: of the diagnoses still below their share, the
-    next place goes to the one that would first fall a whole case behind.
+    This is Balinski and Young's quota method: of the diagnoses still below their share, the next
+    place goes to the one that would first fall a whole case behind.
     """
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be 1 or more, not {limit}")

@@ -1,4 +1,4 @@
-"""The allowed diagnoses, and what a doctor's own words mean in their terms."""
+"""The list of allowed diagnoses, and matching a doctor's words to it."""
 
 import re
 from collections.abc import Iterable
@@ -27,6 +27,8 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """One entry of the list. Its `name` is the label used in scores."""
+
     name: str
     category: str = "other"
     icd10: str = ""
@@ -41,6 +43,8 @@ class Diagnosis:
 
 
 class DiagnosisList:
+    """The diagnoses that a case may have, with methods that find them in text."""
+
     def __init__(self, entries: Iterable[Diagnosis]) -> None:
         self.entries = tuple(entries)
         self.names = tuple(entry.name for entry in self.entries)
@@ -51,7 +55,7 @@ class DiagnosisList:
         return self._categories[label]
 
     def label(self, name: str) -> str | None:
-        """Strict, for the ground truth: the whole text is a name or a synonym."""
+        """The label if the whole text is a name or synonym. Strict, for the ground truth."""
         return self._index.label(name)
 
     def match(self, name: str) -> str | None:
@@ -116,7 +120,7 @@ def _problems(entries: tuple[Diagnosis, ...], places: tuple[str, ...]) -> list[s
 
 
 def _unclear_commas(row: Row) -> Iterable[str]:
-    """One name, as in "dermatitis, atopic", or two?"""
+    """A problem for each comma that may be inside a name ("dermatitis, atopic") or between two."""
     for column in ("synonyms", "excludes"):
         text = row.text(column)
         if re.search(r"[,|\uff0c\u3001]", text) and not re.search(r"^\[|[;\uff1b\n]", text):
@@ -127,7 +131,7 @@ def _unclear_commas(row: Row) -> Iterable[str]:
 
 
 def load_diagnoses(path: Path | None = None) -> DiagnosisList:
-    """The list in a CSV, JSON Lines or Parquet file; by default, the 34 of 3MDBench."""
+    """Read a list of diagnoses from a table. The default is 3MDBench's list of 34."""
     path = path or BUILT_IN
     rows = list(read_table(path, _COLUMNS, required=("name",), max_rows=MAX_DIAGNOSES))
     spellings: dict[str, str] = {}  # a category typed in two ways keeps its first

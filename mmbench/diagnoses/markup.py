@@ -23,8 +23,8 @@ _LATEX = re.compile(r"\\(?:boxed|displaystyle|q?quad|bf|rm)\b|\\[()\[\] ,;:!]|\$
 _DEEPEST = 4  # boxes inside boxes
 
 
-def unmarked(text: str) -> str:
-    """The text with what its boxes and tags hold. Two tags in a row are two lines."""
+def strip_markup(text: str) -> str:
+    """Remove tags and boxes, and keep what they hold. Two tags in a row give two lines."""
     closed = {found["name"].lower() for found in _MARK.finditer(text) if found["slash"]}
 
     def blanked(found: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from mmbench.diagnoses.markup import unmarked
+from mmbench.diagnoses.markup import strip_markup
 
 Words = tuple[str, ...]
 
@@ -46,9 +46,9 @@ _SPELLING = [
 
 
 def fold(text: str) -> str:
-    """Lower case, without markup or typographic variants. Still fit to be shown."""
+    """Text in lower case, without markup or typographic variants, but still readable."""
     # Twice, as normalising spoils some of these characters, and gives others: full-width ones.
-    normal = unicodedata.normalize("NFKC", unmarked(text).translate(_TYPOGRAPHY))
+    normal = unicodedata.normalize("NFKC", strip_markup(text).translate(_TYPOGRAPHY))
     return " ".join(normal.lower().translate(_TYPOGRAPHY).split())
 
 
@@ -62,12 +62,12 @@ def stem(token: str) -> str:
 
 
 def words_of(text: str) -> Words:
-    """Punctuation is kept, since "acne, rosacea" is not "acne rosacea"."""
+    """A text's stems. Punctuation is kept, since "acne, rosacea" is not "acne rosacea"."""
     return tuple(map(stem, TOKEN.findall(fold(text))))
 
 
 def key_of(words: Iterable[str]) -> str:
-    """What two spellings of one name share: "chicken pox" is "chickenpox"."""
+    """A key that is equal for two spellings of a name: "chicken pox" and "chickenpox"."""
     return "".join(word for word in words if word not in "-.。()[]")
 
 
@@ -90,7 +90,7 @@ def is_qualifier(word: str) -> bool:
 
 
 def is_plain(word: str) -> bool:
-    """A qualifier, or by its ending an adjective: it cannot be a diagnosis on its own."""
+    """Whether a word is a qualifier or an adjective, and so no diagnosis by itself."""
     return is_qualifier(word) or word in BLANK or word.endswith(_ADJECTIVE_ENDINGS)
 
 
@@ -100,7 +100,7 @@ def is_disease(word: str) -> bool:
 
 
 def _bag(words: Sequence[str]) -> list[str]:
-    """A repeat is a word of its own: "varicella (varicella zoster)" is not "varicella zoster"."""
+    """The distinct words, plus "word*" for each repeat, as in "varicella (varicella zoster)"."""
     return [*dict.fromkeys(words), *(f"{word}*" for word, n in Counter(words).items() if n > 1)]
 
 
@@ -120,12 +120,14 @@ class Phrase:
         self.weak = self.everyday or (synonym and self.key in _BROAD)
 
     def beats(self, other: "Phrase") -> bool:
-        """Cores settle an overlap: in "oral herpes zoster", "oral herpes" adds only a site."""
+        """Whether this is more specific, as "herpes zoster" is than "oral herpes"."""
         return other.bag < self.bag or (other.core < self.core and bool(other.bag & self.bag))
 
 
 @dataclass(frozen=True)
 class Found:
+    """The labels found in a name. `explained` holds the words that matched a phrase."""
+
     labels: Words = ()
     weak: bool = False  # the labels rest on abbreviations, everyday or broad words
     excluded: bool = False
@@ -133,6 +135,8 @@ class Found:
 
 
 class PhraseIndex:
+    """An index for finding phrases among words."""
+
     def __init__(self, phrases: Iterable[Phrase]) -> None:
         self.exact: dict[str, Phrase] = {}
         self._starting: dict[str, list[Phrase]] = defaultdict(list)
@@ -146,7 +150,7 @@ class PhraseIndex:
             self._holding[max(sorted(phrase.bag), key=len)].append(phrase)
 
     def label(self, text: str) -> str | None:
-        """Only if the whole text is a name or a synonym."""
+        """The label if the whole text is a name or a synonym."""
         phrase = self.exact.get(key_of(words_of(text)))
         return phrase.label if phrase and not phrase.excluded else None
 

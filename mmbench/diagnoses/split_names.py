@@ -1,12 +1,12 @@
 # ruff: noqa: RUF001, RUF003 (Chinese punctuation is meant)
-"""Names of diseases in free text, English or Chinese."""
+"""Splitting free text, English or Chinese, into the names of diseases."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from mmbench.diagnoses.markup import unmarked
+from mmbench.diagnoses.markup import strip_markup
 
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _BRACKETED = re.compile(r"[(（\[【][^()（）\[\]【】\n]*[)）\]】]")
@@ -63,7 +63,7 @@ def split_names(text: str) -> tuple[str, ...]:
     What stands in brackets stays with its name. English is cut at commas only where nothing else
     separates the names, since "Diabetes mellitus, type 2" is one.
     """
-    plain = _unnumbered(unmarked(text).replace("*", ""))
+    plain = _strip_numbers(strip_markup(text).replace("*", ""))
     items = [item for line in plain.splitlines() for item in _cut(line, r"[;；。①-⑳]")]
     items = [item for item in (_BULLET.sub("", item).strip() for item in items) if item]
     is_list = len(items) > 1 or plain.startswith("\n")
@@ -77,12 +77,12 @@ def split_names(text: str) -> tuple[str, ...]:
 
 def names_answer(text: str, diagnoses: Sequence[str]) -> bool:
     """Whether `text` spells out one of the diagnoses, even to deny it. Synonyms are not seen."""
-    folded = _folded(text)
+    folded = _fold(text)
     return any(pattern.search(folded) for pattern in map(_pattern, diagnoses) if pattern)
 
 
-def _unnumbered(text: str) -> str:
-    """A line break for each item's number. Inside a line, only the next in turn is one."""
+def _strip_numbers(text: str) -> str:
+    """Turn each item's number into a line break. Within a line, they must count up."""
     expected = 1
 
     def broken(found: re.Match[str]) -> str:
@@ -115,9 +115,9 @@ def _english_names(item: str, is_list: bool) -> Iterator[str]:
         return
     names = _cut(_cut(head, r"\s[-–—]\s")[0], r"(?<!\b[A-Za-z])(?<!\bSt)(?<!\bvs)\.\s+(?=[A-Z])")
     if is_list:  # what follows an item's first sentence is its reasons
-        yield from _tidied(names[:1], ", ")
+        yield from _tidy(names[:1], ", ")
     else:
-        yield from _tidied([part for name in names for part in _cut(name, _COMMA)], ", ")
+        yield from _tidy([part for name in names for part in _cut(name, _COMMA)], ", ")
 
 
 def _chinese_names(item: str) -> Iterator[str]:
@@ -125,12 +125,12 @@ def _chinese_names(item: str) -> Iterator[str]:
     if heads and _REASONS.match(last) and not _HEADING.search(heads[-1]):
         last = ""
     parts = [head for head in heads if not _HEADING.search(head)] + [last]
-    for clause in _tidied([clause for part in parts for clause in _cut(part, "[,，]")], "，"):
-        yield from _tidied(_joined_names(clause), "，")
+    for clause in _tidy([clause for part in parts for clause in _cut(part, "[,，]")], "，"):
+        yield from _tidy(_joined_names(clause), "，")
 
 
 def _joined_names(clause: str) -> list[str]:
-    """Two names in 胆囊炎和胆囊结石, but one in 胫骨、腓骨骨折."""
+    """Split at "and" only between whole names: 胆囊炎和胆囊结石, but not 胫骨、腓骨骨折."""
     names, start, end = [], 0, 0
     for piece in _cut(clause, _JOINED):
         end = clause.index(piece, end) + len(piece)
@@ -140,7 +140,7 @@ def _joined_names(clause: str) -> list[str]:
     return [name.lstrip("、") for name in (*names, clause[start:])]
 
 
-def _tidied(clauses: Sequence[str], comma: str) -> list[str]:
+def _tidy(clauses: Sequence[str], comma: str) -> list[str]:
     names: list[str] = []
     for clause in (" ".join(clause.split()).strip(' .,?？!！"“”') for clause in clauses):
         name = _HEDGE.sub("", _LEAD_IN.sub("", clause)).strip()
@@ -152,8 +152,8 @@ def _tidied(clauses: Sequence[str], comma: str) -> list[str]:
     return names
 
 
-def _folded(text: str) -> str:
-    """Without accents, letter case, possessives and punctuation other than brackets."""
+def _fold(text: str) -> str:
+    """Remove accents, letter case, possessives and punctuation other than brackets."""
     letters = unicodedata.normalize("NFKD", text).casefold()
     letters = re.sub(r"[\u0300-\u036f]|['’]s\b", "", letters)
     return re.sub(r"(?:[^\w()]|_)+", " ", letters).strip()
@@ -161,7 +161,7 @@ def _folded(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _pattern(diagnosis: str) -> re.Pattern[str] | None:
-    name = _folded(_BRACKETED.sub(" ", diagnosis)) or _folded(diagnosis)
+    name = _fold(_BRACKETED.sub(" ", diagnosis)) or _fold(diagnosis)
     if _HAN.search(name):
         # A report says "肺栓塞" where the diagnosis is "急性肺栓塞".
         core = re.sub(r"^(?:[急慢]性|[左右双]侧|[轻中重]度|陈旧性)+", "", name.replace(" ", ""))

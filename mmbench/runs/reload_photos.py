@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mmbench.agents.personas import load_personas
 from mmbench.benchmarks.manifest import RunManifest
-from mmbench.cases.abbreviations import expanded
+from mmbench.cases.abbreviations import expand_store
 from mmbench.cases.case import Case
 from mmbench.cases.photos import Photo
 from mmbench.cases.store import open_store
@@ -33,7 +33,7 @@ def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str
         raise InputError(
             f"{error}\nThis needs the run's cases and photos. If they have moved, pass --cases."
         ) from None
-    return {case.id: case for case in expanded(store, source.abbreviations).cases}
+    return {case.id: case for case in expand_store(store, source.abbreviations).cases}
 
 
 def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Photo]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.case import Case
-from mmbench.cases.photos import photo_faults
+from mmbench.cases.photos import photo_problems
 from mmbench.consultation.transcript import Ending
 from mmbench.errors import InvalidFileError
 from mmbench.files import diff_mappings, digest
@@ -182,5 +182,5 @@ def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
         for (sha,) in db.execute("SELECT json_extract(body, '$.content.photo_sha256') FROM cases")
     }
     photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
-    if faults := photo_faults(photos):
+    if faults := photo_problems(photos):
         raise InvalidFileError(plan.store.source, faults)

@@ -13,13 +13,13 @@ from mmbench.stats.scores import EPSILON
 
 
 def _equal_pairs(first: Sequence[Hashable], second: Sequence[Hashable]) -> int:
-    """Among all pairs of one score from each rater."""
+    """Count the equal pairs among all pairs of one score from each rater."""
     theirs = Counter(second)
     return sum(times * theirs[score] for score, times in Counter(first).items())
 
 
 def cohen_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float | None:
-    """None where chance alone would agree always, as when both give one score throughout."""
+    """Cohen's kappa. None if chance alone would always agree, as when neither rater varies."""
     count, by_chance = len(first), _equal_pairs(first, second)
     if by_chance == count * count:
         return None
@@ -28,7 +28,7 @@ def cohen_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float 
 
 
 def kappa_error(first: Sequence[Hashable], second: Sequence[Hashable], kappa: float) -> float:
-    """The large-sample standard error of Fleiss, Cohen and Everitt."""
+    """Kappa's large-sample standard error, after Fleiss, Cohen and Everitt."""
     count, ours, theirs = len(first), Counter(first), Counter(second)
     by_chance = _equal_pairs(first, second) / count**2
     influences = [
@@ -39,17 +39,19 @@ def kappa_error(first: Sequence[Hashable], second: Sequence[Hashable], kappa: fl
 
 
 def kappa_interval(kappa: float, error: float) -> list[float] | None:
-    """None where the error is zero, as in full agreement: that is no proof of certainty."""
-    reach = float(norm.ppf(UPPER_TAIL)) * error
-    return [max(kappa - reach, -1.0), min(kappa + reach, 1.0)] if error > EPSILON else None
+    """Kappa's 95% interval. None if the error is zero, which is no proof of certainty."""
+    half_width = float(norm.ppf(UPPER_TAIL)) * error
+    return (
+        [max(kappa - half_width, -1.0), min(kappa + half_width, 1.0)] if error > EPSILON else None
+    )
 
 
 def weighted_kappa(
     first: ArrayLike, second: ArrayLike, power: int, ranks: bool = False
 ) -> float | None:
-    """Power 1 is linear and 2 quadratic. Distance is that of the scores.
+    """Weighted kappa: linear with `power` 1, and quadratic with 2.
 
-    With `ranks` it is in steps among the scores that occur, as in R's irr and scikit-learn.
+    Distance is that of the scores or, with `ranks`, of their ranks, as in irr and scikit-learn.
     """
     scores, steps = np.unique(np.concatenate([first, second]), return_inverse=True)
     if len(scores) < 2:
@@ -62,5 +64,5 @@ def weighted_kappa(
 
 
 def mean_ranks(scores: ArrayLike) -> list[float]:
-    """A row for each measure and a column for each candidate. The highest score ranks first."""
+    """Each column's mean rank over the rows. The highest score in a row ranks first."""
     return [float(rank) for rank in rankdata(-np.asarray(scores, float), axis=1).mean(axis=0)]

@@ -1,4 +1,4 @@
-"""Whether a classifier's confidence means what it says."""
+"""Calibration: whether a classifier's confidence matches its accuracy."""
 
 import math
 from collections.abc import Sequence
@@ -18,10 +18,10 @@ def log_loss(logits: Floats, targets: Sequence[int]) -> float:
 
 
 def fit_temperature(logits: Floats, targets: Sequence[int]) -> float:
-    """The divisor of the logits that gives the lowest log loss.
+    """The temperature (divisor of the logits) that gives the lowest log loss.
 
-    One observation's worth of doubt is spread over all classes, or a validation set with no
-    error would make every guess certain.
+    The labels are smoothed by one observation's worth. Otherwise a validation set with no error
+    would make every guess certain.
     """
     doubt = 1 / (len(targets) + 1)
 

@@ -54,22 +54,22 @@ def tukey(samples: Samples) -> list[dict[str, Any]]:
 
 
 def blocked_anova(table: ArrayLike) -> dict[str, Any]:
-    """Whether the columns differ, with each row as a block."""
+    """ANOVA of whether the columns differ, with each row as a block."""
     squares = mean_squares(table)
     require(squares.error, "the differences are the same in every scenario")
-    return _f_test(squares.columns / squares.error, squares.k - 1, squares.error_freedom)
+    return _f_test(squares.columns / squares.error, squares.k - 1, squares.error_dof)
 
 
 def paired_t(gaps: Sequence[float], comparisons: int = 1) -> dict[str, Any]:
-    """The p-value and the interval hold for so many comparisons at once, by Bonferroni."""
+    """Paired t-test. Its p-value and interval are Bonferroni-corrected for `comparisons`."""
     require(len(gaps) > 1, "it needs two pairs of scores")
     gap = Difference(float(np.mean(gaps)), float(stats.sem(gaps)), len(gaps) - 1)
     require(gap.error > EPSILON, f"every pair differs by the same amount, {gap.value:g}")
-    reach = gap.error * float(stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.dof))
+    half_width = gap.error * float(stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.dof))
     return {
         "n": len(gaps),
         "difference": gap.value,
-        "interval": [gap.value - reach, gap.value + reach],
+        "interval": [gap.value - half_width, gap.value + half_width],
         "t": gap.value / gap.error,
         "p": bonferroni(gap.p, comparisons),
     }
@@ -83,19 +83,19 @@ def kruskal_wallis(samples: Samples) -> dict[str, Any]:
     rounded = [round_noise(each) for each in samples]
     require(np.ptp(np.concatenate(rounded)), "every score is the same")
     require(max(map(len, samples)) > 1, "each system has a single score")
-    h = max(float(stats.kruskal(*rounded).statistic), 0.0)  # dust can make it negative
+    h = max(float(stats.kruskal(*rounded).statistic), 0.0)  # rounding can make it negative
     return {"h": h, "freedom": len(samples) - 1, "p": float(stats.chi2.sf(h, len(samples) - 1))}
 
 
 def prevalence_ratio(events_a: int, n_a: int, events_b: int, n_b: int) -> dict[str, Any]:
-    """With Katz's interval, and the Wald test that agrees with it."""
+    """The ratio of two shares, with Katz's interval and the matching Wald test."""
     require(events_a and events_b, "one of the two has no score at or under the threshold")
     require(events_a < n_a or events_b < n_b, "every score is at or under the threshold")
     ratio = (events_a / n_a) / (events_b / n_b)
     error = math.sqrt(1 / events_a - 1 / n_a + 1 / events_b - 1 / n_b)
-    reach = math.exp(stats.norm.ppf(UPPER_TAIL) * error)
+    factor = math.exp(stats.norm.ppf(UPPER_TAIL) * error)
     p = float(2 * stats.norm.sf(abs(math.log(ratio)) / error))
-    return {"ratio": ratio, "interval": [ratio / reach, ratio * reach], "p": p}
+    return {"ratio": ratio, "interval": [ratio / factor, ratio * factor], "p": p}
 
 
 def pearson(xs: Sequence[float], ys: Sequence[float]) -> dict[str, Any]:

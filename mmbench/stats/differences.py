@@ -1,4 +1,4 @@
-"""Whether two scores differ. Every score here holds one row a case."""
+"""Tests of whether two scores differ. Every score here holds one row a case."""
 
 import math
 from collections.abc import Sequence
@@ -36,19 +36,19 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        reach = float(stats.t.ppf(UPPER_TAIL, self.dof)) * self.error
-        return self.value - reach, self.value + reach
+        half_width = float(stats.t.ppf(UPPER_TAIL, self.dof)) * self.error
+        return self.value - half_width, self.value + half_width
 
     @property
     def p(self) -> float:
         return float(2 * stats.t.sf(abs(self.value) / self.error, self.dof))
 
     def p_of_equivalence(self, margin: float) -> float:
-        """Two one-sided tests. A small value says that the difference lies within the margin."""
+        """The p-value of two one-sided tests. If small, the difference is within `margin`."""
         return float(stats.t.sf((margin - abs(self.value)) / self.error, self.dof))
 
     def detectable(self, alpha: float = ALPHA) -> float:
-        """The smallest true difference that so many cases would find four times in five."""
+        """The smallest true difference that this many cases would detect with 80% power."""
         return float(stats.t.ppf([1 - alpha / 2, POWER], self.dof).sum()) * self.error
 
 
@@ -78,7 +78,7 @@ def _dof_of_few(first: Score, second: Score, paired: bool) -> float:
 
 
 def paired_bootstrap(first: Score, second: Score) -> Difference | None:
-    """Row by row, the two hold the same cases."""
+    """The difference, with a bootstrap error. Both scores must hold the same cases in order."""
     if len(first.rows) < 2:
         return None
     draws = _draws(len(first.rows))
@@ -100,7 +100,7 @@ def by_jackknife(first: Score, second: Score, *, paired: bool) -> Difference | N
 
 
 def permutation_test(first: Score, second: Score) -> float:
-    """The p-value from swapping the two arms' results case by case. It holds for few cases too."""
+    """The p-value from swapping two arms' results case by case. Valid for few cases too."""
     gaps = first.rows - second.rows
     differing = gaps.any(axis=1)
     moved = _totals(_swaps(len(gaps))[:, differing], gaps[differing])

@@ -1,4 +1,4 @@
-"""95% intervals, as a rule from leaving out one case at a time."""
+"""95% intervals, mostly by the jackknife: leaving out one case at a time."""
 
 import math
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ BOOTSTRAP_DRAWS = 10_000
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value and its 95% interval. Either is None where it is undefined."""
+
     value: float | None
     interval: tuple[float, float] | None = None
 
@@ -34,7 +36,7 @@ def jackknife(value: float, left_out: Floats) -> tuple[float, float]:
 
 
 def estimate(score: Score) -> Estimate:
-    """`score` must hold one row a case."""
+    """A score's value and interval. `score` must hold one row a case."""
     value, count = score.value, len(score.rows)
     if math.isnan(value):
         return Estimate(None)
@@ -44,8 +46,8 @@ def estimate(score: Score) -> Estimate:
     unbiased, error = jackknife(value, left_out)
     bias = class_bias(score)
     centre = value if bias else unbiased
-    reach = float(stdtrit(count - 1, UPPER_TAIL)) * error
-    low, high = min(centre - reach, value), max(centre + reach, value)
+    half_width = float(stdtrit(count - 1, UPPER_TAIL)) * error
+    low, high = min(centre - half_width, value), max(centre + half_width, value)
     span = score.highest - score.lowest
     if math.isfinite(span):
         share = min(max((value - score.lowest) / span, 0.0), 1.0)
@@ -60,7 +62,7 @@ def estimate(score: Score) -> Estimate:
 
 
 def bootstrap_half_width(score: Score) -> float | None:
-    """Of the percentile interval. `score` must hold one row a case."""
+    """Half the width of the 95% percentile interval. `score` must hold one row a case."""
     cases = len(score.rows)
     if cases < 2:
         return None
@@ -73,6 +75,6 @@ def bootstrap_half_width(score: Score) -> float | None:
 def wilson(share: float, count: int) -> tuple[float, float]:
     z = float(ndtri(UPPER_TAIL))
     centre = (share + z * z / (2 * count)) / (1 + z * z / count)
-    reach = z * math.sqrt(share * (1 - share) / count + z * z / (4 * count**2))
-    reach /= 1 + z * z / count
-    return centre - reach, centre + reach
+    half_width = z * math.sqrt(share * (1 - share) / count + z * z / (4 * count**2))
+    half_width /= 1 + z * z / count
+    return centre - half_width, centre + half_width

@@ -22,7 +22,7 @@ class MeanSquares:
     error: float
 
     @property
-    def error_freedom(self) -> int:
+    def error_dof(self) -> int:
         return (self.n - 1) * (self.k - 1)
 
 
@@ -41,14 +41,14 @@ def mean_squares(table: ArrayLike) -> MeanSquares:
 
 
 def cronbach_alpha(table: ArrayLike) -> Estimate:
-    """A column for each criterion. The interval is Feldt's."""
+    """Cronbach's alpha with Feldt's interval. The table has a column for each criterion."""
     squares = mean_squares(table)
     require(squares.rows, "the sum of the scores does not vary")
     noise = squares.error / squares.rows
     if not noise:
         return Estimate(1.0)
     tails = [UPPER_TAIL, 1 - UPPER_TAIL]
-    low, high = 1 - noise * stats.f.ppf(tails, squares.n - 1, squares.error_freedom)
+    low, high = 1 - noise * stats.f.ppf(tails, squares.n - 1, squares.error_dof)
     return Estimate(1 - noise, (float(low), float(high)))
 
 
@@ -59,7 +59,7 @@ def icc_single(table: ArrayLike) -> Estimate:
     require(rows, "every response has the same mean score")
     value = (rows - error) / (rows + (k - 1) * error + k * (raters - error) / n)
     of_raters, of_error = k * value * raters, (n * (1 + (k - 1) * value) - k * value) * error
-    spread = of_raters**2 / (k - 1) + of_error**2 / squares.error_freedom
+    spread = of_raters**2 / (k - 1) + of_error**2 / squares.error_dof
     if not spread:
         return Estimate(value)
     dof = (of_raters + of_error) ** 2 / spread  # Satterthwaite's

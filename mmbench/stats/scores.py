@@ -16,9 +16,10 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Score:
-    """`value_of` maps totals, on the last axis, to the score: NaN where it is undefined.
+    """A score, as one row of counts for each observation and a function of their totals.
 
-    Counts are kept as small integers, to save memory, until `by_case` averages them.
+    `value_of` maps totals, on the last axis, to the score, or to NaN where it is undefined. Counts
+    are small integers, to save memory, until `by_case` averages them.
     """
 
     rows: NDArray[Any]
@@ -54,12 +55,12 @@ class Score:
         return replace(self, rows=totals.reshape(len(sizes), width) / sizes[:, None])
 
 
-# Subtracting fractions leaves dust where a total should be zero.
+# Subtracting fractions leaves rounding error where a total should be zero.
 EPSILON = 1e-9
 
 
 def round_noise(values: ArrayLike) -> Floats:
-    """For ranking, where thirds that were reached in different ways must tie."""
+    """Round off floating-point error, so that equal values tie when ranked."""
     return np.asarray(values, dtype=np.float64).round(9)
 
 
@@ -80,9 +81,10 @@ def pooled(sums: ArrayLike, counts: ArrayLike, lowest: float = 0.0, highest: flo
 
 
 def f1(truths: Sequence[str], predictions: Sequence[Sequence[str]], *, weighted: bool) -> Score:
-    """Each prediction is paired with its observation's truth, so one with none counts for nothing.
+    """Weighted or macro F1, averaged over the classes that have support.
 
-    The average runs over the classes that have support.
+    Each prediction is paired with its observation's truth, so an observation with no prediction is
+    not counted.
     """
     classes = {name: index for index, name in enumerate(sorted(set(truths)))}
     # Few pairs of truth and prediction are distinct, so each is counted once.

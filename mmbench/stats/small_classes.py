@@ -45,7 +45,7 @@ class ClassBias:
 
 
 def class_bias(score: Score) -> ClassBias | None:
-    """None unless the score is an F1 on small classes. It must hold one row a case."""
+    """The bias of an F1 on small classes, else None. `score` must hold one row a case."""
     if not score.is_f1:
         return None
     hits, support, _ = np.split(score.rows, 3, axis=1)

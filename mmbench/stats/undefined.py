@@ -1,10 +1,10 @@
-"""The refusal of a statistic that its data cannot support."""
+"""The error for a statistic that cannot be computed from its data."""
 
 from mmbench.errors import MmbenchError
 
 
 class UndefinedError(MmbenchError):
-    """Its message is the reason, for the user to read in place of the number."""
+    """A statistic is undefined. The message says why, and is shown in place of the number."""
 
 
 def require(condition: object, reason: str) -> None:

@@ -13,16 +13,16 @@ from mmbench.synthetic.pictures import SIZE, draw
 from mmbench.tables.write import write_table
 
 CASES_PER_DIAGNOSIS = {"train": 24, "validation": 6, "test": 6}
-TYPICAL_FACT = 0.7  # the chance that a fact is that of the true diagnosis, and not a rival's
+TYPICAL_FACT = 0.7  # the chance that a fact is that of the true diagnosis, and not another's
 TYPICAL_OPENING = 0.5
 MAX_RIVAL_SHARE = 0.6  # of a picture that shows another diagnosis
 
 
 def write_store(folder: Path, temperaments: Sequence[str], seed: int = 0) -> None:
-    """Write the pictures and `diagnoses.csv`, then `cases.csv`, which marks the store as whole."""
+    """Write the demo's store. `cases.csv` comes last, so that it marks the store as complete."""
     texts = read_toml(Path(__file__).with_name("histories.toml"))
     rng, names = random.Random(seed), list(texts["facts"])
-    told: set[tuple[str, ...]] = set()
+    seen: set[tuple[str, ...]] = set()
     wanted = [(s, name) for s, size in CASES_PER_DIAGNOSIS.items() for name in names * size]
     rng.shuffle(wanted)
     rows = []
@@ -30,9 +30,9 @@ def write_store(folder: Path, temperaments: Sequence[str], seed: int = 0) -> Non
         case_id, rivals = f"d{number:03}", [other for other in names if other != name]
         with atomic_write(folder / f"{case_id}.jpg") as draft:
             _picture(f"{seed}/{case_id}", name, rng.choice(rivals), rng).save(draft, "JPEG")
-        while (history := _history(texts, name, rng)) in told:
+        while (history := _history(texts, name, rng)) in seen:
             pass
-        told.add(history)
+        seen.add(history)
         rows.append(
             {
                 "id": case_id,
@@ -69,9 +69,8 @@ def _picture(key: str, name: str, rival: str, rng: random.Random) -> Image.Image
     mixed = Image.blend(draw(key, name), draw(key, rival), rng.uniform(0, MAX_RIVAL_SHARE))
     turned = mixed.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC)
     side = rng.uniform(0.4, 0.55) * SIZE
-    left, top = (
-        rng.uniform(0.15 * SIZE, 0.85 * SIZE - side) for _ in "xy"
-    )  # inside the turned edge
+    # Crop inside the edge of the turned picture.
+    left, top = (rng.uniform(0.15 * SIZE, 0.85 * SIZE - side) for _ in "xy")
     cropped = turned.resize((SIZE, SIZE), box=(left, top, left + side, top + side))
     lit = ImageEnhance.Brightness(cropped).enhance(rng.uniform(0.8, 1.1))
     return lit.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5)))

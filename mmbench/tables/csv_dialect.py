@@ -1,4 +1,4 @@
-"""A CSV file as rows of cells, whichever program saved it."""
+"""Reading a CSV file as rows of cells, whichever program saved it."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _FENCED = re.compile(r"(?s)\s*```\w*\n(.*\n)```\s*")
 
 
 class CsvText:
-    """`count_known` counts a row's known headers, which reveal the header and the delimiter."""
+    """A CSV file. `count_known` counts a row's known headers, to find header and delimiter."""
 
     def __init__(
         self, path: Path, max_megabytes: int, count_known: Callable[[list[str]], int]
@@ -35,12 +35,12 @@ class CsvText:
         self._text = re.sub(r'(?i)\A"?sep=.*\n', "", text)  # a spreadsheet hides this line
         self._delimiter, self.above_header = _find_header(self._text[:1_000_000], count_known)
 
-    def has_more_rows_than(self, most: int) -> bool:
-        """Of those below the header that are not blank. Far quicker than reading their cells."""
-        if self._text.count("\n") <= most:
+    def has_more_rows_than(self, limit: int) -> bool:
+        """Whether more data rows than `limit` are filled. Far quicker than reading cells."""
+        if self._text.count("\n") <= limit:
             return False
         below = islice(self._rows(), self.above_header + 1, None)
-        return any(islice((cells for cells in below if any(cells)), most, None))
+        return any(islice((cells for cells in below if any(cells)), limit, None))
 
     def rows(self) -> Iterator[list[str]]:
         """Every row that a spreadsheet would show, without the empty cells at its end."""
@@ -67,7 +67,7 @@ class CsvText:
             ) from None
 
     def _refuse_one_column(self, header: list[str]) -> None:
-        """What was then typed in the second column would pass for the end of the last one."""
+        """Refuse a mix of delimiters, which would join a new cell to the one before it."""
         if self._delimiter == "," and header and header[-1].endswith(";"):
             raise InputError(
                 f"{self.path} mixes commas and semicolons, as when a spreadsheet has shown it all "
@@ -93,7 +93,7 @@ def _find_header(text: str, count_known: Callable[[list[str]], int]) -> tuple[st
 def header_ranks(
     rows: Iterable[list[str]], count_known: Callable[[list[str]], int]
 ) -> Iterator[tuple[int, int, int, int]]:
-    """How much each of the first rows is like a header. The third is minus the rows above it."""
+    """Sort keys for how much each top row looks like a header. Item 3 is minus its index."""
     for above, row in enumerate(islice(rows, HEADER_WITHIN)):
         cells = [cell for cell in row if cell.strip()]
         yield count_known(cells), min(len(cells), 2), -above, len(cells)

@@ -1,4 +1,4 @@
-"""Which column each header of a table means."""
+"""Matching a table's headers to the expected columns."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ Columns = Mapping[str, Sequence[str]]  # each column's other names
 
 
 class MissingColumnsError(InputError):
-    """`found` are the columns that the table does have, which may be those of another kind."""
+    """A table lacks required columns. `found` lists those that it has."""
 
     def __init__(self, message: str, found: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -26,14 +26,14 @@ def header_key(header: str) -> str:
 
 
 def is_typo(word: str, meant: str) -> bool:
-    """One letter more, fewer or swapped; a changed letter too in a long word."""
+    """Whether `word` is `meant` with a letter added, lost, swapped or, if long, changed."""
     if word == meant or len(meant) < 4 or abs(len(word) - len(meant)) > 1:
         return False
     return sorted(word) == sorted(meant) or bool(get_close_matches(word, [meant], cutoff=0.85))
 
 
-def mistyped(found: Collection[str], columns: Columns) -> Iterator[str]:
-    """A fault for each column that would be passed over, and looks like an absent one."""
+def find_typos(found: Collection[str], columns: Columns) -> Iterator[str]:
+    """A message for each unknown column that looks like a misspelling of an absent one."""
     absent = [each for name in columns if name not in found for each in (name, *columns[name])]
     for other in sorted(set(found) - columns.keys()):
         if meant := next((spelling for spelling in absent if is_typo(other, spelling)), None):
@@ -41,6 +41,8 @@ def mistyped(found: Collection[str], columns: Columns) -> Iterator[str]:
 
 
 class Headers:
+    """Maps the headers of one table to the names in `columns`, and checks them."""
+
     def __init__(self, columns: Columns, required: Sequence[str], refuse_typos: bool) -> None:
         self.columns = {**dict.fromkeys(required, ()), **columns}
         self.required = required
@@ -60,7 +62,7 @@ class Headers:
         return len(self.columns.keys() & map(self.name, headers))
 
     def checked(self, headers: Sequence[str], where: object) -> list[str]:
-        """The columns' names. Every object of a JSON table brings its keys, mostly the same."""
+        """The checked column names. Cached, as every object of a JSON table repeats its keys."""
         if self._last is None or self._last[0] != headers:
             self._last = headers, self._names(headers, where)
         return self._last[1]
@@ -82,7 +84,7 @@ class Headers:
             found = ", ".join(name[:40] for name in names[:30] if name) or "none"
             message = f"{where}: {' '.join(missing)} The columns found: {found}"
             raise MissingColumnsError(message, names)
-        if self._refuse_typos and (typos := list(mistyped(names, self.columns))):
+        if self._refuse_typos and (typos := list(find_typos(names, self.columns))):
             raise InputError(f"{where}: {'. '.join(typos)}")
         return names
 

@@ -1,4 +1,4 @@
-"""Cells that hold a list, real or printed."""
+"""Reading cells that hold a list, or the text of one."""
 
 import ast
 import json
@@ -13,8 +13,8 @@ _LIST_START = re.compile(r"""(?:array\()?\[\s*(?:['"\]]|np\.str_|null|None)|\('.
 _LIST_SYNTAX = re.compile(r"(?:array|np\.str_|dtype=\w*|None|nan|[\[\](),\s])*+")
 
 
-def listed(value: object) -> list[str] | None:
-    """The items of a list, real or printed by Python, JSON or numpy. None if it is no list."""
+def parse_list(value: object) -> list[str] | None:
+    """The items of a list, or of one printed by Python, JSON or numpy. Otherwise None."""
     if isinstance(value, str) and _LIST_START.match(value.strip()):
         value = _printed_list(value.strip())
     if not isinstance(value, list | tuple):
@@ -39,7 +39,13 @@ def _printed_list(text: str) -> object:
 def cell_items(row: Row, column: str) -> list[str]:
     """The items of a cell that holds a list; otherwise its one text."""
     try:
-        items = listed(row.cells.get(column))
+        items = parse_list(row.cells.get(column))
     except InputError as error:
         raise InputError(f"{row.place}: {error}") from None
     return [row.text(column)] if items is None else items
+
+
+def split_items(row: Row, column: str) -> tuple[str, ...]:
+    """A cell's items, also where semicolons or line breaks separate them. None is empty."""
+    items = (item for text in cell_items(row, column) for item in re.split(r"[;\uff1b\n]", text))
+    return tuple(filter(None, (" ".join(item.split()) for item in items)))

@@ -3,7 +3,7 @@
 import re
 from unicodedata import normalize
 
-# A thousand and more to some, and about one to others.
+# "1,234" and "1.234" are over a thousand in some countries, and about one in others.
 THOUSAND_OR_ONE = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3}){0,4})((?!\2)[.,]\d+)?")
 _NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d\d?)?")
@@ -15,13 +15,13 @@ _YES_NO = {
 
 
 def keyword(text: str) -> str:
-    """Without letter case, width, odd spaces and dashes, or a full stop at the end."""
+    """Normalise a word: no letter case, odd spaces or dashes, or full stop at the end."""
     plain = normalize("NFKC", text).translate(_PLAIN).casefold()
     return " ".join(plain.split()).rstrip(".\u3002 ")
 
 
 def number(text: str) -> float | None:
-    """With a decimal point or comma. None also for "1,234", which could be either of two."""
+    """Parse a number with a decimal point or comma. None if invalid, or ambiguous as "1,234"."""
     text = keyword(text)
     if THOUSAND_OR_ONE.fullmatch(text):
         return None if "," in text else float(text)
@@ -31,7 +31,7 @@ def number(text: str) -> float | None:
 
 
 def share(text: str) -> float | None:
-    """A number, or a percentage with its sign."""
+    """Parse a number, or a percentage with its sign: "12%" gives 0.12."""
     if not (text := keyword(text)).endswith("%"):
         return number(text)
     # Nobody writes a thousand per cent, so this comma is a decimal one.
@@ -40,7 +40,7 @@ def share(text: str) -> float | None:
 
 
 def doubt_about(text: str) -> str:
-    """The tail of a message about a number that has two readings, or else nothing."""
+    """The end of a message about an ambiguous number such as "1,234". Otherwise empty."""
     if not THOUSAND_OR_ONE.fullmatch(text := keyword(text)):
         return ""
     left, right = re.split("[.,]", text)
@@ -48,7 +48,7 @@ def doubt_about(text: str) -> str:
 
 
 def whole(text: str) -> str:
-    """`keyword`, with a whole number in one spelling: "4" for "4.0" and "4,0"."""
+    """Like `keyword`, with one spelling for a whole number: "4" for "4.0" and "4,0"."""
     found = number(text)
     return str(int(found)) if found is not None and found.is_integer() else keyword(text)
 

@@ -23,14 +23,25 @@ _JSON_TABLE = "A table is one object a line, or one array of objects."
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table. `place` locates it in messages, as in "row 3"."""
+
     place: str
     cells: Mapping[str, Any]
 
     def text(self, column: str) -> str:
         return cell_text(self.cells.get(column))
 
+    def checked_text(self, column: str, limit: int) -> str:
+        """A cell's text. Raises InputError if it is an object or bytes, or longer than `limit`."""
+        if isinstance(self.cells.get(column), dict | bytes):
+            raise InputError(f"{column} must be text")
+        if len(text := self.text(column)) > limit:
+            raise InputError(f"{column} has {len(text):,} characters; the limit is {limit:,}")
+        return text
+
 
 def cell_text(value: object) -> str:
+    """Any cell's value as trimmed text. A missing value is empty."""
     if isinstance(value, float):
         # Data frames write a gap as NaN, and turn the whole numbers beside it into floats.
         return "" if math.isnan(value) else str(value).removesuffix(".0")
@@ -47,13 +58,12 @@ def read_table(
     columns: Columns,
     required: Sequence[str],
     *,
-    most_rows: int | None = None,
+    max_rows: int | None = None,
     of_cases: bool = False,
 ) -> Iterator[Row]:
-    """The rows that are not blank. `columns` gives each canonical name's aliases.
+    """Yield a table's rows that are not blank. `columns` maps each name to its aliases.
 
-    A table `of_cases` is spared the checks that its store makes by the kind of case: for mistyped
-    columns, and for long cells.
+    With `of_cases`, mistyped columns and long cells pass, since the case store checks them.
     """
     reader = _READERS.get(path.suffix.lower())
     if path.suffix.lower() in {".xls", ".xlsb", ".ods", ".numbers"}:
@@ -63,7 +73,7 @@ def read_table(
         raise InputError(f"{path} is not a table: its name must end in {', '.join(_READERS)}")
     headers = Headers(columns, required, refuse_typos=not of_cases)
     lost = []
-    for row in reader(path, headers, most_rows or MAX_ROWS):
+    for row in reader(path, headers, max_rows or MAX_ROWS):
         for column, cell in row.cells.items():
             if column not in headers.columns or not isinstance(cell, str | list):
                 continue
@@ -83,7 +93,7 @@ def read_table(
 
 
 def _taken_for(cell: object) -> str | None:
-    """What a spreadsheet made of a cell whose text is lost."""
+    """What a spreadsheet turned this cell's text into, if anything."""
     if isinstance(cell, workbooks.Date):
         return "a date"
     if isinstance(cell, workbooks.Formula):
@@ -91,19 +101,19 @@ def _taken_for(cell: object) -> str | None:
     return "a formula" if isinstance(cell, str) and SPREADSHEET_ERROR.fullmatch(cell) else None
 
 
-def _too_many(path: Path, most: int) -> InputError:
-    return InputError(f"{path} has more than the limit of {most:,} rows")
+def _too_many(path: Path, limit: int) -> InputError:
+    return InputError(f"{path} has more than the limit of {limit:,} rows")
 
 
-def _csv_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
+def _csv_rows(path: Path, headers: Headers, limit: int) -> Iterator[Row]:
     text = CsvText(path, MAX_MEGABYTES, headers.count_known)
-    if text.has_more_rows_than(most):
-        raise _too_many(path, most)
+    if text.has_more_rows_than(limit):
+        raise _too_many(path, limit)
     yield from _grid_rows(path, text.rows(), text.above_header, headers)
 
 
-def _workbook_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
-    """Of the sheet that has the columns. Notes and lists may lie beside it."""
+def _workbook_rows(path: Path, headers: Headers, limit: int) -> Iterator[Row]:
+    """The rows of the one sheet that has the columns. Other sheets are ignored."""
     sheets = workbooks.typed_sheets(path, MAX_MEGABYTES)
     ranks = {
         title: max(header_ranks(grid, headers.count_known), default=NO_HEADER)
@@ -121,8 +131,8 @@ def _workbook_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
         )
     title = max(fitting or ranks, key=ranks.__getitem__)
     grid, above = sheets[title], -ranks[title][2]
-    if sum(map(any, grid[above + 1 :])) > most:
-        raise _too_many(path, most)
+    if sum(map(any, grid[above + 1 :])) > limit:
+        raise _too_many(path, limit)
     while grid[above] and not grid[above][-1]:  # formatted, but empty
         grid[above].pop()
     yield from _grid_rows(path, iter(grid), above, headers)
@@ -168,8 +178,8 @@ def _named_cells(names: list[str], cells: list[str], where: str) -> dict[str, st
     return named
 
 
-def _json_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
-    for place, record in _json_records(path, most):
+def _json_rows(path: Path, headers: Headers, limit: int) -> Iterator[Row]:
+    for place, record in _json_records(path, limit):
         if not isinstance(record, dict):
             raise InputError(f"{path}, {place} is not a JSON object such as {{...}}")
         names = headers.checked(list(record), f"{path}, {place}")
@@ -181,17 +191,17 @@ def _json_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
         yield Row(place, dict(zip(names, record.values(), strict=True)))
 
 
-def _json_records(path: Path, most: int) -> Iterable[tuple[str, Any]]:
-    """Tools write an array, lines or one indented object under any of the names."""
+def _json_records(path: Path, limit: int) -> Iterable[tuple[str, Any]]:
+    """The objects of an array, of JSON Lines or of one indented object, whatever the suffix."""
     text = read_data(path, MAX_MEGABYTES)
     if re.match(r"\s*(?:\[|\{[ \t]*\n)", text):
         parsed = parse_json(text, path, _JSON_TABLE)
         items = parsed if isinstance(parsed, list) else [parsed]
-        if len(items) > most:
-            raise _too_many(path, most)
+        if len(items) > limit:
+            raise _too_many(path, limit)
         return ((f"item {n}", item) for n, item in enumerate(items, 1))
-    if any(islice(re.finditer(r"\S.*", text), most, None)):
-        raise _too_many(path, most)
+    if any(islice(re.finditer(r"\S.*", text), limit, None)):
+        raise _too_many(path, limit)
     return (
         (f"line {n}", parse_json(line, f"{path}, line {n}", _JSON_TABLE))
         for n, line in enumerate(text.split("\n"), 1)
@@ -200,12 +210,12 @@ def _json_records(path: Path, most: int) -> Iterable[tuple[str, Any]]:
 
 
 def _holds_columns(record: Mapping[str, Any]) -> bool:
-    """A data frame's default, which would pass for one row of lists."""
+    """Whether each value is a whole column, as pandas writes JSON by default."""
     sizes = {len(cell) if isinstance(cell, list | dict) else 0 for cell in record.values()}
     return len(record) > 1 and len(sizes) == 1 and sizes.pop() > 1
 
 
-def _parquet_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
+def _parquet_rows(path: Path, headers: Headers, limit: int) -> Iterator[Row]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -215,8 +225,8 @@ def _parquet_rows(path: Path, headers: Headers, most: int) -> Iterator[Row]:
             path.open("rb") as file,
             pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False) as table,
         ):
-            if table.metadata.num_rows > most:
-                raise _too_many(path, most)
+            if table.metadata.num_rows > limit:
+                raise _too_many(path, limit)
             names = headers.checked(table.schema_arrow.names, path)
             batches = table.iter_batches(batch_size=16, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())

@@ -1,4 +1,4 @@
-"""A workbook's sheets as rows of text, each cell where a spreadsheet shows it."""
+"""Reading the sheets of an .xlsx workbook as rows of text."""
 
 import re
 import warnings
@@ -21,7 +21,7 @@ Grid = list[list[str]]
 
 
 class Date(str):
-    """A date or a time, as a spreadsheet makes of "1-2" too."""
+    """A cell stored as a date or time. Spreadsheets do this to text such as "1-2" too."""
 
 
 class Formula(str):
@@ -31,7 +31,7 @@ class Formula(str):
 def read_sheets(
     path: Path, max_megabytes: int, max_cells: int, text: Callable[[Any], str], *, results: bool
 ) -> dict[str, Grid]:
-    """By title, with `text` of each cell. With `results`, a formula gives what it last came to."""
+    """The sheets by title, as `text` of each cell. With `results`, formulas give saved values."""
     from openpyxl import load_workbook  # slow to load
 
     try:
@@ -64,7 +64,7 @@ def read_sheets(
 
 
 def typed_sheets(path: Path, max_megabytes: int) -> dict[str, Grid]:
-    """Each cell as it was typed, and each formula as its result."""
+    """The sheets by title, with each cell as it was typed and each formula as its result."""
     sheets = read_sheets(path, max_megabytes, MAX_CELLS, _typed, results=False)
     rows = [row for grid in sheets.values() for row in grid]
     if any(isinstance(cell, Formula) for row in rows for cell in row):
@@ -97,7 +97,7 @@ def _typed(cell: Any) -> str:
 
 
 def _number(value: Decimal, shown: str) -> str:
-    """With the zeros and the per cent sign that its format shows, and never rounded."""
+    """Format a number with the zeros and per cent sign that the sheet shows, unrounded."""
     if fixed := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", shown):
         whole, _, part = f"{abs(value * 100 if fixed[3] else value).normalize():f}".partition(".")
         digits = f"{whole.zfill(len(fixed[1]))}.{part.ljust(len(fixed[2] or ''), '0')}"

@@ -7,6 +7,7 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,11 +23,12 @@ _CONTROL = re.compile(
 
 
 def without_controls(text: str) -> str:
+    """Replace control characters with spaces."""
     return _CONTROL.sub(" ", text)
 
 
 def format_of(path: Path | None, otherwise: Format) -> Format:
-    """A file must hold what its name says, or nothing could read it again."""
+    """The format that a file's suffix names, or `otherwise` if it has none."""
     by_ending: dict[str, Format] = {".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
     if path is None or not path.suffix:
         return otherwise
@@ -77,7 +79,7 @@ def _plain(value: Any) -> Any:
 
 
 def _json(value: object) -> str:
-    """JSON itself escapes only the first 32 controls, and many readers end a line at others."""
+    """JSON with every control character escaped, as many readers end a line at some."""
     text = json.dumps(value, ensure_ascii=False)
     return _CONTROL.sub(lambda char: f"\\u{ord(char[0]):04x}", text)
 
@@ -114,11 +116,9 @@ def _parquet(rows: Iterable[dict[str, Any]]) -> Iterator[bytes]:
 
     def array(values: list[Any]) -> Any:
         """Typed where Parquet has such a type, and otherwise text."""
-        try:
+        with suppress(pa.ArrowException, OverflowError):
             if "struct<>" not in str((typed := pa.array(values)).type):
                 return typed
-        except (pa.ArrowException, OverflowError):
-            pass
         return pa.array([v if v is None or isinstance(v, str) else _json(v) for v in values])
 
     file = io.BytesIO()

@@ -26,4 +26,4 @@ def test_all_faults_are_listed(tmp_path):
     (tmp_path / "c.csv").write_text("id,cues,probabilities\n" + rows)
     with pytest.raises(InputError) as raised:
         read_cues(tmp_path / "c.csv", load_diagnoses())
-    assert [fault[:5] for fault in raised.value.faults] == ["row 2", "row 3", "row 4", "row 6"]
+    assert [fault[:5] for fault in raised.value.problems] == ["row 2", "row 3", "row 4", "row 6"]

@@ -24,7 +24,7 @@ def test_a_faulty_store_is_refused_whole_before_any_call(clinic):
     (clinic.store / "snap-caries-3.jpg").unlink()
     with pytest.raises(InvalidFileError) as caught:
         clinic.run()
-    assert caught.value.faults == [
+    assert caught.value.problems == [
         "row 5: photo 'snap-caries-3.jpg' is missing",
         "row 6: the id 'id-007' is already used in row 2",
         "row 6: unknown diagnosis 'eczma'; did you mean 'eczema'?",

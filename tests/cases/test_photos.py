@@ -11,7 +11,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from mmbench.cases.photos import Photo, photo_faults, spool
+from mmbench.cases.photos import Photo, photo_problems, spool
 from mmbench.errors import InputError
 
 pillow_heif.register_heif_opener()
@@ -99,7 +99,7 @@ def test_a_huge_photo_is_refused_by_its_header(tmp_path, side):
 
 def test_all_faults_are_listed(tmp_path):
     (tmp_path / "page.jpg").write_text("<!DOCTYPE html><html>404</html>")
-    faults = photo_faults(
+    faults = photo_problems(
         [
             Photo(tmp_path / "page.jpg", "page.jpg"),
             saved(tmp_path, picture(), "good.jpg"),

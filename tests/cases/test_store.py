@@ -11,7 +11,7 @@ from PIL import Image
 
 from mmbench.cases.case import Case
 from mmbench.cases.export import case_row, write_store
-from mmbench.cases.photos import Photo, photo_faults
+from mmbench.cases.photos import Photo, photo_problems
 from mmbench.cases.store import open_store
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.errors import InputError, InvalidFileError
@@ -37,7 +37,7 @@ def table(path, *rows):
 def faults(source, **options):
     with pytest.raises(InvalidFileError) as caught:
         opened(source, **options)
-    return caught.value.faults
+    return caught.value.problems
 
 
 def ids(store):
@@ -248,7 +248,7 @@ def test_the_starter_store_opens():
     assert store.source == "starter"
     assert {case.diagnoses[0] for case in store.cases} == set(load_diagnoses().names)
     assert all(case.synthetic for case in store.cases)
-    assert photo_faults(case.photo for case in store.cases) == []
+    assert photo_problems(case.photo for case in store.cases) == []
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
@@ -280,7 +280,7 @@ def test_the_real_photo_store(test_data):
     assert Counter(case.split for case in cases) == {"train": 325, "validation": 81, "test": 137}
     assert len({case.diagnoses for case in cases}) == 8
     assert (len(cases[0].additional_complaints), cases[0].metadata["fitzpatrick"]) == (5, "4")
-    assert photo_faults(case.photo for case in cases) == []
+    assert photo_problems(case.photo for case in cases) == []
 
 
 def test_the_published_layout_holds_the_same_test_cases(test_data, cache_as):

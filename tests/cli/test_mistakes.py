@@ -19,7 +19,7 @@ def test_check_says_what_run_refuses_and_like_faults_are_one_line(clinic):
     table.write_text(f"id,basic_complaint,complaints,diagnosis\n{rows}")
     with pytest.raises(InvalidFileError) as refused:
         clinic.run(cases=table)
-    photo, temperament = refused.value.faults
+    photo, temperament = refused.value.problems
     assert "25 cases has no photo" in photo and "25 cases has no temperament" in temperament
     found = mmbench.check_cases(table)
     assert not found.ok and len(found["faults"]) == 2

@@ -209,7 +209,7 @@ def test_every_fault_of_a_list_is_given_with_its_row(tmp_path):
     path.write_text("name,synonyms,excludes\nwart,verruca,\nWarts,,\ncorn,Verrucae,corns\n,x,\n")
     with pytest.raises(InvalidFileError) as raised:
         load_diagnoses(path)
-    assert raised.value.faults == [
+    assert raised.value.problems == [
         "row 3: 'warts' is already listed in row 2",
         "row 5: the name is empty",
         "row 4: the synonym 'Verrucae' of 'corn' also belongs to 'wart' in row 2",

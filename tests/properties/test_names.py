@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList, load_diagnoses
 from mmbench.diagnoses.split_names import names_answer, split_names
 from mmbench.errors import InputError
-from mmbench.tables.list_cells import listed
+from mmbench.tables.list_cells import parse_list
 from tests.properties.seeded import seeded
 
 LIST = load_diagnoses()
@@ -187,7 +187,7 @@ ITEMS = st.lists(
 @seeded(60)
 @given(ITEMS)
 def test_a_printed_list_gives_its_items_back(printed, items):
-    assert listed(printed(np.array(items) if printed is np.array2string else items)) == items
+    assert parse_list(printed(np.array(items) if printed is np.array2string else items)) == items
 
 
 @seeded(60)
@@ -195,4 +195,4 @@ def test_a_printed_list_gives_its_items_back(printed, items):
 def test_a_list_that_was_cut_off_is_refused(items, printed, data):
     text = printed(items)
     with pytest.raises(InputError, match="cut off"):
-        listed(text[: data.draw(st.integers(2, len(text) - 1))])
+        parse_list(text[: data.draw(st.integers(2, len(text) - 1))])

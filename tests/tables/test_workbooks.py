@@ -89,9 +89,9 @@ def test_no_sheet_of_cases_is_passed_over(tmp_path):
 
 def test_a_workbook_has_the_limits_of_any_table(tmp_path, monkeypatch):
     path = save(tmp_path / "t.xlsx", HEADER, [1, "a"], [], [2, "b"])
-    assert len(read(path, most_rows=2)) == 2
+    assert len(read(path, max_rows=2)) == 2
     with pytest.raises(InputError, match="limit of 1 rows"):
-        read(path, most_rows=1)
+        read(path, max_rows=1)
     monkeypatch.setattr(tables, "MAX_MEGABYTES", 0)
     with pytest.raises(InputError, match="unpacks to more"):
         read(path)

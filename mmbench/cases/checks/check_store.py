@@ -1,4 +1,4 @@
-"""What a case store holds, and all that is wrong with it."""
+"""`cases check`: counting what a store holds, and listing its problems."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,13 +10,15 @@ from mmbench.cases.checks.warnings import case_warnings
 from mmbench.cases.formats.case_columns import photo_of
 from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
 from mmbench.cases.formats.rows import COLUMNS
-from mmbench.cases.photos import Photo, photo_faults
+from mmbench.cases.photos import Photo, photo_problems
 from mmbench.cases.store import CaseStore
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.tables.read import Row, read_table
 
 
 class KnownPhoto(NamedTuple):
+    """A photo of another store, to look for copies of."""
+
     store: str
     photo: Photo
     fingerprint: Fingerprint
@@ -65,12 +67,12 @@ def check_store(
     try:
         store = open_it()
     except InvalidFileError as error:
-        return {"faults": error.faults}
+        return {"faults": error.problems}
     cases = store.cases
     photos = [case.photo for case in cases if case.photo]
-    faults = photo_faults(photos)
+    problems = photo_problems(photos)
     found = {
-        "faults": faults,
+        "faults": problems,
         "oddities": [warning._asdict() for warning in case_warnings(store)],
         "cases": len(cases),
         "photos": len(photos),
@@ -80,8 +82,8 @@ def check_store(
         "diagnoses": dict(Counter(name for case in cases for name in case.diagnoses).most_common()),
     }
     if known:
-        found["copies"] = copies = _copies(store, known, all_readable=not faults)
-        faults += [f"case {c['id']}: {c['photo']} is a near-copy of {c['of']}" for c in copies]
+        found["copies"] = copies = _copies(store, known, all_readable=not problems)
+        problems += [f"case {c['id']}: {c['photo']} is a near-copy of {c['of']}" for c in copies]
     return found
 
 
@@ -91,7 +93,7 @@ def _copies(
     photos = {
         case.id: case.photo
         for case in store.cases
-        if case.photo and (all_readable or not photo_faults([case.photo]))
+        if case.photo and (all_readable or not photo_problems([case.photo]))
     }
     matches = near_copies(fingerprints(photos.values()), [each.fingerprint for each in known])
     return [

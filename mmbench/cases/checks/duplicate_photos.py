@@ -31,12 +31,12 @@ PLAIN_DETAIL, PLAIN_COLOUR = 1.0, 4  # in levels of 255
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """About 550 characters that recognise a photo. Checkpoints keep them: never redefine a field.
+    """A perceptual hash of a photo. Checkpoints store these, so never redefine a field.
 
     `sha256` is of the file. The perceptual hashes are of the upright photo, one byte a cell, in
-    base64: `sketch` is brightness in 16 by 16 cells, stretched to 0..255, and `redness` is
-    128 + (red - green) / 2 in 10 by 10. `tone` is four bytes in hex: the mean red, green and
-    blue, and the range of brightness before stretching.
+    base64: `sketch` is brightness in 16 by 16 cells, stretched to 0..255, and `redness` is 128 +
+    (red - green) / 2 in 10 by 10. `tone` is four bytes in hex: the mean red, green and blue, and
+    the range of brightness before stretching.
     """
 
     sha256: str
@@ -46,7 +46,7 @@ class Fingerprint:
 
 
 def fingerprint(sha256: str, pixels: Image.Image) -> Fingerprint:
-    """For a photo that is decoded already."""
+    """The fingerprint of a photo that is already decoded."""
     grey = pixels.convert("L").convert("F").resize((SIDE, SIDE), Image.Resampling.LANCZOS)
     cells = np.asarray(grey) - np.asarray(grey).min()
     span = float(cells.max())

@@ -53,7 +53,7 @@ _PATTERNS = {kind: re.compile(rule) for kind, rule in _RULES.items()}
 
 
 def identifiers_in(text: str) -> Iterator[tuple[str, str]]:
-    """The kind of each, and its words."""
+    """The kind and the text of each likely identifier."""
     taken: list[tuple[int, int]] = []
     for kind, pattern in _PATTERNS.items():
         for found in pattern.finditer(text):

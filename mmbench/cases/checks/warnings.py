@@ -1,4 +1,4 @@
-"""What is strange about records and scenarios that can be run all the same."""
+"""Warnings about records and scenarios that are odd, but can be run."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from mmbench.diagnoses.split_names import names_answer
 
 
 def case_warnings(store: CaseStore) -> list[CaseWarning]:
-    found = [*store.oddities, *(warning for case in store.cases for warning in _oddities(case))]
+    found = [*store.warnings, *(warning for case in store.cases for warning in _warnings_of(case))]
     return sorted(found, key=lambda warning: warning.kind)
 
 
@@ -23,25 +23,23 @@ def scenario_warnings(case: Case) -> Iterator[CaseWarning]:
             yield CaseWarning(case.id, "likely_identifier", f"{kind} in {name}: {words!r}")
 
 
-def _oddities(case: Case) -> Iterator[CaseWarning]:
+def _warnings_of(case: Case) -> Iterator[CaseWarning]:
     yield from scenario_warnings(case)
-    if (chart := case.record) is None or chart.sections:
+    if (record := case.record) is None or record.sections:
         return
-    tests = {test.name: f"{test.name}: {test.result}" for test in chart.examinations}
+    tests = {test.name: f"{test.name}: {test.result}" for test in record.examinations}
     naming = [name for name, text in tests.items() if names_answer(text, case.diagnoses)]
     if naming:
         verbatim = any(_quotes(tests[name], case.diagnoses) for name in naming)
         kind = "test_names_answer" if verbatim else "test_nearly_names_answer"
         yield CaseWarning(case.id, kind, "; ".join(naming))
-    told = (case.basic_complaint, *case.additional_complaints, chart.profile, *chart.context)
+    told = (case.basic_complaint, *case.additional_complaints, record.profile, *record.context)
     if text := next((text for text in told if names_answer(text, case.diagnoses)), None):
         yield CaseWarning(case.id, "history_names_answer", " ".join(text.split())[:200])
-    if len(set(chart.options.values())) < len(chart.options):
+    if len(set(record.options.values())) < len(record.options):
         yield CaseWarning(case.id, "options_repeat", "two options have the same text")
 
 
 def _quotes(text: str, diagnoses: Sequence[str]) -> bool:
-    def plain(words: str) -> str:
-        return unicodedata.normalize("NFC", words).casefold()
-
-    return any(plain(name) in plain(text) for name in diagnoses)
+    text, *names = (unicodedata.normalize("NFC", each).casefold() for each in (text, *diagnoses))
+    return any(name in text for name in names)

@@ -4,17 +4,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from mmbench.cases.formats.common import Converted, part, part_or_empty, section_facts, text_of
+from mmbench.cases.formats.common import Converted, facts_of, object_at, object_or_empty, text_of
 from mmbench.cases.formats.outlines import examinations_of, flat, label, nested_entries
 
 _PARTS = {"Patient_Actor", "Physical_Examination_Findings", "Test_Results", "Correct_Diagnosis"}
 
 
 def convert(record: Mapping[str, Any]) -> Converted:
-    """The objective for the doctor is left out: it sums up findings that must be asked for."""
-    case = part(record, "osce_examination")
+    """Convert one case, without the doctor's objective, which gives findings away."""
+    case = object_at(record, "osce_examination")
     # Without the key itself it is another layout, and the patient would know nothing.
-    actor = (part_or_empty if "Patient_Actor" in case else part)(case, "Patient_Actor")
+    actor = (object_or_empty if "Patient_Actor" in case else object_at)(case, "Patient_Actor")
     symptoms = _symptoms(actor.get("Symptoms"))
     complaint = flat(symptoms.get("Primary_Symptom"))
     who = flat(actor.get("Demographics"))
@@ -30,18 +30,18 @@ def convert(record: Mapping[str, Any]) -> Converted:
         "additional_complaints": [
             fact
             for key, value in (history | symptoms).items()
-            for fact in section_facts(label(key).capitalize(), value)
+            for fact in facts_of(label(key).capitalize(), value)
         ],
         "diagnosis": [text_of(case, "Correct_Diagnosis")],
         "examinations": list(map(vars, examinations_of(entries, "Test Results"))),
         "sex": matching[0] if len(matching) == 1 else None,
     }
-    oddities = {} if complaint else {"no_complaint": "it opens with the demographics alone"}
+    warnings = {} if complaint else {"no_complaint": "it opens with the demographics alone"}
     if nested := [key for key, value in history.items() if isinstance(value, list | dict)]:
-        oddities["history_not_text"] = f"a list or object, read as facts: {', '.join(nested)}"
+        warnings["history_not_text"] = f"a list or object, read as facts: {', '.join(nested)}"
     if unread := sorted(case.keys() - _PARTS - {"Objective_for_Doctor"}):
-        oddities["section_withheld"] = ", ".join(unread)
-    return Converted(cells, oddities)
+        warnings["section_withheld"] = ", ".join(unread)
+    return Converted(cells, warnings)
 
 
 def _symptoms(given: object) -> dict[str, Any]:

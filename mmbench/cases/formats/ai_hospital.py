@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mmbench.cases.formats.common import Converted, part, section_facts, text_of
+from mmbench.cases.formats.common import Converted, facts_of, object_at, text_of
 from mmbench.cases.formats.outlines import Entry, examinations_of, flat, outline_entries
 from mmbench.diagnoses.split_names import split_names
 
@@ -31,7 +31,7 @@ _REGIONS = {
 
 
 def convert(record: Mapping[str, Any]) -> Converted:
-    sections = part(record, "medical_record")
+    sections = object_at(record, "medical_record")
     general = flat(sections.get("一般资料"))
     sex = "".join(re.findall("[男女]", general)[:1])
     age = "".join(re.findall(r"年龄\s*[:：][ \t]*(\S+)", general)[:1])
@@ -46,9 +46,7 @@ def convert(record: Mapping[str, Any]) -> Converted:
         "id": record.get("id"),
         "basic_complaint": "，".join(filter(None, [*who, complaint])) or "患者",
         "additional_complaints": [
-            fact
-            for name in ("一般资料", *_HISTORY)
-            for fact in section_facts(name, sections.get(name))
+            fact for name in ("一般资料", *_HISTORY) for fact in facts_of(name, sections.get(name))
         ],
         "diagnosis": list(split_names(text_of(sections, "诊断结果"))),
         "language": "zh",
@@ -60,14 +58,14 @@ def convert(record: Mapping[str, Any]) -> Converted:
         "sex": {"男": "male", "女": "female"}.get(sex),
     }
     unread = ", ".join(sorted(sections.keys() - _READ - _GIVE_AWAY))
-    oddities = {"section_withheld": unread} if unread else {}
+    warnings = {"section_withheld": unread} if unread else {}
     if not complaint:
-        oddities["no_complaint"] = "it opens with age and sex alone"
-    return Converted(cells, oddities)
+        warnings["no_complaint"] = "it opens with age and sex alone"
+    return Converted(cells, warnings)
 
 
 def _physical(text: str) -> Iterator[Entry]:
-    """Prose is sorted by region, clause by clause. One that names none continues the last."""
+    """Sort the physical examination by body region. A clause that names none joins the last."""
     for line in text.splitlines():
         line = line.strip().removeprefix("- ")
         if named := re.fullmatch(r"([^:：，。,]{1,12})[:：]\s*(.+)", line):

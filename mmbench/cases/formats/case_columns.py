@@ -1,15 +1,15 @@
-"""The cells of one row of a store, as the parts of a case."""
+"""Reading the fields of a case from one row of a store."""
 
 import re
 
 from mmbench.cases.complaints import split_complaints
 from mmbench.cases.formats.locate import PhotoFinder
-from mmbench.cases.formats.record_columns import CHART_COLUMNS, MAX_RECORD_TEXT
+from mmbench.cases.formats.record_columns import MAX_RECORD_TEXT, RECORD_COLUMNS
 from mmbench.cases.formats.rows import COLUMNS, is_record
 from mmbench.cases.photos import Photo, spool
 from mmbench.diagnoses.split_names import split_names
 from mmbench.errors import InputError
-from mmbench.tables.list_cells import listed
+from mmbench.tables.list_cells import parse_list
 from mmbench.tables.parse_values import yes_or_no
 from mmbench.tables.read import Row, cell_text
 
@@ -38,49 +38,35 @@ def is_photo(value: object) -> bool:
     return isinstance(value.get("bytes") if isinstance(value, dict) else value, bytes)
 
 
-def limited(row: Row, column: str, limit: int) -> str:
-    if isinstance(row.cells.get(column), dict | bytes):
-        raise InputError(f"{column} must be text")
-    if len(text := row.text(column)) > limit:
-        raise InputError(f"{column} has {len(text):,} characters; the limit is {limit:,}")
-    return text
-
-
 def basic_complaint_of(row: Row) -> str:
-    text = limited(row, "basic_complaint", MAX_TEXT)
+    text = row.checked_text("basic_complaint", MAX_TEXT)
     if isinstance(value := row.cells["basic_complaint"], list):
-        text = " ".join(listed(value) or ())
+        text = " ".join(parse_list(value) or ())
     if not text:
         raise InputError("the basic complaint is empty")
     return " ".join(text.split())
 
 
 def additional_complaints_of(row: Row) -> tuple[str, ...]:
-    limited(row, "additional_complaints", MAX_RECORD_TEXT if is_record(row) else MAX_TEXT)
+    row.checked_text("additional_complaints", MAX_RECORD_TEXT if is_record(row) else MAX_TEXT)
     return split_complaints(row.cells["additional_complaints"])
 
 
 def free_diagnoses_of(row: Row) -> tuple[str, ...]:
-    if not (names := any_diagnoses_of(row)):
-        raise InputError("the diagnosis is empty")
-    return names
-
-
-def any_diagnoses_of(row: Row) -> tuple[str, ...]:
-    text = limited(row, "diagnosis", MAX_TEXT)
-    names = listed(row.cells.get("diagnosis"))
+    text = row.checked_text("diagnosis", MAX_TEXT)
+    names = parse_list(row.cells.get("diagnosis"))
     if names is None:  # an option is one answer, whatever commas it holds
         names = [text] if row.text("question") and text else list(split_names(text))
     return tuple(dict.fromkeys(names))
 
 
 def metadata_of(row: Row) -> dict[str, str]:
-    known = COLUMNS | (CHART_COLUMNS if is_record(row) else {})
+    known = COLUMNS | (RECORD_COLUMNS if is_record(row) else {})
     if (said := row.text("synthetic")) and yes_or_no(said) is None:
         raise InputError(f"'synthetic' must be yes or no, not '{said[:40]}'")
     return {
         column: re.sub(r"\r\n?", "\n", text)
         for column, value in row.cells.items()
         if column and column not in known and not isinstance(value, list | dict | bytes)
-        if (text := limited(row, column, MAX_TEXT))
+        if (text := row.checked_text(column, MAX_TEXT))
     }

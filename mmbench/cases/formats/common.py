@@ -10,7 +10,7 @@ from mmbench.errors import InputError
 
 
 class CaseWarning(NamedTuple):
-    """Something to know about a case that can be run all the same."""
+    """Something odd about a case that can still be run."""
 
     id: str
     kind: str
@@ -19,21 +19,21 @@ class CaseWarning(NamedTuple):
 
 @dataclass(frozen=True)
 class Converted:
-    """A published record as a row of our own table. Only what a reader copies gets into it."""
+    """A published record as a row of our own table, with any warnings about it."""
 
     cells: Mapping[str, Any]
-    oddities: Mapping[str, str] = field(default_factory=dict)  # the detail of each kind
+    warnings: Mapping[str, str] = field(default_factory=dict)  # the detail of each kind
 
 
-def part(record: Mapping[str, Any], key: str) -> dict[str, Any]:
+def object_at(record: Mapping[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(value := record.get(key), dict):
         raise InputError(f"'{key}' is missing" if value is None else f"'{key}' must be an object")
     return value
 
 
-def part_or_empty(record: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """Files write an empty part as {}, [], "" or null, or leave it out."""
-    return part(record, key) if flat(record.get(key)) else {}
+def object_or_empty(record: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """Like `object_at`, but {}, [], "", null or a missing key give an empty object."""
+    return object_at(record, key) if flat(record.get(key)) else {}
 
 
 def text_of(record: Mapping[str, Any], key: str) -> str:
@@ -42,8 +42,8 @@ def text_of(record: Mapping[str, Any], key: str) -> str:
     return text
 
 
-def section_facts(heading: str, value: object) -> list[str]:
-    """Short facts that keep their heading, without which "None." would say nothing."""
+def facts_of(heading: str, value: object) -> list[str]:
+    """Split a section into facts. Each keeps the heading, or "None." would say nothing."""
     if isinstance(value, dict):
         parts = [flat({key: item}) for key, item in value.items()]
     else:

@@ -1,6 +1,6 @@
-"""Telling by its content what kind of cases a file holds."""
+"""Recognising the layout of a published data set from its content."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,21 +12,19 @@ from mmbench.files import read_object
 from mmbench.tables.read import MAX_MEGABYTES, Row, read_table
 
 
-def _table_rows(path: Path) -> Iterator[Row]:
+def _table_rows(path: Path) -> Iterable[Row]:
     return read_table(path, {}, ())
-
-
-def _admission(path: Path) -> Iterator[Row]:
-    yield Row(path.name, read_object(path, MAX_MEGABYTES))
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How to read a published data set's files, and convert its records."""
+
     convert: Callable[[Mapping[str, Any]], Converted]
-    rows: Callable[[Path], Iterator[Row]] = _table_rows
+    rows: Callable[[Path], Iterable[Row]] = _table_rows
 
 
-MIMIC = Layout(mimic.convert, _admission)
+MIMIC = Layout(mimic.convert, lambda path: [Row(path.name, read_object(path, MAX_MEGABYTES))])
 MEDIQ = Layout(mediq.convert)
 _BY_KEY = {
     "medical_record": Layout(ai_hospital.convert),
@@ -36,7 +34,7 @@ _BY_KEY = {
 
 
 def layout_of(tables: Sequence[Path]) -> Layout | None:
-    """A few files are tried, so that a broken first one is reported as what it should be."""
+    """The files' layout, or None for our own. Three are tried, as the first may be broken."""
     return next(filter(None, map(_layout_of, tables[:3])), None)
 
 
@@ -47,7 +45,7 @@ def _layout_of(path: Path) -> Layout | None:
     try:
         if path.suffix.lower() == ".json" and _is_admission(path):
             return MIMIC
-        keys = next((row.cells.keys() for row in _table_rows(path)), {}.keys())
+        keys = next((row.cells.keys() for row in read_table(path, {}, ())), {}.keys())
     except InputError:
         return None  # reading it as our own table says what is wrong
     if keys & {"basic_complaint", "general_complaint"}:

@@ -1,12 +1,12 @@
 """Finding a case store's tables, and the photos that they name."""
 
-import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from os.path import expanduser, normpath, realpath
 from pathlib import Path
 
 from mmbench.cases.formats.detect import MEDIQ, MIMIC, layout_of
@@ -31,6 +31,8 @@ _HUB_NOTES = {"dataset_info.json", "dataset_infos.json"}
 
 @dataclass(frozen=True)
 class Location:
+    """Where a store's tables are on disk."""
+
     source: str
     folder: Path
     tables: tuple[Path, ...]
@@ -38,7 +40,7 @@ class Location:
 
 
 def split_name(text: str) -> str:
-    """Generous with spelling, since a row whose split is not recognised drops out of it."""
+    """A split's usual name, from any common spelling: "Val set" gives "validation"."""
     name = unicodedata.normalize("NFKC", text).casefold().strip().strip("\u200b\ufeff.,;:'\" ")
     usual = re.sub(r"[ _-]?(?:set|split)$", "", name)
     return _SPLITS.get(usual, name)
@@ -60,7 +62,7 @@ def locate(source: str | Path, revision: str | None = None) -> Location:
     if isinstance(source, str) and source in STARTERS:
         table = Path(str(files("mmbench._starter") / STARTERS[source]))
         return replace(locate(table), source=source)
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
+    path = Path(expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
     try:
         if path.is_dir():
             return Location(str(path.resolve()), path.resolve(), _tables_in(path.resolve()))
@@ -133,7 +135,7 @@ def _tables_in(folder: Path) -> tuple[Path, ...]:
 
 
 def _check_shards(paths: Sequence[Path], what: str) -> None:
-    """A lost shard would shift the row numbers that serve as ids."""
+    """Refuse an incomplete set of shards: it would shift the row numbers that serve as ids."""
     shards = [shard for path in paths if (shard := _SHARD.fullmatch(path.stem))]
     numbers = [(int(shard["index"]), int(shard["count"])) for shard in shards]
     if numbers != [(index, len(paths)) for index in range(len(paths))]:
@@ -142,14 +144,15 @@ def _check_shards(paths: Sequence[Path], what: str) -> None:
 
 
 class PhotoFinder:
-    """Turns cells into files. A stranger's table must not send other files to a model."""
+    """Finds the photos that a table names. It refuses paths outside the allowed folders."""
 
     def __init__(self, folder: Path, photo_root: Path | None) -> None:
         if photo_root is not None and not photo_root.is_dir():
             raise InputError(f"the photo root {photo_root} is not a folder")
         self._roots = [folder] if photo_root is None else [folder, photo_root.resolve()]
         # The hub's cache keeps each file as a link that leads out of the snapshot.
-        self._in_hub_cache = bool(re.search(r"/datasets--[^/]+/snapshots/", folder.as_posix()))
+        in_hub_cache = re.search(r"/datasets--[^/]+/snapshots/", folder.as_posix())
+        self._resolve: Callable[[Path], str] = normpath if in_hub_cache else realpath
         self._names_in = cache(_names_by_stem)
 
     def find(self, text: str) -> Path:
@@ -157,7 +160,7 @@ class PhotoFinder:
             # A Mac and other systems spell one accented name in two ways.
             forms = text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)
             names = dict.fromkeys(form.replace("\\", "/") for form in forms)
-            tried = [self._real(root / name) for root in self._roots for name in names]
+            tried = [Path(self._resolve(root / name)) for root in self._roots for name in names]
             allowed = [path for path in tried if any(map(path.is_relative_to, self._roots))]
             if found := next(filter(Path.is_file, allowed), None):
                 return found
@@ -171,15 +174,12 @@ class PhotoFinder:
         hint = max(_similar(path, self._names_in(path.parent)) for path in allowed)
         raise InputError(f"photo '{text}' is missing{hint}")
 
-    def _real(self, path: Path) -> Path:
-        return Path(os.path.normpath(path) if self._in_hub_cache else os.path.realpath(path))
-
 
 def _names_by_stem(folder: Path) -> dict[str, str]:
     return {path.stem.casefold(): path.name for path in sorted(folder.glob("*"))}
 
 
 def _similar(path: Path, names: Mapping[str, str]) -> str:
-    """Only another letter case or ending: in a numbered series every name is a near miss."""
+    """Suggest a file that differs only in letter case or suffix, not by one digit."""
     name = names.get(path.stem.casefold(), path.name)
     return "" if name == path.name else f"; did you mean '{name}'?"

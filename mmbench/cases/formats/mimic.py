@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mmbench.cases.formats.common import Converted, part, part_or_empty, section_facts
+from mmbench.cases.formats.common import Converted, facts_of, object_at, object_or_empty
 from mmbench.cases.formats.outlines import Entry, Path, examinations_of, flat, label
 from mmbench.cases.formats.record_columns import ICD9
 from mmbench.errors import InputError
@@ -21,9 +21,9 @@ _RESULTS = re.compile(r"exam|\blab|chart|ecg|ekg|echo|radiolog|imaging|micro|res
 
 
 def convert(record: Mapping[str, Any]) -> Converted:
-    patient = part(record, "Patient")
+    patient = object_at(record, "Patient")
     by_name = {label(key).casefold(): value for key, value in patient.items()}
-    demographics = part_or_empty(patient, "Demographics")
+    demographics = object_or_empty(patient, "Demographics")
     person = {key.casefold(): flat(value) for key, value in demographics.items()}
     sex = {"m": "male", "f": "female"}.get(person.get("gender", person.get("sex", "")).lower()[:1])
     age = f"{person['age']}-year-old" if person.get("age") else ""
@@ -36,7 +36,7 @@ def convert(record: Mapping[str, Any]) -> Converted:
         if _GIVES_AWAY.search(name):
             continue
         if _HISTORY.search(name):
-            facts += section_facts(label(key), _without_answers(value))
+            facts += facts_of(label(key), _without_answers(value))
         elif _TREATMENT.search(name):
             treatment[key] = value
         elif _RESULTS.search(name) or (not isinstance(value, str) and _DATED.search(flat(value))):
@@ -54,10 +54,10 @@ def convert(record: Mapping[str, Any]) -> Converted:
         "treatment": flat(treatment),
         "sex": sex,
     }
-    oddities = {"section_withheld": ", ".join(unread)} if unread else {}
+    warnings = {"section_withheld": ", ".join(unread)} if unread else {}
     if not complaint:
-        oddities["no_complaint"] = "it opens with age and sex alone"
-    return Converted(cells, oddities)
+        warnings["no_complaint"] = "it opens with age and sex alone"
+    return Converted(cells, warnings)
 
 
 def _without_answers(value: object) -> object:
@@ -70,7 +70,7 @@ def _without_answers(value: object) -> object:
 
 
 def _results(value: object, path: Path) -> Iterator[Entry]:
-    """A test's dated results are its lines."""
+    """An entry for each result of each test."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _results(item, (*path, label(key)))
@@ -87,15 +87,11 @@ def _diagnoses(value: object) -> Iterator[tuple[str, str]]:
         raise InputError("'Diagnoses' must list ICD-9 codes with their titles")
     for item in items:
         values = list(item.values()) if isinstance(item, dict) else item
-        texts = [
-            v for v in (values if isinstance(values, list) else [values]) if isinstance(v, str)
-        ]
+        values = values if isinstance(values, list) else [values]
+        texts = [each for each in values if isinstance(each, str)]
         codes = [text for text in texts if ICD9.fullmatch(text.strip())]
         if len(codes) != 1:
             raise InputError(
                 f"the diagnosis '{flat(item)[:80]}' must hold one ICD-9 code, as text in quotes"
             )
-        yield (
-            codes[0],
-            max((text for text in texts if text not in codes), key=len, default=codes[0]),
-        )
+        yield codes[0], max((t for t in texts if t not in codes), key=len, default=codes[0])

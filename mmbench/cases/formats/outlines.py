@@ -94,7 +94,7 @@ def _entries(lines: list[_Line], path: Path) -> Iterator[Entry]:
 
 
 def examinations_of(entries: Iterable[Entry], unnamed: str) -> list[Examination]:
-    """Entries of one name are joined, so that a name asks for all that is known under it."""
+    """One examination for each name, with all the results given under that name."""
     results: dict[str, list[str]] = {}
     for path, result in entries:
         if result:

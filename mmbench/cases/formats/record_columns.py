@@ -9,30 +9,30 @@ from mmbench.cases.formats.outlines import Entry, examinations_of, nested_entrie
 from mmbench.cases.medical_record import Examination, Language, MedicalRecord
 from mmbench.errors import InputError
 from mmbench.files import parse_json
-from mmbench.tables.list_cells import listed
+from mmbench.tables.list_cells import parse_list
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import Row, cell_text
 
-CHART_COLUMNS: dict[str, tuple[str, ...]] = {
-    n: () for n in asdict(MedicalRecord()) if n != "sections"
+RECORD_COLUMNS: dict[str, tuple[str, ...]] = {
+    name: () for name in asdict(MedicalRecord()) if name != "sections"
 }
-MARKS = {"examinations", "options"}  # a table of photos may well have the others as metadata
+RECORD_MARKERS = {"examinations", "options"}  # photo cases may have the others as metadata
 MAX_RECORD_TEXT = 10_000_000
 ICD9 = re.compile(r"(?:\d{3}|V\d\d)(?:\.?\d{1,2})?|E\d{3}(?:\.?\d)?")
 
 
-def chart_cells(chart: MedicalRecord) -> dict[str, Any]:
+def record_cells(record: MedicalRecord) -> dict[str, Any]:
     # Options are a list, since Parquet would give each row the letters of all the others.
-    return {name: getattr(chart, name) for name in CHART_COLUMNS} | {
-        "examinations": list(map(asdict, chart.examinations)),
-        "options": list(chart.choices),
-        "codes": list(chart.codes),
-        "context": list(chart.context),
+    return {name: getattr(record, name) for name in RECORD_COLUMNS} | {
+        "examinations": list(map(asdict, record.examinations)),
+        "options": list(record.choices),
+        "codes": list(record.codes),
+        "context": list(record.context),
     }
 
 
-def chart_of(row: Row) -> MedicalRecord:
-    for column in CHART_COLUMNS:
+def read_record(row: Row) -> MedicalRecord:
+    for column in RECORD_COLUMNS:
         if (size := len(row.text(column))) > MAX_RECORD_TEXT:
             raise InputError(f"{column} has {size:,} characters; the limit is {MAX_RECORD_TEXT:,}")
     options, question = _options(row), _text(row, "question")
@@ -41,7 +41,7 @@ def chart_of(row: Row) -> MedicalRecord:
         raise InputError("multiple choice needs a question, two or more options and an answer")
     if answer and answer not in options:
         raise InputError(f"the answer '{answer[:40]}' is none of the letters {', '.join(options)}")
-    context = listed(row.cells.get("context"))
+    context = parse_list(row.cells.get("context"))
     return MedicalRecord(
         language=_language(row),
         profile=_text(row, "profile"),
@@ -120,7 +120,7 @@ def _codes(row: Row) -> tuple[str, ...]:
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, int | float) and cell_text(item) for item in items):
         raise InputError("codes must be text in quotes: as a number, 038.9 would lose its zero")
-    codes = listed(value)
+    codes = parse_list(value)
     if codes is None:
         codes = re.findall(r"[^;,|\s\u3001]+", keyword(row.text("codes")).upper())
     if wrong := [code[:40] for code in codes if not ICD9.fullmatch(code.upper())]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mmbench.cases.formats.detect import MIMIC, Layout, layout_of
 from mmbench.cases.formats.locate import Location, split_of
-from mmbench.cases.formats.record_columns import CHART_COLUMNS, MARKS
+from mmbench.cases.formats.record_columns import RECORD_COLUMNS, RECORD_MARKERS
 from mmbench.cases.formats.scenarios import SECTION_COLUMNS, names_sections
 from mmbench.errors import InputError
 from mmbench.tables.headers import MissingColumnsError
@@ -28,25 +28,27 @@ REQUIRED = ("basic_complaint", "additional_complaints", "diagnosis")
 
 @dataclass(frozen=True)
 class CaseRow:
+    """A row of a store, with the id and split to use if it gives none."""
+
     row: Row
     default_id: str
     default_split: str | None
-    oddities: Mapping[str, str] = field(default_factory=dict)
+    warnings: Mapping[str, str] = field(default_factory=dict)
     scenario: bool = False
 
 
-def case_rows(location: Location, faults: list[str]) -> Iterator[CaseRow]:
-    """A published record that cannot be converted is added to `faults`."""
+def case_rows(location: Location, problems: list[str]) -> Iterator[CaseRow]:
+    """Yield a store's rows. A record that cannot be converted is added to `problems`."""
     if layout := layout_of(location.tables):
-        return _published_rows(location.tables, layout, faults)
-    return _own_rows(location.tables)
+        return _published_rows(location.tables, layout, problems)
+    return _native_rows(location.tables)
 
 
 def is_record(row: Row) -> bool:
-    return not MARKS.isdisjoint(row.cells)
+    return not RECORD_MARKERS.isdisjoint(row.cells)
 
 
-def _own_rows(tables: tuple[Path, ...]) -> Iterator[CaseRow]:
+def _native_rows(tables: tuple[Path, ...]) -> Iterator[CaseRow]:
     numbers: Counter[str | None] = Counter()
     for table in tables:
         split = split_of(table)
@@ -62,7 +64,7 @@ def _table_rows(table: Path) -> Iterator[tuple[Row, bool]]:
     """Each row, and whether it is a scenario."""
     started = False
     try:
-        for row in read_table(table, COLUMNS | CHART_COLUMNS, REQUIRED, of_cases=True):
+        for row in read_table(table, COLUMNS | RECORD_COLUMNS, REQUIRED, of_cases=True):
             started = True
             yield row, False
     except MissingColumnsError as error:
@@ -75,7 +77,7 @@ def _table_rows(table: Path) -> Iterator[tuple[Row, bool]]:
 
 
 def _published_rows(
-    tables: tuple[Path, ...], layout: Layout, faults: list[str]
+    tables: tuple[Path, ...], layout: Layout, problems: list[str]
 ) -> Iterator[CaseRow]:
     files_of_ids: dict[str, Path] = {}
     in_splits = all(map(split_of, tables))
@@ -86,15 +88,15 @@ def _published_rows(
             try:
                 converted = layout.convert(record.cells)
             except InputError as error:
-                faults.append(f"{where}{record.place}: {error}")
+                problems.append(f"{where}{record.place}: {error}")
                 continue
-            oddities = dict(converted.oddities)
+            warnings = dict(converted.warnings)
             given = Row("", converted.cells).text("id")
             if given and (first := files_of_ids.setdefault(given, table)) != table:
-                oddities["id_repeats"] = f"{first.name} has the id {given} too"
+                warnings["id_repeats"] = f"{first.name} has the id {given} too"
             if not given and layout is not MIMIC:
-                oddities["no_id"] = "its place in the file serves, counted from 0"
+                warnings["no_id"] = "its place in the file serves, counted from 0"
             case_id = table.stem if layout is MIMIC else f"{prefix}{given or number}"
             cells = {"examinations": None, **converted.cells, "id": case_id}
             split = split_of(table) if in_splits else None
-            yield CaseRow(Row(where + record.place, cells), case_id, split, oddities)
+            yield CaseRow(Row(where + record.place, cells), case_id, split, warnings)

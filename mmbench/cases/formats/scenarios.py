@@ -8,7 +8,7 @@ from mmbench.cases.case import Case
 from mmbench.cases.medical_record import MedicalRecord
 from mmbench.errors import InputError
 from mmbench.tables.headers import header_key
-from mmbench.tables.list_cells import listed
+from mmbench.tables.list_cells import parse_list
 from mmbench.tables.read import Row
 
 HEADINGS = {
@@ -36,7 +36,7 @@ MAX_SECTION = 50_000
 
 
 def names_sections(headers: Collection[str]) -> bool:
-    """Two are enough, so that a table which lacks the others is told which."""
+    """Whether these are a scenario's headers. Two suffice, so that the error names the rest."""
     found = (any(each in headers for each in (name, *SECTION_COLUMNS[name])) for name in HEADINGS)
     return sum(found) >= 2
 
@@ -51,12 +51,9 @@ def sections_of(row: Row) -> dict[str, str]:
 
 
 def _section(row: Row, name: str) -> str:
-    value = row.cells[name]
-    if isinstance(value, dict | bytes):
-        raise InputError(f"{name} must be text")
-    text = "\n".join(listed(value) or ()) if isinstance(value, list) else row.text(name)
-    if len(text) > MAX_SECTION:
-        raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_SECTION:,}")
+    if isinstance(value := row.cells[name], list):
+        row = Row(row.place, {name: "\n".join(parse_list(value) or ())})
+    text = row.checked_text(name, MAX_SECTION)
     return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
 
 

@@ -35,7 +35,7 @@ _COLUMNS = {
 
 
 class CodeEntry(NamedTuple):
-    """One way to say `code`. `trust` scales its score."""
+    """One name for `code`. `trust` scales its score."""
 
     code: str
     text: str
@@ -43,6 +43,8 @@ class CodeEntry(NamedTuple):
 
 
 class Codebook(NamedTuple):
+    """Each code's title, and all the names that lead to a code."""
+
     titles: dict[str, str]
     entries: list[CodeEntry]
 
@@ -52,7 +54,7 @@ def tabular_file() -> Path:
 
 
 def _folder(package: str) -> Path:
-    """Found without importing it: both libraries build large tables that we do not use."""
+    """A package's folder. Importing either library would build large tables that we do not use."""
     spec = find_spec(package)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(package)
@@ -61,7 +63,7 @@ def _folder(package: str) -> Path:
 
 def icd10() -> Codebook:
     titles: dict[str, str] = {}
-    entries = list(_everyday("icd10"))
+    entries = list(_everyday_names("icd10"))
     for _, node in ElementTree.iterparse(tabular_file()):
         if node.tag == "diag":
             code = node.findtext("name", "").replace(".", "")
@@ -78,7 +80,7 @@ def icd10() -> Codebook:
                 scale *= MANIFESTATION
             entries += [CodeEntry(code, text, INCLUDED * scale) for text in texts]
             node.clear()
-    coded = {entry.text.casefold() for entry in _everyday("icd10")}
+    coded = {entry.text.casefold() for entry in _everyday_names("icd10")}
     for diagnosis in load_diagnoses().entries:
         code = diagnosis.icd10.replace(".", "")
         entries.append(CodeEntry(code, diagnosis.name))
@@ -110,7 +112,7 @@ def icd9() -> Codebook:
         for code, text, trust in icd10().entries
         if targets.get(code) in titles and text not in short
     )
-    return Codebook(titles, [*_everyday("icd9"), *official, *mapped])
+    return Codebook(titles, [*_everyday_names("icd9"), *official, *mapped])
 
 
 def _gem_targets() -> dict[str, str]:
@@ -133,28 +135,28 @@ def _gem_targets() -> dict[str, str]:
     return targets
 
 
-def _everyday(column: str) -> Iterator[CodeEntry]:
+def _everyday_names(column: str) -> Iterator[CodeEntry]:
     with EVERYDAY_NAMES.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             if code := row[column].replace(".", ""):
                 yield from (CodeEntry(code, name) for name in row["names"].split(";"))
 
 
-def own_table(path: Path) -> Codebook:
-    """A code's title is its first name. A name listed under two codes links to the first."""
+def load_codebook(path: Path) -> Codebook:
+    """Read a user's table of codes. A code's first name is its title; a name's first code wins."""
     titles: dict[str, str] = {}
-    entries, faults = [], []
+    entries, problems = [], []
     for row in read_table(path, _COLUMNS, required=("code", "name")):
         written = unicodedata.normalize("NFKC", row.text("code"))
         code = re.sub(r"[.\s]", "", written).upper()
         name = " ".join(unicodedata.normalize("NFKC", row.text("name")).split())
         if not re.fullmatch(r"[A-Z0-9][A-Z0-9+*†/_-]*", code):
-            faults.append(f"{row.place}: '{written[:40]}' is not one code, such as J18.9")
+            problems.append(f"{row.place}: '{written[:40]}' is not one code, such as J18.9")
         elif not any(map(str.isalnum, name)):
-            faults.append(f"{row.place}: the code {written} has no name")
+            problems.append(f"{row.place}: the code {written} has no name")
         else:
             titles.setdefault(code, name)
             entries.append(CodeEntry(code, name))
-    if faults or not entries:
-        raise InvalidFileError(path, faults or ["it holds no code"])
+    if problems or not entries:
+        raise InvalidFileError(path, problems or ["it holds no code"])
     return Codebook(titles, list(dict.fromkeys(entries)))

@@ -1,4 +1,4 @@
-"""A name's place in a table of codes."""
+"""The result of linking a name to an ICD code."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,9 @@ ICD_10, ICD_9 = "ICD-10-CM", "ICD-9-CM"
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """`code` has no dot, and is None if no title scored well enough. `score` runs from 0 to 1.
+    """The code found for a name.
 
+    `code` has no dot, and is None if no title scored well enough. `score` runs from 0 to 1.
     `candidates` are the codes of the best fuzzy matches, for the rule of AI Hospital's authors.
     """
 
@@ -20,7 +21,7 @@ class Link:
 
     @property
     def disease(self) -> str | None:
-        """Below its category a built-in link follows the wording. A user's codes stand whole."""
+        """The code to compare: a built-in code's category, or the whole of a user's code."""
         return self.code if self.own_table or self.code is None else category(self.code)
 
 

@@ -34,13 +34,13 @@ def asserted_in(name: str) -> str:
 
 
 def readings_of(name: str) -> list[tuple[str, float]]:
-    """A denied name is read too, so that its link can show the nearest title."""
+    """The texts to search for, with weights. A denied name is searched too, to show a title."""
     searched = asserted_in(name) or re.sub(_RULE_OUT, "", name, flags=re.IGNORECASE)
     return [(text, share) for text, share in _parts(searched) if not is_vague(text)]
 
 
 def not_meant(text: str) -> frozenset[str]:
-    """Abbreviations that spell a word count only alone or in capitals: not "all of the above"."""
+    """Abbreviations to ignore here, being ordinary words unless alone or in capitals: "all"."""
     if len(words_of(text)) == 1:
         return frozenset()
     return wording().capitals.difference(() if text.isupper() else re.findall(r"\w+", text))

@@ -44,7 +44,7 @@ class Form(Enum):
 
 
 def _forms(terms: list[TitleTerm]) -> list[Form]:
-    """One word has no neighbours to confirm a guess, and "Meigs syndrome" is not of meninges."""
+    """How far each term may be shortened. A lone word or a surname ("Meigs") hardly may."""
     named, qualifiers = wording().named, wording().qualifiers
     telling = sum(not qualifiers.issuperset(term.words) for term in terms)
     forms = []
@@ -61,6 +61,8 @@ def _forms(terms: list[TitleTerm]) -> list[Form]:
 
 
 class TitleIndex:
+    """An index of the words in a codebook's entries."""
+
     def __init__(self, entries: Sequence[CodeEntry]) -> None:
         self.entries = entries
         numbers: dict[str, int] = {}
@@ -99,7 +101,7 @@ class TitleIndex:
         self._similar = lru_cache(maxsize=20_000)(self._find_similar)
 
     def scores(self, name: str) -> Scores:
-        """For each entry: how much of the name it explains, and how much of it the name does."""
+        """Each entry's score from 0 to 1: how much of the name and the entry the other covers."""
         explained, total = np.zeros(len(self.entries)), 0.0
         used = np.zeros(len(self._rows))
         terms = list(dict.fromkeys(terms_of(name)))

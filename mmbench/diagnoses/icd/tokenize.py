@@ -91,7 +91,7 @@ def _plain(word: str) -> str:
 
 
 def words_of(text: str) -> list[Word]:
-    """Chinese and Japanese have no spaces, so each character and each pair is a word."""
+    """A text's weighted words. In Chinese and Japanese each character and pair is a word."""
     ignored, qualifiers, _, lettered, *_ = wording()
     text = unicodedata.normalize("NFKD", text).casefold()
     text = _SHORT.sub(lambda found: _SHORTHAND[found[0]], _UNWRITTEN.sub("", text))

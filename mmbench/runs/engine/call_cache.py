@@ -12,8 +12,7 @@ from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake,
 from mmbench.consultation.stored import read_stored
 from mmbench.consultation.transcript import PATIENT, Conclusion, Ending, Turn
 from mmbench.errors import StoppedError
-from mmbench.files import digest
-from mmbench.models.custom.wrapper import storable
+from mmbench.files import digest, replace_surrogates
 from mmbench.models.types import (
     CallFailedError,
     FilteredError,
@@ -89,7 +88,8 @@ class CallCache:
         started = time.monotonic()
 
         async def enter(reply: Reply, under: str) -> Reply:
-            reply = replace(reply, text=storable(reply.text), reasoning=storable(reply.reasoning))
+            text, reasoning = map(replace_surrogates, (reply.text, reply.reasoning))
+            reply = replace(reply, text=text, reasoning=reasoning)
             request, seconds = _news(follows, earlier, messages), time.monotonic() - started
             await self._sink.enter(CallRecord(*key[:3], under, reply, request, seconds))
             return reply

@@ -4,7 +4,7 @@ import pytest
 
 import mmbench
 from mmbench.api.stores import open_cases
-from mmbench.cases.abbreviations import expand, expanded, load_abbreviations
+from mmbench.cases.abbreviations import expand, expand_store, load_abbreviations
 from mmbench.cases.checks.personal_data import identifiers_in
 from mmbench.cases.formats.scenarios import HEADINGS
 from mmbench.cases.references import open_references
@@ -116,7 +116,7 @@ def test_abbreviations_that_cannot_be_trusted_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"row 3: 'MS' already stands for .*\n.*row 4: it needs"):
         load_abbreviations(table)
     with pytest.raises(InputError, match="is for scenarios"):
-        expanded(open_cases("starter-records"), TABLE)
+        expand_store(open_cases("starter-records"), TABLE)
 
 
 def test_references_lose_no_word_and_rank_the_closest_first(tmp_path):

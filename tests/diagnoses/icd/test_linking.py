@@ -140,7 +140,7 @@ def test_everyday_diagnoses():
 
 
 def test_the_example_records_link_to_their_own_codes():
-    lines = (Path(__file__).parents[2] / "images" / "records.jsonl").read_text("utf-8")
+    lines = (Path(__file__).parents[3] / "images" / "records.jsonl").read_text("utf-8")
     for record in map(json.loads, lines.splitlines()):
         linked = [found(name, ICD_9) for name in record["diagnoses"]]
         assert linked == [category(code) for code in record["codes"]]
@@ -169,7 +169,7 @@ def test_a_code_links_to_itself():
 
 def test_labels_and_synonyms_land_in_their_category_unless_icd_codes_them_apart():
     apart = {name: code for code, names in CODED_APART.items() for name in names.split(";")}
-    apart |= {entry.text: category(entry.code) for entry in codebook._everyday("icd10")}
+    apart |= {entry.text: category(entry.code) for entry in codebook._everyday_names("icd10")}
     for diagnosis in load_diagnoses().entries:
         wanted = category(diagnosis.icd10)
         assert found(diagnosis.name) == wanted
@@ -179,7 +179,7 @@ def test_labels_and_synonyms_land_in_their_category_unless_icd_codes_them_apart(
 
 def test_everyday_names_have_real_codes():
     for system, column in [(ICD_10, "icd10"), (ICD_9, "icd9")]:
-        entries = list(codebook._everyday(column))
+        entries = list(codebook._everyday_names(column))
         links = Linker(system).link([entry.text for entry in entries])
         assert [link.code for link in links] == [entry.code for entry in entries]
         assert [link.code for link in links if not link.title] == []
@@ -272,7 +272,7 @@ def test_no_link_rests_on_one_chance_word(system):
 
 
 def test_a_run_linked_by_an_earlier_method_is_linked_again_with_no_call(clinic):
-    shutil.copytree(Path(__file__).parents[1] / "released/v0.1.0/hospital", clinic.out)
+    shutil.copytree(Path(__file__).parents[2] / "released/v0.1.0/hospital", clinic.out)
     [before] = mmbench.write_report(clinic.out)["arms"]
     assert read_run(clinic.out).setup.linker["method"] < METHOD
     assert mmbench.run(**Ward(clinic).settings("ai-hospital")).ok

@@ -101,7 +101,7 @@ THINKING_PARTS = [
         ),
         ({"content": None, "refusal": "I cannot."}, ("I cannot.", "", "refusal")),
         ({"content": ""}, ("", "", "end")),
-        ({"content": "Hi \ud83d"}, ("Hi ?", "", "end")),
+        ({"content": "Hi \ud83d"}, ("Hi \ufffd", "", "end")),
     ],
 )
 def test_replies_are_read(message, expected):

@@ -55,7 +55,7 @@ def test_unreadable_photos_are_all_named_before_any_call(clinic):
     cut.write_bytes(cut.read_bytes()[:-40])
     with pytest.raises(InputError) as raised:
         clinic.run()
-    assert len(raised.value.faults) == 2 and "snap-caries-3.jpg" in str(raised.value)
+    assert len(raised.value.problems) == 2 and "snap-caries-3.jpg" in str(raised.value)
     assert not clinic.server.requests
 
 

@@ -103,7 +103,7 @@ def faults(study, *files):
     with pytest.raises(InvalidFileError) as caught:
         import_ratings(study, files)
     assert stored(study) == before
-    return caught.value.faults
+    return caught.value.problems
 
 
 def test_export_is_blind_and_in_each_raters_order(study, tmp_path):
