@@ -50,10 +50,10 @@ def rate(device: str, recipe: str, **settings: Any) -> float:
 
     rates, train_epoch, batch_size = [], Trainer.train_epoch, load_recipe(recipe).batch_size
 
-    def timed(fitter: Trainer, *given: Any) -> float:
+    def timed(trainer: Trainer, *given: Any) -> float:
         began = time.perf_counter()
-        loss = train_epoch(fitter, *given)
-        rates.append(fitter.steps_per_epoch * batch_size / (time.perf_counter() - began))
+        loss = train_epoch(trainer, *given)
+        rates.append(trainer.steps_per_epoch * batch_size / (time.perf_counter() - began))
         return loss
 
     photos = Path(os.environ.get("MMBENCH_TEST_DATA", "")) / "photos"

@@ -1,4 +1,4 @@
-"""The functions of a blinded study."""
+"""Creating, serving and analysing a blinded study."""
 
 from pathlib import Path
 from typing import Any
@@ -35,24 +35,35 @@ def new_study(
     baseline: bool = False,
     simulated: bool = False,
     cases: PathLike | None = None,
+    benchmark: str | type | None = None,
     **options: Any,
 ) -> Result:
-    """Draw `size` responses from the runs, for raters given as NAME or NAME:GROUP.
+    """Start a study in the folder `out`, in which people rate responses from `runs` blind.
 
-    A `baseline`, and the rubric on complaints, draw from `cases` instead.
+    Args:
+        raters: Each as NAME or NAME:GROUP.
+        rubric: A built-in name or a TOML file. By default the benchmark's.
+        size: Responses for each rater, drawn with `seed`. By default all.
+        arms: Draw only from these.
+        mask: Further names to hide from the raters.
+        baseline: Have the raters diagnose the store `cases` themselves.
+        simulated: The raters are not people, and every result says so.
+        cases: The store for a baseline or the rubric on complaints; or a run's, if it has moved.
+
+    >>> mmbench.new_study("runs/first", out="studies/first", raters=["r1", "r2"], size=40)
     """
-    order = kinds.StudyRequest(Path(out), raters_from(several(raters)), size, seed, simulated)
-    settings = load_experiment(cases=cases, **options)
+    request = kinds.StudyRequest(Path(out), raters_from(several(raters)), size, seed, simulated)
+    settings = load_experiment(cases=cases, benchmark=benchmark, **options)
     if baseline or rubric == COMPLAINTS:
         if runs or arms or (baseline and rubric):
             raise InputError("this study is of --cases alone; name no run, arm or other rubric")
         store = open_cases(settings.cases, **options)
         if baseline:
-            study = kinds.of_diagnoses(order, store, load_diagnoses(settings.diagnoses))
+            study = kinds.of_diagnoses(request, store, load_diagnoses(settings.diagnoses))
         else:
-            study = kinds.of_complaints(order, store)
+            study = kinds.of_complaints(request, store)
     elif runs:
-        study = kinds.of_runs(order, paths(runs), settings, rubric, several(arms), several(mask))
+        study = kinds.of_runs(request, paths(runs), settings, rubric, several(arms), several(mask))
     else:
         raise InputError("name the runs to draw from, or pass --baseline with --cases")
     return Result(
@@ -63,21 +74,36 @@ def new_study(
 
 
 def serve_study(study: PathLike, *, host: str = "127.0.0.1", port: int = 8000) -> None:
-    """Print each rater's link, and serve the rating page until interrupted."""
+    """Print each rater's link, and serve the rating page of `study` until interrupted.
+
+    Other machines can reach it only if you change `host`. `port` 0 picks a free one.
+
+    >>> mmbench.serve_study("studies/first")
+    """
     from mmbench.study.web.server import serve
 
     serve(Study(Path(study)), host, port)
 
 
 def export_study(study: PathLike, out: PathLike | None = None) -> list[Path]:
-    """Write blinded sheets for raters who work offline, by default into `sheets` in the study."""
+    """Write blinded sheets of `study` for raters who work offline, and return their paths.
+
+    They go into the folder `out`, by default `sheets` in the study.
+
+    >>> mmbench.export_study("studies/first")
+    """
     from mmbench.study.sheets.export import export_sheets
 
     return export_sheets(Study(Path(study)), Path(out or Path(study, "sheets")))
 
 
 def import_ratings(study: PathLike, files: Paths, *, replace: bool = False) -> Result:
-    """Read sheets, or exports of Qualtrics or Google Forms: all of their ratings, or none."""
+    """Store ratings in `study` from `files`: sheets, or exports of Qualtrics or Google Forms.
+
+    If one rating is invalid, none is stored. With `replace`, they overrule stored ratings.
+
+    >>> mmbench.import_ratings("studies/first", ["r1.xlsx", "r2.xlsx"])
+    """
     from mmbench.study.sheets import import_ratings
 
     counts = import_ratings.import_ratings(Study(Path(study)), paths(files), replace)
@@ -85,9 +111,13 @@ def import_ratings(study: PathLike, files: Paths, *, replace: bool = False) -> R
 
 
 def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: float = 2) -> Result:
-    """Analyse a study or a long table of ratings, and write the page, named under "report".
+    """Analyse `source`, a study's folder or a long table of ratings, and write a page.
 
-    A baseline is scored as a run instead, and gives what `write_report` does.
+    `out` is the page, by default beside the ratings; its path is under "report". A score of
+    `threshold` or less is critical. A baseline is scored as a run, and gives what `write_report`
+    does.
+
+    >>> mmbench.analyze_study("studies/first")
     """
     path, rubric, warnings = Path(source), None, list[str]()
     if path.is_dir():

@@ -1,4 +1,4 @@
-"""A checkpoint: weights as safetensors, and all else as JSON. Opening one loads no torch."""
+"""A trained CNN on disk: weights as safetensors, the rest as JSON. Opening it loads no torch."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ MAX_CARD_MEGABYTES = 500
 
 
 class Preprocessing(BaseModel):
-    """The whole photo is resized to a square, so that no lesion is cropped away."""
+    """How a photo becomes input. All of it is resized to a square, so no lesion is cropped."""
 
     size: int = Field(ge=32, le=1024)
     mean: tuple[float, float, float]
@@ -40,7 +40,7 @@ class Epoch(BaseModel):
 
 
 class Card(BaseModel):
-    """`learned_from` holds the validation photos too, since they chose the epoch."""
+    """The contents of checkpoint.json. `learned_from` includes the validation photos."""
 
     format: int = FORMAT_VERSION
     network: str
@@ -62,12 +62,12 @@ class Checkpoint:
 
     @property
     def id(self) -> str:
-        """Differs wherever predictions could."""
+        """A hash of everything that affects the predictions."""
         fixed = {"network", "labels", "preprocessing", "calibration", "weights_sha256"}
         return "sha256:" + digest(self.card.model_dump(include=fixed))[:16]
 
     def learned(self, photos: Iterable[Photo]) -> list[bool]:
-        """For each photo, whether it or a near-copy went into this checkpoint."""
+        """For each photo, whether it or a near-copy was used in training or validation."""
         return [bool(found) for found in near_copies(fingerprints(photos), self.card.learned_from)]
 
 
@@ -75,10 +75,8 @@ def open_checkpoint(folder: Path) -> Checkpoint:
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} is not a finished checkpoint: it holds no {CARD}")
     given = read_object(folder / CARD, MAX_CARD_MEGABYTES)
-    if given.get("format") != FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format {given.get('format')}, and this mmbench reads {FORMAT_VERSION}"
-        )
+    if (found := given.get("format")) != FORMAT_VERSION:
+        raise InputError(f"{folder} has format {found}, and this mmbench reads {FORMAT_VERSION}")
     card = validate(Card, given, folder / CARD)
     if not (folder / WEIGHTS).is_file() or file_digest(folder / WEIGHTS) != card.weights_sha256:
         raise InputError(f"{folder / WEIGHTS} is missing, or not the file that {CARD} describes")

@@ -1,4 +1,4 @@
-"""Learning curves as a picture."""
+"""Drawing a checkpoint's learning curves."""
 
 from pathlib import Path
 
@@ -12,9 +12,8 @@ def draw_curves(card: Card, path: Path) -> None:
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     losses, scores = figure.subplots(1, 2)
     epochs = [each.epoch for each in card.history]
-    losses.plot(
-        epochs, [each.train_loss for each in card.history], ".-", label="train (smoothed labels)"
-    )
+    train = [each.train_loss for each in card.history]
+    losses.plot(epochs, train, ".-", label="train (smoothed labels)")
     losses.plot(epochs, [each.validation_loss for each in card.history], ".-", label="validation")
     scores.plot(epochs, [100 * each.validation_f1_macro for each in card.history], ".-C1")
     for axes, title in ((losses, "Loss"), (scores, "Validation macro F1, %")):

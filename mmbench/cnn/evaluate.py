@@ -4,11 +4,9 @@ import logging
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from mmbench.cnn.checkpoint import Checkpoint
 from mmbench.cnn.dataset import Labelled
-from mmbench.cnn.predict import CUES_SHOWN, probabilities
+from mmbench.cnn.predict import probabilities, top_cues
 from mmbench.stats.calibration import calibration_error
 from mmbench.stats.intervals import CASES_PER_CLASS, estimate
 from mmbench.stats.scores import Floats, f1, mean
@@ -19,11 +17,8 @@ log = logging.getLogger("mmbench")
 def evaluate(checkpoint: Checkpoint, cases: Labelled) -> dict[str, Any]:
     card = checkpoint.card
     if learned := sum(checkpoint.learned(cases.photos)):
-        log.warning(
-            "%s was trained or validated on %d of these photos or near-copies, so its scores "
-            "run high.",
-            *(checkpoint.folder, learned),
-        )
+        seen = f"was trained or validated on {learned} of these photos or near-copies"
+        log.warning("%s %s, so its scores run high.", checkpoint.folder, seen)
     if lacking := sorted(set(cases.truths) - set(card.labels)):
         log.warning("%s lacks %s; those photos are misses.", checkpoint.folder, ", ".join(lacking))
     return {
@@ -36,16 +31,15 @@ def evaluate(checkpoint: Checkpoint, cases: Labelled) -> dict[str, Any]:
 
 
 def scores_of(shares: Floats, labels: list[str], truths: list[str]) -> dict[str, Any]:
-    ranked = [[labels[i] for i in np.argsort(-row, kind="stable")[:CUES_SHOWN]] for row in shares]
+    ranked = [[cue.diagnosis for cue in top_cues(row, labels)] for row in shares]
     first = [names[:1] for names in ranked]
     right = [names == [truth] for truth, names in zip(truths, first, strict=True)]
+    among_top = [truth in names for truth, names in zip(truths, ranked, strict=True)]
     estimates = {
         "f1_macro": estimate(f1(truths, first, weighted=False)),
         "f1_weighted": estimate(f1(truths, first, weighted=True)),
         "accuracy": estimate(mean(right)),
-        "top3_accuracy": estimate(
-            mean([t in names for t, names in zip(truths, ranked, strict=True)])
-        ),
+        "top3_accuracy": estimate(mean(among_top)),
     }
     pairs = Counter((truth, names[0]) for truth, names in zip(truths, first, strict=True))
     support, predicted = Counter(truths), Counter(names[0] for names in first)

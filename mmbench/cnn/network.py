@@ -18,21 +18,21 @@ BATCH_SIZE = 16
 
 
 def check_network(name: str) -> None:
-    """Only timm's own names: its `hf-hub:` and `local-dir:` forms would load a stranger's files."""
+    """Refuse a name that is not timm's own: `hf-hub:` and `local-dir:` load untrusted files."""
     known = {*timm.list_models(), *timm.list_pretrained()}
     if name not in known:
         raise InputError(f"timm has no network '{name}'{suggestion(name, known)}")
 
 
-def built_for_size(name: str) -> int | None:
-    """The one side of picture that this network takes by default, as a vision transformer does."""
+def fixed_input_size(name: str) -> int | None:
+    """The image size of a network that has a fixed one, such as a vision transformer."""
     config = timm.get_pretrained_cfg(name)
     return config.input_size[-1] if config and config.fixed_input_size else None
 
 
 def blank_network(name: str, classes: int, size: int, **options: Any) -> torch.nn.Module:
     check_network(name)
-    if built_for_size(name) not in {None, size}:
+    if fixed_input_size(name) not in {None, size}:
         options["img_size"] = size
     network: torch.nn.Module = timm.create_model(name, num_classes=classes, **options)
     return network
@@ -40,7 +40,7 @@ def blank_network(name: str, classes: int, size: int, **options: Any) -> torch.n
 
 def network_to_train(recipe: Recipe, classes: int, pretrained: bool) -> torch.nn.Module:
     options: dict[str, Any] = {"drop_path_rate": recipe.drop_path} if recipe.drop_path else {}
-    if built_for_size(recipe.network) and recipe.image_size != recipe.prediction_size:
+    if fixed_input_size(recipe.network) and recipe.image_size != recipe.prediction_size:
         raise InputError(f"{recipe.network} takes pictures of one size; remove eval_size")
     build = partial(blank_network, recipe.network, classes, recipe.image_size)
     if not pretrained:
@@ -60,7 +60,7 @@ def network_to_train(recipe: Recipe, classes: int, pretrained: bool) -> torch.nn
             f"cannot get the pretrained weights of {recipe.network} ({cause}). Without the hub, "
             "set `weights` in the recipe to a copy of its model.safetensors."
         ) from None
-    if recipe.weights and (unfilled := _still_random(network, build)):
+    if recipe.weights and (unfilled := _unset_parameters(network, build)):
         raise InputError(
             f"{recipe.weights} holds no weights of {recipe.network}: {len(unfilled)} are missing, "
             f"such as {unfilled[0]}"
@@ -68,8 +68,11 @@ def network_to_train(recipe: Recipe, classes: int, pretrained: bool) -> torch.nn
     return network
 
 
-def _still_random(network: Any, build: Callable[[], torch.nn.Module]) -> list[str]:
-    """timm passes over missing keys and renames old ones, so only a second load can tell."""
+def _unset_parameters(network: Any, build: Callable[[], torch.nn.Module]) -> list[str]:
+    """The parameters that the weights file left unset.
+
+    timm skips missing keys and renames old ones, so only a second load can tell.
+    """
     with torch.random.fork_rng(devices=[]):
         again = build()
     head = network.pretrained_cfg.get("classifier") or ()
@@ -89,7 +92,7 @@ def outputs(
     workers: int = 0,
     advance: Callable[[int], None] | None = None,
 ) -> torch.Tensor:
-    """One row a photo. `forward` must be in evaluation mode."""
+    """Run `forward`, which must be in evaluation mode, on the photos. Returns a row for each."""
     rows = []
     for batch in DataLoader(PlainPhotos(photos, preprocessing), BATCH_SIZE, num_workers=workers):
         pixels = batch.to(device, memory_format=torch.channels_last)

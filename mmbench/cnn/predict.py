@@ -1,4 +1,4 @@
-"""A checkpoint's calibrated probabilities for photos, and its cues."""
+"""Running a checkpoint on photos: calibrated probabilities, and the top guesses as cues."""
 
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from mmbench.cases.cues import Cue, Prediction
-from mmbench.cases.photos import Photo, photo_faults
+from mmbench.cases.photos import Photo, photo_problems
 from mmbench.cnn.checkpoint import WEIGHTS, Checkpoint
 from mmbench.cnn.network import blank_network, outputs
 from mmbench.errors import InputError, InvalidFileError
@@ -19,7 +19,7 @@ CUES_SHOWN = 3
 
 
 def probabilities(checkpoint: Checkpoint, photos: Sequence[Photo]) -> Floats:
-    """A row for each photo, and a column for each of the checkpoint's labels."""
+    """The probabilities, with a row for each photo and a column for each label."""
     card = checkpoint.card
     network = blank_network(card.network, len(card.labels), card.preprocessing.size)
     try:
@@ -33,22 +33,20 @@ def probabilities(checkpoint: Checkpoint, photos: Sequence[Photo]) -> Floats:
     return (logits.double() / card.calibration.temperature).softmax(1).numpy()
 
 
+def top_cues(row: Floats, labels: Sequence[str]) -> tuple[Cue, ...]:
+    best = np.argsort(-row, kind="stable")[:CUES_SHOWN]
+    return tuple(Cue(labels[index], round(float(row[index]), 4)) for index in best)
+
+
 def predict_cues(checkpoint: Checkpoint, photos: Sequence[Photo]) -> list[tuple[Cue, ...]]:
-    labels = checkpoint.card.labels
-    return [
-        tuple(
-            Cue(labels[index], round(float(row[index]), 4))
-            for index in np.argsort(-row, kind="stable")[:CUES_SHOWN]
-        )
-        for row in probabilities(checkpoint, photos)
-    ]
+    return [top_cues(row, checkpoint.card.labels) for row in probabilities(checkpoint, photos)]
 
 
 def predictions(checkpoint: Checkpoint, named: Mapping[str, Photo]) -> dict[str, Prediction]:
-    """The cues, with what a run needs in order to refuse them where they would mislead."""
+    """Each photo's cues, with its hash and whether it was trained on, for a run to check."""
     photos, labels = list(named.values()), tuple(checkpoint.card.labels)
-    if faults := photo_faults(photos) if photos else ["there is no photo"]:
-        raise InvalidFileError("the photos", faults)
+    if problems := photo_problems(photos) if photos else ["there is no photo"]:
+        raise InvalidFileError("the photos", problems)
     found = zip(named, predict_cues(checkpoint, photos), checkpoint.learned(photos), strict=True)
     return {
         name: Prediction(cues, named[name].sha256, learned, labels) for name, cues, learned in found

@@ -1,4 +1,4 @@
-"""What training needs to go on after a kill, as one safetensors file."""
+"""The state that lets interrupted training resume, kept in one safetensors file."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -27,7 +27,7 @@ class Notes(BaseModel):
 
 @dataclass
 class State:
-    """`best` holds the best epoch's weights, and `best_logits` its outputs on validation."""
+    """Training state after an epoch. `best` and `best_logits` are the best epoch's so far."""
 
     notes: Notes
     weights: Tensors = field(default_factory=dict)
@@ -65,12 +65,12 @@ def save_tensors(tensors: Tensors, path: Path, metadata: dict[str, str] | None =
             draft.touch()
             usual = draft.stat().st_mode
             save_file(tensors, draft, metadata)
-            draft.chmod(usual)  # safetensors would let no colleague read it
+            draft.chmod(usual)  # safetensors makes the file readable by its owner only
         except SafetensorError as error:
             raise OSError(0, str(error)) from None
 
 
-def copied(tensors: dict[str, Any]) -> Tensors:
+def copy_to_cpu(tensors: dict[str, Any]) -> Tensors:
     return {
         name: tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
@@ -79,7 +79,9 @@ def copied(tensors: dict[str, Any]) -> Tensors:
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:
     moments = optimiser.state_dict()["state"]
-    return copied({f"{n}/{name}": t for n, named in moments.items() for name, t in named.items()})
+    return copy_to_cpu(
+        {f"{n}/{name}": t for n, named in moments.items() for name, t in named.items()}
+    )
 
 
 def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: Tensors) -> None:

@@ -1,4 +1,4 @@
-"""`cnn train`: from a recipe and labelled photos to a checkpoint, resumably."""
+"""`cnn train`: resumable training, from a recipe and labelled photos to a checkpoint."""
 
 import logging
 import math
@@ -8,23 +8,13 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 
-from mmbench.cnn import resume_state
-from mmbench.cnn.checkpoint import (
-    CARD,
-    CURVES,
-    WEIGHTS,
-    Calibration,
-    Card,
-    Checkpoint,
-    Epoch,
-    Preprocessing,
-    open_checkpoint,
-)
+from mmbench.cnn import checkpoint, resume_state
+from mmbench.cnn.checkpoint import Calibration, Card, Checkpoint, Epoch, Preprocessing
 from mmbench.cnn.curves import draw_curves
 from mmbench.cnn.dataset import TrainingData
 from mmbench.cnn.network import check_network
 from mmbench.cnn.recipe import OPERATING, Recipe
-from mmbench.cnn.resume_state import Notes, State, save_tensors
+from mmbench.cnn.resume_state import Notes, State, copy_to_cpu, save_tensors
 from mmbench.cnn.trainer import Trainer, start_accelerator
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import atomic_write, diff_mappings, digest, file_digest, lock_folder
@@ -36,7 +26,7 @@ log = logging.getLogger("mmbench")
 
 
 def train(
-    recipe: Recipe, training_data: TrainingData, out: Path, earlier: Recipe | None = None
+    recipe: Recipe, data: TrainingData, out: Path, earlier: Recipe | None = None
 ) -> Checkpoint | None:
     """Start or resume. Of several processes, only the main one returns the checkpoint.
 
@@ -45,26 +35,27 @@ def train(
     check_network(recipe.network)
     accelerator = start_accelerator(recipe)
     with lock_folder(out) if accelerator.is_main_process else nullcontext():
-        card = open_checkpoint(out).card if (out / CARD).exists() else None
-        state = (None if card else State.load(out)) or State(_notes(recipe, training_data))
+        card = checkpoint.open_checkpoint(out).card if (out / checkpoint.CARD).exists() else None
+        state = (None if card else State.load(out)) or State(_notes(recipe, data))
         found = card or state.notes
-        if earlier and not _changes(found, _notes(earlier, training_data)):
+        if earlier and not _changes(found, _notes(earlier, data)):
             recipe = earlier
-        if changes := _changes(found, _notes(recipe, training_data)):
-            raise InvalidFileError(f"{out}, trained otherwise,", [*changes, "Use another --out."])
+        if changes := _changes(found, _notes(recipe, data)):
+            changes.append("Use another --out.")
+            raise InvalidFileError(f"{out}, trained with other settings,", changes)
         if not card:
-            _fit(accelerator, recipe, training_data, state, out)
+            _fit(accelerator, recipe, data, state, out)
     accelerator.end_training()
-    return open_checkpoint(out) if accelerator.is_main_process else None
+    return checkpoint.open_checkpoint(out) if accelerator.is_main_process else None
 
 
-def _notes(recipe: Recipe, training_data: TrainingData) -> Notes:
+def _notes(recipe: Recipe, data: TrainingData) -> Notes:
     settings = recipe.model_dump(mode="json", exclude=OPERATING)
     if recipe.weights and recipe.weights.is_file():
         settings["weights"] = file_digest(recipe.weights)
-    parts = (training_data.train, training_data.validation)
-    data = [[part.truths, [photo.sha256 for photo in part.photos]] for part in parts]
-    return Notes(recipe=settings, training_digest=digest(data))
+    parts = (data.train, data.validation)
+    hashes = [[part.truths, [photo.sha256 for photo in part.photos]] for part in parts]
+    return Notes(recipe=settings, training_digest=digest(hashes))
 
 
 def _changes(found: Notes | Card, wanted: Notes) -> list[str]:
@@ -77,47 +68,43 @@ def _changes(found: Notes | Card, wanted: Notes) -> list[str]:
 
 
 def _fit(
-    accelerator: Accelerator, recipe: Recipe, training_data: TrainingData, state: State, out: Path
+    accelerator: Accelerator, recipe: Recipe, data: TrainingData, state: State, out: Path
 ) -> None:
     main, history = accelerator.is_main_process, state.notes.history
     epochs = (range(1, recipe.epochs + 1) or range(1))[len(history) :]
     if main:
         log.info(
             "Training %s on %d photos of %d diagnoses%s; %s.",
-            *(recipe.network, len(training_data.train.photos), len(training_data.labels)),
+            *(recipe.network, len(data.train.photos), len(data.labels)),
             f" in {accelerator.num_processes} processes" * (accelerator.num_processes > 1),
             f"{len(epochs)} of {recipe.epochs} epochs are left" if recipe.epochs else "head only",
         )
-    fitter = Trainer(accelerator, recipe, training_data, state)
-    steps = len(epochs) * fitter.steps_per_epoch
+    trainer = Trainer(accelerator, recipe, data, state)
+    steps = len(epochs) * trainer.steps_per_epoch
     with progress("Training", steps, shown=main and recipe.epochs > 0) as advance:
         for epoch in epochs:
-            loss = fitter.train_epoch(epoch, advance)
+            loss = trainer.train_epoch(epoch, advance)
             if not math.isfinite(loss):
                 raise InputError(f"the loss diverged in epoch {epoch}; lower learning_rate")
             if main:
-                logits = fitter.validation_logits()
-                history.append(_scored(epoch, loss, logits, training_data))
-                fitter.record_in(state)
+                logits = trainer.validation_logits()
+                history.append(_score_epoch(epoch, loss, logits, data))
+                trainer.record_in(state)
                 if best_epoch(history).epoch == epoch:
-                    state.best, state.best_logits = resume_state.copied(state.weights), {"": logits}
+                    state.best, state.best_logits = copy_to_cpu(state.weights), {"": logits}
                 state.save(out)
             accelerator.wait_for_everyone()
     if main:
-        _finish(state, training_data, fitter.preprocessing, out)
+        _finish(state, data, trainer.preprocessing, out)
 
 
-def _scored(
-    epoch: int, train_loss: float, logits: torch.Tensor, training_data: TrainingData
-) -> Epoch:
-    guesses = [[training_data.labels[index]] for index in logits.argmax(1).tolist()]
+def _score_epoch(epoch: int, train_loss: float, logits: torch.Tensor, data: TrainingData) -> Epoch:
+    guesses = [[data.labels[index]] for index in logits.argmax(1).tolist()]
     scored = Epoch(
         epoch=epoch,
         train_loss=train_loss,
-        validation_loss=log_loss(
-            logits.double().numpy(), training_data.targets(training_data.validation)
-        ),
-        validation_f1_macro=f1(training_data.validation.truths, guesses, weighted=False).value,
+        validation_loss=log_loss(logits.double().numpy(), data.targets(data.validation)),
+        validation_f1_macro=f1(data.validation.truths, guesses, weighted=False).value,
     )
     log.info(
         "Epoch %d: loss %.3f; validation loss %.3f, macro F1 %.1f",
@@ -130,29 +117,25 @@ def best_epoch(history: list[Epoch]) -> Epoch:
     return max(history, key=lambda each: (each.validation_f1_macro, -each.validation_loss))
 
 
-def _finish(
-    state: State, training_data: TrainingData, preprocessing: Preprocessing, out: Path
-) -> None:
-    """The card comes last, and marks the checkpoint as whole."""
+def _finish(state: State, data: TrainingData, preprocessing: Preprocessing, out: Path) -> None:
+    """Write the checkpoint. The card comes last, since it marks the checkpoint as complete."""
     notes = state.notes
-    save_tensors(state.best, out / WEIGHTS)
-    logits = state.best_logits[""].double().numpy()
+    save_tensors(state.best, out / checkpoint.WEIGHTS)
+    logits, targets = state.best_logits[""].double().numpy(), data.targets(data.validation)
     card = Card(
         network=notes.recipe["network"],
-        labels=training_data.labels,
+        labels=data.labels,
         preprocessing=preprocessing,
-        calibration=Calibration(
-            temperature=fit_temperature(logits, training_data.targets(training_data.validation))
-        ),
-        weights_sha256=file_digest(out / WEIGHTS),
+        calibration=Calibration(temperature=fit_temperature(logits, targets)),
+        weights_sha256=file_digest(out / checkpoint.WEIGHTS),
         best_epoch=best_epoch(notes.history).epoch,
         history=notes.history,
         recipe=notes.recipe,
         training_digest=notes.training_digest,
-        learned_from=training_data.fingerprints,
+        learned_from=data.fingerprints,
     )
-    with atomic_write(out / CURVES) as draft:
+    with atomic_write(out / checkpoint.CURVES) as draft:
         draw_curves(card, draft)
-    with atomic_write(out / CARD) as draft:
+    with atomic_write(out / checkpoint.CARD) as draft:
         draft.write_text(card.model_dump_json(indent=1), encoding="utf-8")
     (out / resume_state.FILE_NAME).unlink()

@@ -1,4 +1,4 @@
-"""Fine-tuning, an epoch at a time. An epoch depends only on the seed and the state before it."""
+"""Fine-tuning one epoch at a time. An epoch depends only on the seed and the prior state."""
 
 import math
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from mmbench.cnn.dataset import TrainingData
 from mmbench.cnn.heads import features_of, fit_head
 from mmbench.cnn.network import network_to_train, outputs
 from mmbench.cnn.recipe import Recipe
-from mmbench.cnn.resume_state import State, copied, optimiser_tensors, restore_optimiser
+from mmbench.cnn.resume_state import State, copy_to_cpu, optimiser_tensors, restore_optimiser
 from mmbench.cnn.transforms import AugmentedPhotos, batches, seed_of
 from mmbench.errors import InputError
 from mmbench.progress import progress
@@ -28,7 +28,7 @@ def start_accelerator(recipe: Recipe) -> Accelerator:
         precision = "no"
         if torch.cuda.is_available():
             precision = "bf16" if torch.cuda.is_bf16_supported(False) else "fp16"
-    # Told nothing, accelerate would leave processes on a CPU to train each on its own.
+    # Without `cpu`, accelerate would let each CPU process train separately.
     accelerator = Accelerator(
         mixed_precision=precision,
         cpu=not torch.accelerator.is_available(),
@@ -45,7 +45,7 @@ def start_accelerator(recipe: Recipe) -> Accelerator:
 
 
 def class_weights(targets: list[int], balance: float) -> torch.Tensor:
-    """With `balance` 1 each class weighs the same in total. A photo's mean weight is 1."""
+    """Loss weights by class, averaging 1 over photos. With `balance` 1, classes weigh alike."""
     counts = torch.bincount(torch.tensor(targets)).float()
     weights = counts**-balance
     return weights * counts.sum() / (weights * counts).sum()
@@ -53,16 +53,14 @@ def class_weights(targets: list[int], balance: float) -> torch.Tensor:
 
 class Trainer:
     def __init__(
-        self, accelerator: Accelerator, recipe: Recipe, training_data: TrainingData, state: State
+        self, accelerator: Accelerator, recipe: Recipe, data: TrainingData, state: State
     ) -> None:
-        self._accelerator, self._recipe, self._lessons = accelerator, recipe, training_data
+        self._accelerator, self._recipe, self._data = accelerator, recipe, data
         torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
         torch.manual_seed(recipe.seed)
         fresh = not state.weights
         with accelerator.main_process_first():
-            network: Any = network_to_train(
-                recipe, len(training_data.labels), fresh and recipe.pretrained
-            )
+            network: Any = network_to_train(recipe, len(data.labels), fresh and recipe.pretrained)
         self._network = network.to(accelerator.device, memory_format=torch.channels_last)
         self.preprocessing = Preprocessing(
             size=recipe.prediction_size,
@@ -70,10 +68,8 @@ class Trainer:
             std=network.pretrained_cfg["std"],
             mirror_average=recipe.mirror_average,
         )
-        targets = training_data.targets(training_data.train)
-        self._photos = AugmentedPhotos(
-            training_data.train.photos, targets, recipe, self.preprocessing
-        )
+        targets = data.targets(data.train)
+        self._photos = AugmentedPhotos(data.train.photos, targets, recipe, self.preprocessing)
         self._weights = class_weights(targets, recipe.balance).to(accelerator.device)
         self.steps_per_epoch = len(batches(len(targets), recipe, 0))
         self._head_loss = 0.0
@@ -91,15 +87,15 @@ class Trainer:
             accelerator.scaler.load_state_dict(state.notes.scaler)
 
     def _fit_head(self, targets: torch.Tensor) -> float:
-        """On frozen features, as a new head's early errors would distort the pretrained ones."""
+        """Fit the head on frozen features first, so that its early errors cannot distort them."""
         network = self._network.eval()
-        photos = self._lessons.train.photos
+        photos = self._data.train.photos
         with progress("Fitting the head", len(photos)) as advance:
             features = self._outputs(features_of(network), photos, advance)
         return fit_head(network, features, targets, self._weights.cpu(), self._recipe.head_penalty)
 
     def train_epoch(self, epoch: int, advance: Callable[[], None]) -> float:
-        """Returns the mean loss. Epochs count from 1, and 0 stands for the head's fit alone."""
+        """Train one epoch and return its mean loss. Epoch 0 stands for fitting the head alone."""
         if not epoch:
             return self._head_loss
         accelerator, recipe = self._accelerator, self._recipe
@@ -109,7 +105,7 @@ class Trainer:
         for module in self._network.modules() if recipe.freeze_norm_statistics else ():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.eval()
-        count = len(self._lessons.train.photos)
+        count = len(self._data.train.photos)
         loader = DataLoader(
             self._photos,
             batch_sampler=batches(count, recipe, epoch, rank, accelerator.num_processes),
@@ -118,7 +114,7 @@ class Trainer:
         total = torch.zeros((), device=accelerator.device)
         for step, (pixels, targets) in enumerate(loader, (epoch - 1) * self.steps_per_epoch):
             for group in self._optimiser.param_groups:
-                group["lr"] = self._rate(step)
+                group["lr"] = self._learning_rate(step)
             targets = targets.to(accelerator.device)
             logits = self._shared(pixels.to(accelerator.device, memory_format=torch.channels_last))
             losses = functional.cross_entropy(
@@ -133,8 +129,8 @@ class Trainer:
             advance()
         return float(accelerator.reduce(total, "mean")) / self.steps_per_epoch
 
-    def _rate(self, step: int) -> float:
-        """A linear rise, then half a cosine."""
+    def _learning_rate(self, step: int) -> float:
+        """The learning rate at a step: a linear warm-up, then half a cosine."""
         recipe = self._recipe
         done = (step + 0.5) / (self.steps_per_epoch * recipe.epochs)
         if done < recipe.warmup:
@@ -143,14 +139,14 @@ class Trainer:
         return recipe.learning_rate * (1 + math.cos(angle)) / 2
 
     def validation_logits(self) -> torch.Tensor:
-        return self._outputs(self._network.eval(), self._lessons.validation.photos)
+        return self._outputs(self._network.eval(), self._data.validation.photos)
 
     def _outputs(self, forward: Any, photos: Any, advance: Any = None) -> torch.Tensor:
         device, workers = self._accelerator.device, self._recipe.workers
         return outputs(forward, photos, self.preprocessing, device, workers, advance)
 
     def record_in(self, state: State) -> None:
-        state.weights = copied(self._network.state_dict())
+        state.weights = copy_to_cpu(self._network.state_dict())
         state.optimiser = optimiser_tensors(self._optimiser)
         if self._accelerator.scaler:
             state.notes.scaler = self._accelerator.scaler.state_dict()

@@ -1,4 +1,4 @@
-"""Photos to tensors: plain for prediction, augmented for training."""
+"""Turning photos into tensors: plain for prediction, augmented for training."""
 
 import os
 import random
@@ -41,7 +41,7 @@ class PlainPhotos(Dataset[torch.Tensor]):
 
 
 def augmentation(recipe: Recipe) -> Any:
-    """Framing and exposure vary. Hue and saturation do not, since colour is diagnostic."""
+    """The augmentations: framing and exposure, but not colour, which is diagnostic."""
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network
     import albumentations as a
     import cv2
@@ -63,7 +63,7 @@ def augmentation(recipe: Recipe) -> Any:
 
 
 class AugmentedPhotos(Dataset[tuple[torch.Tensor, int]]):
-    """Indexed by (epoch, photo), which alone decide the augmentation, whichever worker draws it."""
+    """Training photos, indexed by (epoch, photo). That pair alone seeds the augmentation."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class AugmentedPhotos(Dataset[tuple[torch.Tensor, int]]):
 def batches(
     count: int, recipe: Recipe, epoch: int, rank: int = 0, processes: int = 1
 ) -> list[list[tuple[int, int]]]:
-    """This process's share of each batch. The order wraps round, so that every batch is full."""
+    """This process's share of each batch of an epoch. The last is filled from the start."""
     order = np.random.default_rng([recipe.seed, epoch]).permutation(count)
     steps = -(-count // recipe.batch_size)
     filled = np.resize(order, (steps, recipe.batch_size))

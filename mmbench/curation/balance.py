@@ -1,4 +1,4 @@
-"""How many photos each diagnosis keeps, and each photo's split and temperament."""
+"""Balancing a store: how many photos each diagnosis keeps, their splits and temperaments."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,13 +17,13 @@ _COLUMNS = {"diagnosis": ("label", "name"), "share": ("prevalence", "percent", "
 
 
 def target_shares(
-    entries: Sequence[Candidate], settings: BuildSettings, diagnoses: DiagnosisList
+    candidates: Sequence[Candidate], settings: BuildSettings, diagnoses: DiagnosisList
 ) -> dict[str, float]:
-    """The prevalences by label, checked against the source before any slow work."""
+    """Read the wanted prevalences by diagnosis, and check them against the source."""
     if (given := settings.prevalences) is None:
         return {}
     shares: dict[str, float] = {}
-    faults, named = [], set()
+    problems, named = [], set()
     rows = list(_rows(given))
     written = [keyword(text) for _, _, text in rows if parse_values.share(text)]
     # Beside a whole number, 1.250 may be a count. Among its like, either reading gives one result.
@@ -36,26 +36,26 @@ def target_shares(
         said = f"{place}'{text[:40]}'"
         if label is None:
             hint = suggestion(name, diagnoses.names)
-            faults.append(f"{place}unknown diagnosis '{name[:80]}'{hint}")
+            problems.append(f"{place}unknown diagnosis '{name[:80]}'{hint}")
         elif label in named:
-            faults.append(f"{place}{label} is given twice")
+            problems.append(f"{place}{label} is given twice")
         elif (number is None or counts) and THOUSAND_OR_ONE.fullmatch(keyword(text)):
-            faults.append(f"{said} is unclear{doubt_about(text)}")
+            problems.append(f"{said} is unclear{doubt_about(text)}")
         elif number is None or number < 0:
-            faults.append(f"{said} is no share; write 0.12, 12% or a count such as 1200")
+            problems.append(f"{said} is no share; write 0.12, 12% or a count such as 1200")
         elif percent and number and not keyword(text).endswith("%"):
-            faults.append(f"{said} has no % sign, unlike others; write it on all or on none")
+            problems.append(f"{said} has no % sign, unlike others; write it on all or on none")
         else:
             shares[label] = number
         named.add(label)
-    faults += [
+    problems += [
         f"{label} has no share; give it one, or 0 to leave it out"
-        for label, count in Counter(entry.diagnosis for entry in entries).items()
+        for label, count in Counter(each.diagnosis for each in candidates).items()
         if label not in named and count >= settings.min_per_class
     ]
-    if faults or (isinstance(given, Path) and not rows):
+    if problems or (isinstance(given, Path) and not rows):
         source = given if isinstance(given, Path) else "prevalences"
-        raise InvalidFileError(source, faults or ["it holds no share"])
+        raise InvalidFileError(source, problems or ["it holds no share"])
     return shares
 
 
@@ -67,39 +67,39 @@ def _rows(given: Path | Mapping[str, float]) -> Iterator[tuple[str, str, str]]:
         yield from (("", name, f"{share:.15f}") for name, share in given.items())
 
 
-def apply_minimum(entries: Sequence[Candidate], minimum: int) -> None:
-    counts = Counter(entry.diagnosis for entry in entries)
-    for entry in entries:
-        if (count := counts[entry.diagnosis]) < minimum:
-            detail = f"{entry.diagnosis} has {count} usable photos; min_per_class is {minimum}"
-            entry.reject(Reason.FEW, detail, final=True)
+def apply_minimum(candidates: Sequence[Candidate], minimum: int) -> None:
+    counts = Counter(each.diagnosis for each in candidates)
+    for candidate in candidates:
+        if (count := counts[candidate.diagnosis]) < minimum:
+            detail = f"{candidate.diagnosis} has {count} usable photos; min_per_class is {minimum}"
+            candidate.reject(Reason.FEW, detail, final=True)
 
 
 def apply_shares(
-    entries: Sequence[Candidate], shares: Mapping[str, float], settings: BuildSettings
+    candidates: Sequence[Candidate], shares: Mapping[str, float], settings: BuildSettings
 ) -> None:
-    """The largest store with these shares, but that no diagnosis is cut to under the minimum."""
+    """Keep the most photos that fit these shares, but cut no diagnosis below the minimum."""
     if not shares:
         return
-    counts = Counter(entry.diagnosis for entry in entries)
+    counts = Counter(each.diagnosis for each in candidates)
     scale = min((n / shares[label] for label, n in counts.items() if shares[label]), default=0)
     taken: Counter[str] = Counter()
-    for entry in sorted(shuffled(entries, settings.seed, "share"), key=lambda e: not e.keep):
-        share = shares[entry.diagnosis]
+    for candidate in sorted(shuffled(candidates, settings.seed, "share"), key=lambda c: not c.keep):
+        share = shares[candidate.diagnosis]
         quota = max(round(scale * share), settings.min_per_class, 1) if share else 0
-        taken[entry.diagnosis] += 1
-        if taken[entry.diagnosis] > quota:
-            entry.reject(Reason.SURPLUS, f"{entry.diagnosis} needs only {quota} photos")
+        taken[candidate.diagnosis] += 1
+        if taken[candidate.diagnosis] > quota:
+            candidate.reject(Reason.SURPLUS, f"{candidate.diagnosis} needs only {quota} photos")
 
 
-def assign_splits(entries: Sequence[Candidate], shares: Mapping[str, float], seed: int) -> None:
-    """Whole groups, the large first, each to the split that most lacks its diagnoses."""
+def assign_splits(candidates: Sequence[Candidate], shares: Mapping[str, float], seed: int) -> None:
+    """Put whole groups, the largest first, into the split that most lacks their diagnoses."""
     groups = defaultdict(list)
-    for entry in shuffled(entries, seed, "split"):
-        groups[entry.group].append(entry)
+    for candidate in shuffled(candidates, seed, "split"):
+        groups[candidate.group].append(candidate)
     held = {split: Counter[str]() for split, share in shares.items() if share}
     for members in sorted(groups.values(), key=len, reverse=True):
-        adds = Counter(entry.diagnosis for entry in members)
+        adds = Counter(each.diagnosis for each in members)
         # Sainte-Laguë's rule for sharing out seats.
         fullness = {
             split: sum(n * (counts[label] + n / 2) for label, n in adds.items()) / shares[split]
@@ -107,12 +107,12 @@ def assign_splits(entries: Sequence[Candidate], shares: Mapping[str, float], see
         }
         chosen = min(fullness, key=fullness.__getitem__)
         held[chosen] += adds
-        for entry in members:
-            entry.split = chosen
+        for candidate in members:
+            candidate.split = chosen
 
 
-def assign_temperaments(entries: Sequence[Candidate], names: Sequence[str], seed: int) -> None:
-    """Dealt round, so that they are even in each diagnosis and in each of its splits."""
-    order = sorted(shuffled(entries, seed, "temperament"), key=lambda e: (e.diagnosis, e.split))
-    for entry, name in zip(order, cycle(names)):
-        entry.temperament = name
+def assign_temperaments(candidates: Sequence[Candidate], names: Sequence[str], seed: int) -> None:
+    """Assign temperaments in rotation, so they are even in each diagnosis and split."""
+    order = sorted(shuffled(candidates, seed, "temperament"), key=lambda c: (c.diagnosis, c.split))
+    for candidate, name in zip(order, cycle(names)):
+        candidate.temperament = name

@@ -1,4 +1,4 @@
-"""One source photo on its way into a store."""
+"""A photo from the source, with all that a build finds out and decides about it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -24,13 +24,13 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
-class Look:
-    """All that is kept of a photo's pixels."""
+class PhotoStats:
+    """What a build keeps of a decoded photo."""
 
     fingerprint: Fingerprint
     size: tuple[int, int]
     sharpness: float
-    thumbnail: bytes
+    thumbnail: str  # a JPEG in base64
 
 
 @dataclass(eq=False)
@@ -39,15 +39,15 @@ class Candidate:
     source_label: str
     photo: Photo | None = None
     diagnosis: str = ""
-    look: Look | None = None
+    stats: PhotoStats | None = None
 
-    keep: bool | None = None  # the user's word after review
+    keep: bool | None = None  # the user's decision in the review
     reviewed_as: frozenset[str] = frozenset()  # the reasons that the user then saw
     pardoned: dict[str, None] = field(default_factory=dict)
     rejected: bool = False
     reason: str = ""  # stays when the user overrules it
     detail: str = ""
-    twin: "Candidate | None" = None  # the copy to look at beside it
+    twin: "Candidate | None" = None  # the copy shown beside it in the review
 
     basic_complaint: str = ""
     complaints: tuple[str, ...] = ()
@@ -57,18 +57,18 @@ class Candidate:
     metadata: dict[str, str] = field(default_factory=dict)
 
     @property
-    def seen(self) -> Look:
-        assert self.look is not None, "an unreadable photo is rejected for good"
-        return self.look
+    def decoded(self) -> PhotoStats:
+        assert self.stats is not None, "an unreadable photo is rejected for good"
+        return self.stats
 
     @property
     def sha256(self) -> str:
-        return self.seen.fingerprint.sha256
+        return self.decoded.fingerprint.sha256
 
     def reject(
         self, reason: Reason, detail: str, twin: "Candidate | None" = None, *, final: bool = False
     ) -> None:
-        """The first reason stands. A yes overrules the reasons that the user saw, unless final."""
+        """Reject, unless already rejected or the user overruled this reason and it is not final."""
         if self.rejected:
             return
         if self.keep and reason in self.reviewed_as and not final:
@@ -80,10 +80,10 @@ class Candidate:
         self.reason, self.detail, self.twin = reason.value, detail, twin
 
 
-def remaining(entries: Iterable[Candidate]) -> list[Candidate]:
-    return [entry for entry in entries if not entry.rejected]
+def remaining(candidates: Iterable[Candidate]) -> list[Candidate]:
+    return [each for each in candidates if not each.rejected]
 
 
-def shuffled(entries: Iterable[Candidate], seed: int, purpose: str) -> list[Candidate]:
-    """By content, so that neither names nor the order of rows has any effect."""
-    return sorted(entries, key=lambda entry: digest([seed, purpose, entry.sha256]))
+def shuffled(candidates: Iterable[Candidate], seed: int, purpose: str) -> list[Candidate]:
+    """Shuffle by content hash, so that names and the order of rows have no effect."""
+    return sorted(candidates, key=lambda each: digest([seed, purpose, each.sha256]))

@@ -15,6 +15,7 @@ from mmbench.curation.candidate import Candidate, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError, suggestion
+from mmbench.files import replace_surrogates
 from mmbench.tables.list_cells import cell_items
 from mmbench.tables.parse_values import keyword
 from mmbench.tables.read import SUFFIXES, Row, read_table
@@ -26,47 +27,47 @@ _NOTES = {*SUFFIXES, ".md", ".toml", ".xml", ".pdf", ".zip"}
 log = logging.getLogger("mmbench")
 
 
-def gather(
+def collect_candidates(
     source: str | Path, settings: BuildSettings, diagnoses: DiagnosisList
 ) -> list[Candidate]:
     folder = Path(source).expanduser()
     tables = [path for path in folder.glob("*") if path.suffix.lower() in SUFFIXES]
     if folder.is_dir() and not any(path.stem.lower() == "cases" for path in tables):
         if passed := sorted(path.name for path in tables if path.suffix.lower() != ".txt"):
-            log.warning("Labels come from the folders. To use %s, name it.", passed[0])
-        entries = list(_from_folders(folder.resolve(), settings.photo_root))
+            log.warning(
+                "Labels come from the folders. To use %s, give it as the source.", passed[0]
+            )
+        candidates = list(_from_folders(folder.resolve(), settings.photo_root))
     else:
-        entries = list(_from_tables(source, settings.photo_root))
-    if not entries:
+        candidates = list(_from_tables(source, settings.photo_root))
+    if not candidates:
         raise InputError(f"{source} holds no photos")
-    _label(entries, settings, diagnoses)
-    return entries
+    _label(candidates, settings, diagnoses)
+    return candidates
 
 
 def _from_folders(root: Path, photo_root: Path | None) -> Iterator[Candidate]:
-    """`DIAGNOSIS/.../PHOTO`, perhaps below `train`, `test` and the like."""
+    """Read the layout `DIAGNOSIS/.../PHOTO`, which may lie below `train`, `test` and the like."""
     finder = PhotoFinder(root, photo_root)
     for path in _files(root, frozenset()):
         relative = path.relative_to(root)
-        name = relative.as_posix().encode(errors="replace").decode()
+        name = replace_surrogates(relative.as_posix())
         folders, split = name.split("/")[:-1], ""
         if folders and split_name(folders[0]) in {"train", "validation", "test"}:
             split = split_name(folders.pop(0))
         if path.suffix.lower() in _NOTES or not (folders or path.suffix):
             continue
-        entry = Candidate(name, folders[0] if folders else "", split=split)
-        entry.metadata = {"subfolder": folders[1]} if folders[1:] else {}
+        candidate = Candidate(name, folders[0] if folders else "", split=split)
+        candidate.metadata = {"subfolder": folders[1]} if folders[1:] else {}
         try:
-            entry.photo = Photo(finder.find(relative.as_posix()), name)
+            candidate.photo = Photo(finder.find(relative.as_posix()), name)
         except InputError as error:
-            entry.reject(
-                Reason.UNREADABLE, str(error).encode(errors="replace").decode(), final=True
-            )
-        yield entry
+            candidate.reject(Reason.UNREADABLE, replace_surrogates(str(error)), final=True)
+        yield candidate
 
 
 def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links to folders are followed, but not in circles. Built stores are no raw photos."""
+    """All files below a folder. Follows links, but not in circles, and skips built stores."""
     try:
         if folder.resolve() in above or (folder / MARKER).exists():
             return
@@ -85,21 +86,21 @@ def _files(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 def _from_tables(source: str | Path, photo_root: Path | None) -> Iterator[Candidate]:
     location = locate(source)
     finder = PhotoFinder(location.folder, photo_root)
-    faults = []
+    problems = []
     for table in location.tables:
         for row in read_table(table, SOURCE_COLUMNS, required=("image", "diagnosis")):
             place = f"{table.name}, {row.place}"
             try:
                 yield _from_row(row, place, split_of(table) or "", finder)
             except InputError as error:
-                faults.append(f"{place}: {error}")
-    if faults:
-        raise InvalidFileError(source, faults)
+                problems.append(f"{place}: {error}")
+    if problems:
+        raise InvalidFileError(source, problems)
 
 
 def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Candidate:
     cell = row.cells["image"]
-    entry = Candidate(
+    candidate = Candidate(
         name=(cell.strip() if isinstance(cell, str) else "") or place,
         source_label="; ".join(cell_items(row, "diagnosis")),
         basic_complaint=" ".join(" ".join(cell_items(row, "basic_complaint")).split()),
@@ -107,28 +108,30 @@ def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Candidat
         split=split_name(row.text("split")) or split,
         metadata=metadata_of(row),
     )
-    entry.metadata |= {f"source_{c}": row.text(c) for c in ("id", "temperament") if row.text(c)}
+    candidate.metadata |= {f"source_{c}": row.text(c) for c in ("id", "temperament") if row.text(c)}
     try:
         if (photo := photo_of(row, finder)) is None:
             raise InputError("the row names no photo")
-        entry.photo = photo
+        candidate.photo = photo
     except InputError as error:
-        entry.reject(Reason.UNREADABLE, str(error), final=True)
-    return entry
+        candidate.reject(Reason.UNREADABLE, str(error), final=True)
+    return candidate
 
 
-def _label(entries: list[Candidate], settings: BuildSettings, diagnoses: DiagnosisList) -> None:
-    own = {}
+def _label(candidates: list[Candidate], settings: BuildSettings, diagnoses: DiagnosisList) -> None:
+    mapped = {}
     for text, meant in settings.labels.items():
         if not (label := diagnoses.label(meant)):
             hint = suggestion(meant, diagnoses.names)
             raise InputError(f"labels: '{meant}' is not in the list of diagnoses{hint}")
-        own[keyword(text)] = label
-    label_of = cache(lambda text: own.get(keyword(text)) or diagnoses.label(text) or "")
+        mapped[keyword(text)] = label
+    label_of = cache(lambda text: mapped.get(keyword(text)) or diagnoses.label(text) or "")
     hint_for = cache(lambda text: suggestion(text, diagnoses.names))
-    for entry in entries:
-        text = entry.source_label
-        entry.diagnosis = label_of(text)
-        if not entry.diagnosis:
+    for candidate in candidates:
+        text = candidate.source_label
+        candidate.diagnosis = label_of(text)
+        if not candidate.diagnosis:
             detail = f"'{text}' is not in the list of diagnoses{hint_for(text)}"
-            entry.reject(Reason.UNKNOWN_LABEL, detail if text else "it has no label", final=True)
+            candidate.reject(
+                Reason.UNKNOWN_LABEL, detail if text else "it has no label", final=True
+            )

@@ -1,4 +1,4 @@
-"""Photos that belong together: copies of one another, and those of one patient."""
+"""Grouping near-copies and the photos of one patient, and rejecting duplicates."""
 
 import re
 from collections import defaultdict
@@ -25,9 +25,9 @@ def columns_among(rows: Iterable[Mapping[str, str]], wanted: Iterable[str]) -> l
     return sorted(column for column in {c for row in rows for c in row} if bare(column) in names)
 
 
-def group_columns(entries: Iterable[Candidate], named: str | None) -> list[str]:
+def group_columns(candidates: Iterable[Candidate], named: str | None) -> list[str]:
     """The columns of metadata that name a patient."""
-    rows = [entry.metadata for entry in entries]
+    rows = [each.metadata for each in candidates]
     found = columns_among(rows, [named] if named else GROUP_COLUMNS)
     if named and not found:
         filled = sorted({column for row in rows for column in row})
@@ -35,56 +35,60 @@ def group_columns(entries: Iterable[Candidate], named: str | None) -> list[str]:
     return found
 
 
-def link(entries: Sequence[Candidate], columns: Sequence[str]) -> list[list[Candidate]]:
-    """Number each entry's group, and return the sets of near-copies among those decoded.
+def link(candidates: Sequence[Candidate], columns: Sequence[str]) -> list[list[Candidate]]:
+    """Number each photo's group, and return the sets of near-copies among those decoded.
 
     Rejected photos link too: two patients who share one are the same patient.
     """
-    decoded = [entry for entry in entries if entry.look]
-    prints = [entry.seen.fingerprint for entry in decoded]
-    linked = DisjointSet(entries)
-    for entry, indices in zip(decoded, near_copies(prints, prints), strict=True):
+    decoded = [each for each in candidates if each.stats]
+    prints = [each.decoded.fingerprint for each in decoded]
+    linked = DisjointSet(candidates)
+    for candidate, indices in zip(decoded, near_copies(prints, prints), strict=True):
         for index in indices:
-            linked.merge(entry, decoded[index])
+            linked.merge(candidate, decoded[index])
     copies: dict[Candidate, list[Candidate]] = defaultdict(list)
-    for entry in decoded:
-        copies[linked[entry]].append(entry)
+    for candidate in decoded:
+        copies[linked[candidate]].append(candidate)
     first: dict[tuple[str, str], Candidate] = {}
-    for entry in entries:
+    for candidate in candidates:
         for column in columns:
-            if patient := entry.metadata.get(column):
-                linked.merge(entry, first.setdefault((column, whole(patient)), entry))
+            if patient := candidate.metadata.get(column):
+                linked.merge(candidate, first.setdefault((column, whole(patient)), candidate))
     for number, members in enumerate(linked.subsets()):
-        for entry in members:
-            entry.group = number
+        for candidate in members:
+            candidate.group = number
     return [members for members in copies.values() if len(members) > 1]
 
 
 def flag_conflicts(copies: Iterable[Sequence[Candidate]]) -> None:
     for members in copies:
-        by_label = {entry.diagnosis: entry for entry in members if entry.keep is not False}
-        for entry in members:
-            if twin := next((e for name, e in by_label.items() if name != entry.diagnosis), None):
+        by_label = {each.diagnosis: each for each in members if each.keep is not False}
+        for candidate in members:
+            if twin := next(
+                (c for name, c in by_label.items() if name != candidate.diagnosis), None
+            ):
                 detail = f"its copy {twin.name} is labelled {twin.diagnosis}"
-                entry.reject(Reason.CONFLICT, detail, twin)
+                candidate.reject(Reason.CONFLICT, detail, twin)
 
 
 def flag_duplicates(copies: Iterable[Sequence[Candidate]]) -> None:
     for members in filter(None, map(remaining, copies)):
         # A photo that the user saved from this very flag stays beside the best, not in its place.
-        best = _best([entry for entry in members if not entry.keep] or members)
+        best = _best([each for each in members if not each.keep] or members)
         files = {best.sha256: best}
-        for entry in members:
-            if (same := files.get(entry.sha256)) and same is not entry:
-                entry.reject(Reason.DUPLICATE, f"the same file as {same.name}", same, final=True)
-            elif entry is not best:
-                entry.reject(Reason.DUPLICATE, f"a near-copy of {best.name}", best)
-                if not entry.rejected:
-                    files[entry.sha256] = entry
+        for candidate in members:
+            if (same := files.get(candidate.sha256)) and same is not candidate:
+                candidate.reject(
+                    Reason.DUPLICATE, f"the same file as {same.name}", same, final=True
+                )
+            elif candidate is not best:
+                candidate.reject(Reason.DUPLICATE, f"a near-copy of {best.name}", best)
+                if not candidate.rejected:
+                    files[candidate.sha256] = candidate
 
 
 def _best(members: Sequence[Candidate]) -> Candidate:
-    """The largest and sharpest. Of equals, the shortest name, as copies' names tend to grow."""
-    worth = {e: e.seen.size[0] * e.seen.size[1] * e.seen.sharpness for e in members}
+    """The largest and sharpest copy. Of equals, the shortest name, as copies' names grow."""
+    worth = {c: c.decoded.size[0] * c.decoded.size[1] * c.decoded.sharpness for c in members}
     least = AS_GOOD * max(worth.values())
-    return min((e for e in members if worth[e] >= least), key=lambda e: (len(e.name), e.name))
+    return min((c for c in members if worth[c] >= least), key=lambda c: (len(c.name), c.name))

@@ -1,4 +1,4 @@
-"""Leaving out the photos and the patients of other stores."""
+"""Leaving out photos and patients that are also in other stores, such as a test set."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
@@ -17,17 +17,17 @@ Copies = Mapping[Candidate, Sequence[KnownPhoto]]
 
 
 def flag_excluded(
-    entries: Sequence[Candidate], known: Sequence[KnownPhoto], settings: BuildSettings
+    candidates: Sequence[Candidate], known: Sequence[KnownPhoto], settings: BuildSettings
 ) -> list[str]:
-    """Another photo of a test patient gives the answer away almost as well as a copy.
+    """Reject copies of `known` photos, and other photos of the same patients.
 
     Returns a warning wherever it is in doubt whether an id means one patient in both stores.
     """
-    decoded = [entry for entry in entries if entry.look]
-    prints = [entry.seen.fingerprint for entry in decoded]
+    decoded = [each for each in candidates if each.stats]
+    prints = [each.decoded.fingerprint for each in decoded]
     matches = near_copies(prints, [each.fingerprint for each in known])
-    copies = {e: [known[at] for at in found] for e, found in zip(decoded, matches, strict=True)}
-    details = {entry: f"a near-copy of {found[0]}" for entry, found in copies.items() if found}
+    copies = {c: [known[at] for at in found] for c, found in zip(decoded, matches, strict=True)}
+    details = {each: f"a near-copy of {found[0]}" for each, found in copies.items() if found}
     warnings: list[str] = []
     for store in dict.fromkeys(each.store for each in known):
         photos = [each for each in known if each.store == store]
@@ -36,25 +36,25 @@ def flag_excluded(
             details = same | details
             warnings += doubts
     twins = {}
-    for entry, detail in details.items():
-        entry.reject(Reason.EXCLUDED, detail)
-        if not entry.keep:
-            twins[entry.group] = entry
-    for entry in decoded:
-        if twin := twins.get(entry.group):
+    for candidate, detail in details.items():
+        candidate.reject(Reason.EXCLUDED, detail)
+        if not candidate.keep:
+            twins[candidate.group] = candidate
+    for candidate in decoded:
+        if twin := twins.get(candidate.group):
             detail = f"the same patient or picture as {twin.name}, which is excluded"
-            entry.reject(Reason.EXCLUDED, detail, twin)
+            candidate.reject(Reason.EXCLUDED, detail, twin)
     return warnings
 
 
 def _id_columns(
-    entries: Sequence[Candidate], photos: Sequence[KnownPhoto], settings: BuildSettings
+    candidates: Sequence[Candidate], photos: Sequence[KnownPhoto], settings: BuildSettings
 ) -> Iterator[tuple[str, str]]:
     """Each pair of our column and theirs that may hold the same ids."""
     if settings.exclude_patients == "never":
         return
     named = [settings.group_column] if settings.group_column else []
-    ours = columns_among((entry.metadata for entry in entries), named or GROUP_COLUMNS)
+    ours = columns_among((each.metadata for each in candidates), named or GROUP_COLUMNS)
     # A built store names its groups anew, and keeps the old names in source_group.
     wanted = [*named, *GROUP_COLUMNS, "source_group"]
     for one, other in product(ours, columns_among((each.metadata for each in photos), wanted)):
@@ -70,24 +70,24 @@ def _id(metadata: Mapping[str, str], column: str) -> str:
 def _same_patients(
     copies: Copies, photos: Sequence[KnownPhoto], ours: str, theirs: str, settings: BuildSettings
 ) -> tuple[dict[Candidate, str], list[str]]:
-    """The entries to exclude, each with its reason, and the doubts.
+    """The photos to exclude, each with its reason, and warnings about doubtful ids.
 
     Unrelated stores may both count their patients from 1. The photos that they share show
     whether their ids agree; with none, only the form of an id is left to go by.
     """
     store = photos[0].store
     by_id = {name: each for each in photos if (name := _id(each.metadata, theirs))}
-    ids = {entry: name for entry in copies if (name := _id(entry.metadata, ours))}
-    alike = {entry: name for entry, name in ids.items() if name in by_id}
+    ids = {each: name for each in copies if (name := _id(each.metadata, ours))}
+    alike = {each: name for each, name in ids.items() if name in by_id}
     votes = [
         name in named
-        for entry, name in ids.items()
-        if (named := {_id(c.metadata, theirs) for c in copies[entry] if c.store == store} - {""})
+        for each, name in ids.items()
+        if (named := {_id(c.metadata, theirs) for c in copies[each] if c.store == store} - {""})
     ]
     sure = settings.exclude_patients == "always" or 2 * sum(votes) > len(votes)
     details = {
-        entry: f"the same {ours}, {entry.metadata[ours]}, as {by_id[name]}"
-        for entry, name in alike.items()
+        each: f"the same {ours}, {each.metadata[ours]}, as {by_id[name]}"
+        for each, name in alike.items()
         if sure or (not votes and not (name.isdigit() and len(name) <= COUNTED_DIGITS))
     }
     doubts = []
@@ -96,7 +96,7 @@ def _same_patients(
             f"Photos excluded because {store} has their {ours} too: {len(details)}. If its ids "
             "mean other people, pass --exclude-patients never."
         )
-    if kept := [entry for entry in alike if entry not in details and not copies[entry]]:
+    if kept := [each for each in alike if each not in details and not copies[each]]:
         why = "shared photos have other ids there" if votes else "both may just count from 1"
         doubts.append(
             f"Photos not excluded although {store} has their {ours} too, since {why}: "

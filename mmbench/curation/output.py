@@ -1,4 +1,4 @@
-"""The folder of a build, and the store in it."""
+"""Checking a build's output folder, and writing the store into it."""
 
 import json
 import re
@@ -21,7 +21,7 @@ ID_LENGTH = 12
 
 
 def check_folder(out: Path, inputs: Iterable[Path]) -> None:
-    """A build replaces what is in its folder, so that must be its own and hold no input."""
+    """Refuse a folder that holds input or other files, since a build replaces its contents."""
     real = out.resolve()
     if inside := next((path for path in inputs if path.resolve().is_relative_to(real)), None):
         raise InputError(f"{out} holds {inside}, which the build reads. Name another folder.")
@@ -31,7 +31,7 @@ def check_folder(out: Path, inputs: Iterable[Path]) -> None:
 
 
 def check_exclusions(out: Path, stores: Iterable[str]) -> None:
-    """A forgotten flag must not let a test set's photos back in."""
+    """Refuse a rebuild that drops an earlier --exclude, which would let test photos back in."""
     if (path := out / RECORD).exists():
         try:
             earlier = json.loads(read_text(path, 100))["excluded_stores"]
@@ -44,16 +44,16 @@ def check_exclusions(out: Path, stores: Iterable[str]) -> None:
             )
 
 
-def write_cases(entries: Sequence[Candidate], out: Path) -> None:
-    """Photos first and old ones last, so that the table is whole and true at every moment."""
+def write_cases(candidates: Sequence[Candidate], out: Path) -> None:
+    """Write new photos, then the table, then delete old photos, so the store is always whole."""
     # A hash tells nothing of the label, by itself or by its place in the order.
-    ordered = sorted(entries, key=lambda entry: entry.sha256)
-    sizes = Counter(entry.group for entry in ordered)
+    ordered = sorted(candidates, key=lambda each: each.sha256)
+    sizes = Counter(each.group for each in ordered)
     groups: dict[int, str] = {}
     rows = []
-    for entry in ordered:
-        name = groups.setdefault(entry.group, f"g{entry.sha256[:ID_LENGTH]}")
-        rows.append(_row(entry, name if sizes[entry.group] > 1 else "", out))
+    for candidate in ordered:
+        name = groups.setdefault(candidate.group, f"g{candidate.sha256[:ID_LENGTH]}")
+        rows.append(_row(candidate, name if sizes[candidate.group] > 1 else "", out))
     if rows:
         write_table(rows, out / TABLE, "csv")
     elif (out / TABLE).exists():
@@ -64,23 +64,26 @@ def write_cases(entries: Sequence[Candidate], out: Path) -> None:
             path.unlink()
 
 
-def _row(entry: Candidate, group: str, out: Path) -> dict[str, Any]:
-    assert entry.photo is not None
-    image = f"photos/{entry.sha256}{entry.photo.suffix()}"
+def _row(candidate: Candidate, group: str, out: Path) -> dict[str, Any]:
+    assert candidate.photo is not None
+    image = f"photos/{candidate.sha256}{candidate.photo.suffix()}"
     if not (out / image).exists():
         with atomic_write(out / image) as draft:
-            shutil.copyfile(entry.photo.path, draft)
-    metadata = entry.metadata | {"source_photo": entry.name, "source_label": entry.source_label}
+            shutil.copyfile(candidate.photo.path, draft)
+    metadata = candidate.metadata | {
+        "source_photo": candidate.name,
+        "source_label": candidate.source_label,
+    }
     if "group" in metadata:
         metadata["source_group"] = metadata["group"]
     case = Case(
-        id=f"c{entry.sha256[:ID_LENGTH]}",  # the letter keeps spreadsheets from seeing a number
-        basic_complaint=entry.basic_complaint,
-        additional_complaints=entry.complaints,
-        diagnoses=(entry.diagnosis,),
-        photo=entry.photo,
-        temperament=entry.temperament,
-        split=entry.split,
+        id=f"c{candidate.sha256[:ID_LENGTH]}",  # the letter keeps spreadsheets from seeing a number
+        basic_complaint=candidate.basic_complaint,
+        additional_complaints=candidate.complaints,
+        diagnoses=(candidate.diagnosis,),
+        photo=candidate.photo,
+        temperament=candidate.temperament,
+        split=candidate.split,
         metadata=metadata | {"group": group},
     )
     return {"id": case.id, "image": image} | case_row(case)

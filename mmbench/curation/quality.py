@@ -2,6 +2,7 @@
 
 import io
 import os
+from base64 import b64encode
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,8 +11,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from mmbench.cases.checks.duplicate_photos import fingerprint
-from mmbench.cases.photos import Photo
-from mmbench.curation.candidate import Candidate, Look, Reason
+from mmbench.curation.candidate import Candidate, PhotoStats, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.errors import InputError
 from mmbench.progress import progress
@@ -24,9 +24,9 @@ RIM = 6  # filters are unsound there
 
 
 def sharpness(pixels: Image.Image) -> float:
-    """Fine detail over coarser detail, at fixed sizes.
+    """A photo's sharpness: the ratio of fine to coarser detail, at fixed sizes.
 
-    As a ratio it ignores contrast, so smooth skin in focus passes where the variance of the
+    A ratio ignores contrast, so smooth skin in focus passes where the variance of the
     Laplacian would reject it.
     """
     grey = pixels.convert("L").convert("F")
@@ -40,39 +40,38 @@ def sharpness(pixels: Image.Image) -> float:
     return float(min(ratios))
 
 
-def look_at(photo: Photo) -> Look:
-    pixels = photo.load()
-    thumbnail = io.BytesIO()
+def _inspect(candidate: Candidate) -> None:
+    assert candidate.photo is not None, "a candidate without a photo is rejected already"
+    try:
+        pixels, sha256 = candidate.photo.load(), candidate.photo.sha256
+    except InputError as error:
+        candidate.reject(Reason.UNREADABLE, str(error), final=True)
+        return
+    jpeg = io.BytesIO()
     width, height = (max(1, n * THUMBNAIL // max(pixels.size)) for n in pixels.size)
-    pixels.resize((width, height), reducing_gap=2).save(thumbnail, "JPEG", quality=70)
-    return Look(
-        fingerprint(photo.sha256, pixels), pixels.size, sharpness(pixels), thumbnail.getvalue()
+    pixels.resize((width, height), reducing_gap=2).save(jpeg, "JPEG", quality=70)
+    thumbnail = b64encode(jpeg.getvalue()).decode()
+    candidate.stats = PhotoStats(
+        fingerprint(sha256, pixels), pixels.size, sharpness(pixels), thumbnail
     )
 
 
-def inspect(entries: Sequence[Candidate]) -> None:
-    def look(entry: Candidate) -> None:
-        try:
-            entry.look = look_at(entry.photo) if entry.photo else None
-        except InputError as error:
-            entry.reject(Reason.UNREADABLE, str(error), final=True)
-
-    # Few threads, as each may hold 100 megapixels.
+def inspect_photos(candidates: Sequence[Candidate]) -> None:
+    threads = min(4, os.cpu_count() or 1)  # few, as each may hold 100 megapixels
     with (
-        progress("Reading photos", len(entries)) as advance,
-        ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool,
+        progress("Reading photos", len(candidates)) as advance,
+        ThreadPoolExecutor(threads) as pool,
     ):
-        for _ in pool.map(look, entries):
+        for _ in pool.map(_inspect, candidates):
             advance()
 
 
-def flag_poor(entries: Sequence[Candidate], settings: BuildSettings) -> None:
-    for entry in entries:
-        (width, height), sharp = entry.seen.size, entry.seen.sharpness
+def flag_poor(candidates: Sequence[Candidate], settings: BuildSettings) -> None:
+    for candidate in candidates:
+        (width, height), sharp = candidate.decoded.size, candidate.decoded.sharpness
         if min(width, height) < settings.min_side:
             detail = f"{width} by {height} pixels; a side needs {settings.min_side}"
-            entry.reject(Reason.SMALL, detail)
+            candidate.reject(Reason.SMALL, detail)
         elif sharp < settings.min_sharpness:
-            entry.reject(
-                Reason.BLURRED, f"sharpness {sharp:.3f}; it needs {settings.min_sharpness}"
-            )
+            detail = f"sharpness {sharp:.3f}; it needs {settings.min_sharpness}"
+            candidate.reject(Reason.BLURRED, detail)

@@ -1,11 +1,10 @@
-"""What the user reviews, and what the user then decides."""
+"""The review of a build: writing rejections.csv and the contact sheet, and reading decisions."""
 
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import StrictUndefined, Template
 
 from mmbench.curation.candidate import Candidate, Reason
 from mmbench.errors import InvalidFileError
@@ -19,61 +18,55 @@ MAX_SHOWN = 500  # in one section, so that a browser can open the page
 _COLUMNS = ("photo", "label", "reason", "detail", "keep", "pardoned")
 
 
-def read_decisions(entries: Sequence[Candidate], out: Path) -> None:
-    """Take up the `keep` column of an earlier build's rejections."""
+def read_decisions(candidates: Sequence[Candidate], out: Path) -> None:
+    """Apply the `keep` column of an earlier build's rejections.csv to the candidates."""
     if not (path := out / REJECTIONS).exists():
         return
     by_name = defaultdict(list)
-    for entry in entries:
-        by_name[cell_text(without_controls(entry.name))].append(entry)
-    faults = []
+    for candidate in candidates:
+        by_name[cell_text(without_controls(candidate.name))].append(candidate)
+    problems = []
     for row in read_table(path, dict.fromkeys(_COLUMNS, ()), required=("photo", "keep")):
         name, word, label = row.text("photo"), row.text("keep"), row.text("label")
         if not word:
             continue
         # A table may list one photo under two labels.
-        meant = [e for e in by_name[name] if cell_text(e.source_label) == label] or by_name[name]
+        meant = [c for c in by_name[name] if cell_text(c.source_label) == label] or by_name[name]
         if (keep := keyword(word) == "keep" or yes_or_no(word)) is None:
-            faults.append(f"{row.place}: keep is '{word[:40]}'; write yes, no or nothing")
+            problems.append(f"{row.place}: keep is '{word[:40]}'; write yes, no or nothing")
         elif not meant:
-            faults.append(
-                f"{row.place}: the source has no photo '{name}'; correct or delete the row"
-            )
-        for entry in meant:
+            problems.append(f"{row.place}: the source has no photo '{name}'; fix or delete the row")
+        for candidate in meant:
             seen = [row.text("reason"), *row.text("pardoned").split(";")]
-            entry.keep, entry.reviewed_as = keep, frozenset(map(keyword, seen))
-    if faults:
-        raise InvalidFileError(path, faults)
+            candidate.keep, candidate.reviewed_as = keep, frozenset(map(keyword, seen))
+    if problems:
+        raise InvalidFileError(path, problems)
 
 
-def write_review(entries: Sequence[Candidate], out: Path) -> None:
+def write_review(candidates: Sequence[Candidate], out: Path) -> None:
     order = {reason.value: place for place, reason in enumerate(Reason)}
-    listed = [entry for entry in entries if entry.reason or entry.keep]
-    listed.sort(key=lambda entry: order.get(entry.reason, len(order)))
+    listed = [each for each in candidates if each.reason or each.keep]
+    listed.sort(key=lambda each: order.get(each.reason, len(order)))
     words = {True: "yes", False: "no", None: ""}
     cells = [
-        (e.name, e.source_label, e.reason, e.detail, words[e.keep], "; ".join(e.pardoned))
-        for e in listed
+        (c.name, c.source_label, c.reason, c.detail, words[c.keep], "; ".join(c.pardoned))
+        for c in listed
     ]
-    if cells:
-        write_table(
-            (dict(zip(_COLUMNS, row, strict=True)) for row in cells), out / REJECTIONS, "csv"
-        )
+    if rows := [dict(zip(_COLUMNS, row, strict=True)) for row in cells]:
+        write_table(rows, out / REJECTIONS, "csv")
     else:
         with atomic_write(out / REJECTIONS) as draft:
             draft.write_text(",".join(_COLUMNS) + "\n")
 
     sections = defaultdict(list)
-    for entry in listed:
-        sections[f"Rejected: {entry.reason}" if entry.rejected else "Kept after review"].append(
-            entry
-        )
-    for entry in sorted(entries, key=lambda entry: entry.diagnosis):
-        if not entry.rejected and not entry.keep:
-            sections[f"Kept: {entry.diagnosis}"].append(entry)
-    jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    jinja.filters["base64"] = lambda content: b64encode(content).decode()
-    template = jinja.from_string(read_text(Path(__file__).with_name("templates") / SHEET))
+    for candidate in listed:
+        title = f"Rejected: {candidate.reason}" if candidate.rejected else "Kept after review"
+        sections[title].append(candidate)
+    for candidate in sorted(candidates, key=lambda each: each.diagnosis):
+        if not candidate.rejected and not candidate.keep:
+            sections[f"Kept: {candidate.diagnosis}"].append(candidate)
+    source = read_text(Path(__file__).with_name("templates") / SHEET)
+    template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     with atomic_write(out / SHEET) as draft:
         page = template.render(sections=sections, most=MAX_SHOWN)
         draft.write_text(without_controls(page), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What a build made, and what its user must know before trusting it."""
+"""The counts and warnings that a build reports."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from mmbench.curation.complaints import names_diagnosis
 from mmbench.curation.settings import BuildSettings
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 
-_MODEL_FAULTS = {
+_MODEL_PROBLEMS = {
     "watermark_fault": "were kept without a watermark check",
     "complaints_fault": "have no additional complaints, as the model wrote none that could be used",
 }
@@ -17,23 +17,21 @@ _NOT_USABLE = set(Reason) - {Reason.FEW, Reason.SURPLUS}
 
 
 def summarise(
-    entries: Sequence[Candidate],
+    candidates: Sequence[Candidate],
     settings: BuildSettings,
     shares: Mapping[str, float],
     diagnoses: DiagnosisList,
 ) -> dict[str, Any]:
-    kept = remaining(entries)
-    usable = Counter(e.diagnosis for e in entries if not (e.rejected and e.reason in _NOT_USABLE))
-    labels = sorted({entry.diagnosis for entry in entries} - {""})
+    kept = remaining(candidates)
+    usable = Counter(
+        c.diagnosis for c in candidates if not (c.rejected and c.reason in _NOT_USABLE)
+    )
+    labels = sorted({each.diagnosis for each in candidates} - {""})
     few = {name: usable[name] for name in labels if usable[name] < max(settings.min_per_class, 1)}
-    unknown = Counter(entry.source_label or "no label" for entry in entries if not entry.diagnosis)
-    faults = {key: sum(key in entry.metadata for entry in kept) for key in _MODEL_FAULTS}
+    unknown = Counter(each.source_label or "no label" for each in candidates if not each.diagnosis)
+    problems = {key: sum(key in each.metadata for each in kept) for key in _MODEL_PROBLEMS}
     warnings = [
-        *(
-            f"{n} cases {_MODEL_FAULTS[key]}; see the column {key}."
-            for key, n in faults.items()
-            if n
-        ),
+        *(f"{n} cases {_MODEL_PROBLEMS[k]}; see the column {k}." for k, n in problems.items() if n),
         *_class_warnings(kept, few, shares, settings),
         *_split_warnings(kept, settings),
         *_complaint_warnings(kept, settings, diagnoses),
@@ -44,13 +42,13 @@ def summarise(
             "Map it with the setting `labels`, or give your own list."
         )
     return {
-        "complete": bool(kept) and not any(faults.values()),
-        "photos": len(entries),
+        "complete": bool(kept) and not any(problems.values()),
+        "photos": len(candidates),
         "cases": len(kept),
-        "splits": dict(Counter(entry.split for entry in kept).most_common()),
-        "diagnoses": dict(Counter(entry.diagnosis for entry in kept).most_common()),
-        "rejected": dict(Counter(e.reason for e in entries if e.rejected).most_common()),
-        "overruled": sum(bool(entry.keep) for entry in kept),
+        "splits": dict(Counter(each.split for each in kept).most_common()),
+        "diagnoses": dict(Counter(each.diagnosis for each in kept).most_common()),
+        "rejected": dict(Counter(c.reason for c in candidates if c.rejected).most_common()),
+        "overruled": sum(bool(each.keep) for each in kept),
         "under_minimum": few,
         "unknown_labels": dict(unknown.most_common()),
         "warnings": warnings,
@@ -68,7 +66,7 @@ def _class_warnings(
         yield f"Left out, with under {settings.min_per_class or 1} usable photos: {listing}."
     if not kept:
         yield "No photo is left, so there is no store."
-    counts = Counter(entry.diagnosis for entry in kept)
+    counts = Counter(each.diagnosis for each in kept)
     total = sum(shares.values())
     missed = [
         f"{name} is {counts[name] / len(kept):.1%}, not {share / total:.1%}"
@@ -82,16 +80,16 @@ def _class_warnings(
 
 def _split_warnings(kept: Sequence[Candidate], settings: BuildSettings) -> Iterator[str]:
     splits_of: dict[int, set[str]] = defaultdict(set)
-    for entry in kept:
-        splits_of[entry.group].add(entry.split)
+    for candidate in kept:
+        splits_of[candidate.group].add(candidate.split)
     if spread := sum(len(splits) > 1 for splits in splits_of.values()):
         yield f"{spread} patients or sets of copies lie in several splits, which inflates scores."
-    present = {(entry.diagnosis, entry.split) for entry in kept}
+    present = {(each.diagnosis, each.split) for each in kept}
     wanted = [split for split, share in settings.shares.items() if share]
     for split in sorted({split for _, split in present}) if settings.keep_splits else wanted:
         if lacking := sorted({name for name, _ in present if (name, split) not in present}):
             yield f"The split {split} has no {', '.join(lacking)}."
-    if not settings.keep_splits and any("source_split" in entry.metadata for entry in kept):
+    if not settings.keep_splits and any("source_split" in each.metadata for each in kept):
         yield "The source's own splits were drawn anew; --keep-splits keeps them."
 
 
@@ -99,14 +97,14 @@ def _complaint_warnings(
     kept: Sequence[Candidate], settings: BuildSettings, diagnoses: DiagnosisList
 ) -> Iterator[str]:
     if telling := [
-        entry.name
-        for entry in kept
-        if names_diagnosis([entry.basic_complaint, *entry.complaints], entry.diagnosis, diagnoses)
+        each.name
+        for each in kept
+        if names_diagnosis([each.basic_complaint, *each.complaints], each.diagnosis, diagnoses)
     ]:
         yield f"The complaints of {len(telling)} cases name their diagnosis; see {telling[0]}."
     if settings.basic_complaint == "diagnosis":
         yield "Each diagnosis has a basic complaint of its own, which gives the label away."
-    if not settings.complaint_model and (silent := sum(not entry.complaints for entry in kept)):
+    if not settings.complaint_model and (silent := sum(not each.complaints for each in kept)):
         yield (
             f"{silent} cases have no additional complaints, so their patients have nothing to "
             "tell. They serve to train a CNN; for dialogues, name a --complaint-model."

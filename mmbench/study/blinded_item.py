@@ -1,16 +1,17 @@
-"""All that a rater may see of a response. Nothing in it tells which system wrote it."""
+"""What a rater sees of one response. Nothing in it tells which system wrote it."""
 
 from pydantic import BaseModel
 
 from mmbench.consultation.rubric import Criterion
 
-DIAGNOSIS = "diagnosis_text"  # where a typed diagnosis is kept, beside the criteria
+DIAGNOSIS = "diagnosis_text"  # the answer key of a typed diagnosis; other keys are criteria
 
 
 class BlindedItem(BaseModel, frozen=True):
-    """`context` holds headings with their text, and `turns` speakers with theirs.
+    """One response as a rater sees it, with the questions about it.
 
-    `prompt`, if set, asks for a typed diagnosis, for which `suggestions` may be offered.
+    `context` holds (heading, text) pairs, and `turns` (speaker, text) pairs. `prompt`, if set,
+    asks for a typed diagnosis, for which `suggestions` may be offered.
     """
 
     context: tuple[tuple[str, str], ...] = ()
@@ -21,5 +22,5 @@ class BlindedItem(BaseModel, frozen=True):
 
     @property
     def asks(self) -> tuple[str, ...]:
-        """The keys of a complete answer."""
+        """The answer keys that a complete rating has."""
         return (*(each.id for each in self.criteria), *([DIAGNOSIS] if self.prompt else []))

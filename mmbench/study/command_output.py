@@ -1,12 +1,14 @@
-"""A study's results as the text that its commands print, and as flat rows."""
+"""The results of the `study` commands as printed text and as data frames."""
 
-from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.frames import Columns, Frame, ends
+from collections.abc import Mapping
+from typing import Any
+
+from mmbench.report.frames import Frame, ends
 from mmbench.study.ratings import ASSESSOR_PREFIX
 from mmbench.study.store import Study
 
 
-def described(study: Study) -> Summary:
+def describe_study(study: Study) -> dict[str, Any]:
     origins, work = set(study.origins().values()), study.work(study.raters[0].name)
     return {
         "study": str(study.folder),
@@ -21,7 +23,7 @@ def described(study: Study) -> Summary:
     }
 
 
-def new_study_text(made: Summary) -> str:
+def new_study_text(made: Mapping[str, Any]) -> str:
     return (
         f"{len(made['raters'])} raters have {made['responses_each']} responses each, in "
         f"{made['scenarios']} scenarios, from: {', '.join(made['systems'])}.\n"
@@ -29,25 +31,25 @@ def new_study_text(made: Summary) -> str:
     )
 
 
-def new_study_frames(made: Summary) -> dict[str, Frame]:
+def new_study_frames(made: Mapping[str, Any]) -> dict[str, Frame]:
     return {"raters": Frame(dict.fromkeys(["name", "group", "path"], str), made["raters"])}
 
 
-def import_text(counts: Summary) -> str:
+def import_text(counts: Mapping[str, Any]) -> str:
     return ", ".join(f"{count} {what}" for what, count in counts.items())
 
 
-def import_frames(counts: Summary) -> dict[str, Frame]:
+def import_frames(counts: Mapping[str, Any]) -> dict[str, Frame]:
     return {"counts": Frame(dict.fromkeys(counts, int), [counts])}
 
 
-def analysis_report(result: Summary) -> str:
+def analysis_report(result: Mapping[str, Any]) -> str:
     from mmbench.study.analysis.tables import analysis_text  # scipy is slow to load
 
-    return f"{analysis_text(result)}\n\nReport: {result['report']}"
+    return f"{analysis_text(dict(result))}\n\nReport: {result['report']}"
 
 
-def analysis_frames(result: Summary) -> dict[str, Frame]:
+def analysis_frames(result: Mapping[str, Any]) -> dict[str, Frame]:
     criteria = [("composite", result["composite"]), *result["by_criterion"].items()]
     systems = (
         {"system": system, "criterion": criterion, **figures}
@@ -59,21 +61,12 @@ def analysis_frames(result: Summary) -> dict[str, Frame]:
         for assessor, overall in result["assessors"].items()
         for criterion, agreement in [("all", overall), *overall["by_criterion"].items()]
     )
+    spread = dict.fromkeys(["mean", "sd", "median"], float)
+    kappa = dict.fromkeys(["agreement", "kappa", "low", "high", "linear", "quadratic"], float)
+    agreed = {"responses": int, "with_people": float, "among_people": float}
+    pairs = (pair | ends(pair["interval"]) for pair in result["kappa"])
     return {
-        "systems": Frame(_columns("system criterion", "n", "mean sd median"), systems),
-        "raters": Frame(
-            _columns("first second criterion", "n", "agreement kappa low high linear quadratic"),
-            (pair | ends(pair["interval"]) for pair in result["kappa"]),
-        ),
-        "assessors": Frame(
-            _columns("assessor criterion", "responses", "with_people among_people"), assessors
-        ),
-    }
-
-
-def _columns(names: str, count: str, figures: str) -> Columns:
-    return {
-        **dict.fromkeys(names.split(), str),
-        count: int,
-        **dict.fromkeys(figures.split(), float),
+        "systems": Frame({"system": str, "criterion": str, "n": int, **spread}, systems),
+        "raters": Frame({"first": str, "second": str, "criterion": str, "n": int, **kappa}, pairs),
+        "assessors": Frame({"assessor": str, "criterion": str, **agreed}, assessors),
     }

@@ -11,22 +11,20 @@ from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.design.rubrics import MINI_CEX
 from mmbench.study.store import Origin, Study
 
-ASSESSOR_PREFIX = "assessor "  # so that no model is taken for a rater of its name
+ASSESSOR_PREFIX = "assessor "  # keeps a model apart from a rater of the same name
 
 
-def _mark(origin: Origin, rater: str, criterion: str, score: object, **more: str) -> HumanRating:
-    words = (origin.scenario_words, origin.response_words)
+def _row(origin: Origin, rater: str, criterion: str, score: object, **more: str) -> HumanRating:
+    words = {"scenario_words": origin.scenario_words, "response_words": origin.response_words}
     return HumanRating(
         f"{rater}'s rating of {origin.item}",
         *(origin.item, origin.system, rater, criterion, str(score), more.pop("text", "")),
         *(origin.temperament, str(origin.repeat)),
-        scenario_words="" if words[0] is None else str(words[0]),
-        response_words="" if words[1] is None else str(words[1]),
-        **more,
+        **{column: str(count) for column, count in words.items() if count is not None} | more,
     )
 
 
-def _rated(study: Study) -> Iterator[tuple[Origin, HumanRating]]:
+def _rows_with_origins(study: Study) -> Iterator[tuple[Origin, HumanRating]]:
     origins = study.origins()
     for rater in study.raters:
         for work in study.work(rater.name):
@@ -37,33 +35,33 @@ def _rated(study: Study) -> Iterator[tuple[Origin, HumanRating]]:
                 "seconds": "" if work.seconds is None else f"{work.seconds:.1f}",
                 "text": str(work.answers.get(DIAGNOSIS, "")),
             }
-            for criterion in work.exhibit.criteria:
+            for criterion in work.blinded.criteria:
                 origin, score = origins[work.code], work.answers.get(criterion.id, "")
-                yield origin, _mark(origin, rater.name, criterion.id, score, **more)
+                yield origin, _row(origin, rater.name, criterion.id, score, **more)
 
 
 def raters_ratings(study: Study) -> list[HumanRating]:
-    """A row for every question that was asked. Its score is empty where none was given."""
-    return [mark for _, mark in _rated(study)]
+    """One row for each question put to each rater. An unanswered one has an empty score."""
+    return [row for _, row in _rows_with_origins(study)]
 
 
 def ratings_of_run(study: Study, run: Path) -> list[HumanRating]:
-    """Those that were given on this run, under its own names of the arms."""
+    """The study's ratings of one run's responses, with the run's arm names as the systems."""
     if study.design.rubric is None or study.design.rubric.name != MINI_CEX:
         raise InputError(
             f"an assessor is qualified on {MINI_CEX}, and {study.folder} is a study of something "
             "else. `mmbench study analyze` gives assessors' agreement on any rubric."
         )
-    rated = [(origin, mark) for origin, mark in _rated(study) if origin.run == str(run.resolve())]
+    rated = [each for each in _rows_with_origins(study) if each[0].run == str(run.resolve())]
     if not rated:
         raise InputError(f"{study.folder} was not drawn from a run at {run.resolve()}")
-    if not any(mark.score for _, mark in rated):
+    if not any(row.score for _, row in rated):
         raise InputError(f"nobody has rated anything of {run} in {study.folder} yet")
-    return [mark._replace(system=origin.arm) for origin, mark in rated]
+    return [row._replace(system=origin.arm) for origin, row in rated]
 
 
 def assessors_ratings(study: Study, warnings: list[str]) -> Iterator[HumanRating]:
-    """What the runs' assessors gave the same responses, also if they did so after the draw."""
+    """The assessors' scores of the study's responses, read from the runs as they are now."""
     rubric = study.design.rubric
     assert rubric is not None
     ids = {criterion.id for criterion in rubric.criteria}
@@ -80,6 +78,5 @@ def assessors_ratings(study: Study, warnings: list[str]) -> Iterator[HumanRating
                 scores = by_task[rubric.name].scores if rubric.name in by_task else {}
                 for criterion, score in scores.items():
                     if criterion.partition("@")[0] in ids:
-                        yield _mark(
-                            origin, ASSESSOR_PREFIX + assessor, criterion, score, kind="model"
-                        )
+                        rater = ASSESSOR_PREFIX + assessor
+                        yield _row(origin, rater, criterion, score, kind="model")

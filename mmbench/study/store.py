@@ -1,6 +1,5 @@
-"""A study's SQLite file. It holds all that raters need, photos too, so it can move by itself."""
+"""A study's SQLite file. It holds all that raters need, photos too, so it can be moved."""
 
-import json
 import secrets
 import sqlite3
 from collections import defaultdict
@@ -45,7 +44,7 @@ Answers = Mapping[str, int | str]  # scores by criterion id, and a text under `D
 
 
 class Design(BaseModel):
-    """A baseline has no rubric: its raters diagnose. `source` then says where its cases lay."""
+    """A study's settings. A baseline has no rubric, and `source` is the manifest of its run."""
 
     title: str
     rubric: Rubric | None
@@ -76,31 +75,31 @@ class Rater(NamedTuple):
 
 @dataclass(frozen=True)
 class Assignment:
-    """One response for one rater. Its `code` is random, and differs between raters.
+    """One response given to one rater, with the answers so far.
 
-    `position` and `scenario` count from 1, in this rater's own order.
+    `code` is random and differs between raters. `position` and `scenario` count from 1.
     """
 
     code: str
     rater: str
     position: int
     scenario: int
-    exhibit: BlindedItem
+    blinded: BlindedItem
     has_photo: bool
     answers: Answers
     seconds: float | None
 
     @property
     def done(self) -> bool:
-        return all(key in self.answers for key in self.exhibit.asks)
+        return all(key in self.answers for key in self.blinded.asks)
 
-    def fault(self, key: str, value: object) -> str | None:
-        """Why this answer cannot be kept, if it cannot."""
-        if key == DIAGNOSIS and self.exhibit.prompt:
+    def problem(self, key: str, value: object) -> str | None:
+        """Why this answer cannot be stored, or None if it can."""
+        if key == DIAGNOSIS and self.blinded.prompt:
             if isinstance(value, str) and 0 < len(value.strip()) <= MAX_TEXT_LENGTH:
                 return None
             return f"a diagnosis is a text of 1 to {MAX_TEXT_LENGTH} characters"
-        for criterion in self.exhibit.criteria:
+        for criterion in self.blinded.criteria:
             if criterion.id == key:
                 on_scale = type(value) is int and value in criterion.scale
                 return None if on_scale else f"the scale is {', '.join(map(str, criterion.scale))}"
@@ -108,7 +107,7 @@ class Assignment:
 
 
 class Study:
-    """Each method has a connection of its own, so threads and processes can share a study."""
+    """An open study. Each method connects anew, so threads and processes can share one."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -118,12 +117,11 @@ class Study:
         with self._open() as db:
             if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
                 raise InputError(f"{folder} has format {found}, from a newer mmbench; upgrade")
-            self.design = Design.model_validate_json(_one(db, "SELECT body FROM design"))
+            design = next((body for (body,) in db.execute("SELECT body FROM design")), "")
+            self.design = Design.model_validate_json(design)
             self.raters = [Rater(*row) for row in db.execute("SELECT * FROM raters ORDER BY rowid")]
             rows = db.execute("SELECT id, exhibit FROM responses")
-            self._exhibits = {
-                number: BlindedItem.model_validate_json(body) for number, body in rows
-            }
+            self._items = {n: BlindedItem.model_validate_json(body) for n, body in rows}
 
     def rater_with(self, token: str) -> Rater | None:
         given = token.encode(errors="replace")
@@ -132,7 +130,7 @@ class Study:
         )
 
     def work(self, rater: str) -> list[Assignment]:
-        """In the rater's own order."""
+        """A rater's assignments, in the order in which that rater sees them."""
         answers: dict[str, dict[str, int | str]] = defaultdict(dict)
         with self._open() as db:
             for code, key, value in db.execute(
@@ -148,38 +146,29 @@ class Study:
                 (rater,),
             ).fetchall()
         return [
-            Assignment(
-                code, rater, at, scenario, self._exhibits[n], bool(photo), answers[code], took
-            )
+            Assignment(code, rater, at, scenario, self._items[n], bool(photo), answers[code], took)
             for code, at, scenario, n, photo, took in rows
         ]
 
     def photo(self, rater: str, code: str) -> bytes | None:
-        """A JPEG with no metadata, if this assignment is that rater's and has one."""
+        """The assignment's JPEG, without metadata. None if it has none or is another rater's."""
+        query = """SELECT jpeg FROM assignments JOIN responses ON id = response
+                   JOIN photos ON hash = photo WHERE rater = ? AND code = ?"""
         with self._open() as db:
-            found: bytes | None = _one(
-                db,
-                """SELECT jpeg FROM assignments JOIN responses ON id = response
-                   JOIN photos ON hash = photo WHERE rater = ? AND code = ?""",
-                *(rater, code),
-            )
-        return found
+            return next((jpeg for (jpeg,) in db.execute(query, (rater, code))), None)
 
     def save(self, answers: Iterable[tuple[Assignment, str, int | str | None]]) -> None:
-        """All on the disk, or none. None takes an answer back."""
+        """Store all of these answers or none. A value of None deletes an answer."""
         with self._open() as db:
             for assignment, key, value in answers:
+                place = assignment.code, key
                 if value is None:
-                    db.execute(
-                        "DELETE FROM answers WHERE (code, key) = (?, ?)", (assignment.code, key)
-                    )
-                elif fault := assignment.fault(key, value):
-                    raise InputError(fault)
+                    db.execute("DELETE FROM answers WHERE (code, key) = (?, ?)", place)
+                elif problem := assignment.problem(key, value):
+                    raise InputError(problem)
                 else:
                     kept = value.strip() if isinstance(value, str) else value
-                    db.execute(
-                        "REPLACE INTO answers VALUES (?, ?, ?)", (assignment.code, key, kept)
-                    )
+                    db.execute("REPLACE INTO answers VALUES (?, ?, ?)", (*place, kept))
 
     def add_time(self, code: str, seconds: float) -> None:
         with self._open() as db:
@@ -189,12 +178,12 @@ class Study:
             )
 
     def origins(self) -> dict[str, Origin]:
-        """By an assignment's code. This unblinds: it is for the analysis alone."""
+        """Each assignment's origin, by its code. This unblinds, so only the analysis may use it."""
         with self._open() as db:
             rows = db.execute(
                 "SELECT code, origin FROM assignments JOIN responses ON id = response"
             )
-            return {code: Origin(**json.loads(origin)) for code, origin in rows}
+            return {code: Origin.model_validate_json(origin) for code, origin in rows}
 
     def case_rows(self) -> list[tuple[str, str, str]]:
         """A baseline's cases, as a run stores them."""
@@ -211,8 +200,3 @@ class Study:
             raise StoppedError(f"cannot use {self.folder / FILE_NAME}: {error}.") from None
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot read {self.folder / FILE_NAME}: {error}") from None
-
-
-def _one(db: sqlite3.Connection, query: str, *values: object) -> Any:
-    row = db.execute(query, values).fetchone()
-    return row[0] if row else None

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from mmbench.agents.personas import load_personas
-from mmbench.benchmarks.score_file import score_file
+from mmbench.benchmarks.registry import score_file
 from mmbench.benchmarks.three_md.authors_results import read_results
 from mmbench.cases.abbreviations import load_abbreviations
 from mmbench.cases.cues import read_cues
@@ -17,11 +17,11 @@ from mmbench.cases.references import open_references
 from mmbench.cases.store import open_store
 from mmbench.cnn.recipe import load_recipe
 from mmbench.curation.balance import target_shares
-from mmbench.curation.collect import gather
+from mmbench.curation.collect import collect_candidates
 from mmbench.curation.review import read_decisions
 from mmbench.curation.settings import BuildSettings, load_settings
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
-from mmbench.diagnoses.icd.codebook import own_table
+from mmbench.diagnoses.icd.codebook import load_codebook
 from mmbench.errors import InputError
 from mmbench.files import MEGABYTE, read_toml
 from mmbench.runs.planning.config import load_experiment
@@ -53,12 +53,12 @@ FILES = {
     "admission.json": (200, store),
     "diagnoses.csv": (200, load_diagnoses),
     "cues.csv": (200, lambda path: read_cues(path, LIST)),
-    "predictions.csv": (200, lambda path: score_file(path, "3mdbench", None, None)),
-    "grades.csv": (200, lambda path: score_file(path, "ai-hospital", None, None)),
-    "codes.csv": (200, own_table),
+    "predictions.csv": (200, lambda path: score_file(path, "3mdbench")),
+    "grades.csv": (200, lambda path: score_file(path, "ai-hospital")),
+    "codes.csv": (200, load_codebook),
     "abbreviations.csv": (200, load_abbreviations),
     "shares.csv": (200, lambda path: target_shares([], BuildSettings(prevalences=path), LIST)),
-    "labels.csv": (200, lambda path: gather(path, BuildSettings(), LIST)),
+    "labels.csv": (200, lambda path: collect_candidates(path, BuildSettings(), LIST)),
     "rejections.csv": (200, lambda path: read_decisions([], path.parent)),
     "ratings.csv": (200, read_ratings),
     "photo.jpg": (200, lambda path: Photo(path, path.name).load()),

@@ -1,34 +1,28 @@
-"""The whole analysis of a set of ratings, as plain JSON."""
+"""The analysis of a set of ratings, as one JSON object."""
 
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import quantiles
-from typing import Any
 
 from mmbench.analysis.warnings import SYNTHETIC
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError
 from mmbench.scoring.human_ratings import HumanRating
 from mmbench.study.analysis import raters, systems
-from mmbench.study.analysis.input import SIMULATED, Ratings, gather
-from mmbench.study.analysis.systems import ALPHA, Found, LeftOut
+from mmbench.study.analysis.input import SIMULATED, Ratings, Stats, group_ratings
+from mmbench.study.analysis.systems import ALPHA, LeftOut
 
 SCHEMA_VERSION = 1
 _RATING = "one rater's complete rating of one response"
+_SCENARIO = "one scenario, with each system's mean composite"
 _SCORE = "one rater's score of one response, with its replies averaged"
 UNITS = {
-    "composite": _RATING,
-    "cronbach_alpha": _RATING,
-    "anova": _RATING,
-    "tukey": _RATING,
-    "blocked_anova": "one scenario, with each system's mean composite",
-    "blocked_pairs": "one scenario, with each system's mean composite",
+    **dict.fromkeys(["composite", "cronbach_alpha", "anova", "tukey"], _RATING),
+    **dict.fromkeys(["blocked_anova", "blocked_pairs"], _SCENARIO),
     "rater_groups": "one response, with each group's mean composite",
-    "by_criterion": _SCORE,
-    "kruskal_wallis": _SCORE,
-    "prevalence_ratios": _SCORE,
+    **dict.fromkeys(["by_criterion", "kruskal_wallis", "prevalence_ratios"], _SCORE),
     "word_counts": "one scenario or one response, with its mean composite",
     "icc": "one response that all the raters counted have rated",
     "kappa": "one response, or one reply, that both have rated",
@@ -36,19 +30,19 @@ UNITS = {
 
 
 def analyse(
-    marks: Sequence[HumanRating],
+    rows: Sequence[HumanRating],
     rubric: Rubric | None = None,
     *,
     threshold: float = 2,
     source: object = "",
-) -> dict[str, Any]:
-    """A statistic that the data cannot support is null or absent, with its reason in `left_out`."""
+) -> Stats:
+    """Compute every statistic. One that the data cannot support has its reason in `left_out`."""
     if not math.isfinite(threshold):
         raise InputError(f"the threshold must be a number, not {threshold}")
-    ratings, left_out = gather(marks, rubric, source), LeftOut()
+    ratings, left_out = group_ratings(rows, rubric, source), LeftOut()
     alpha = raters.consistency(ratings, left_out)
     icc = raters.intraclass(ratings.composites, left_out)
-    result: Found = {
+    result: Stats = {
         "schema_version": SCHEMA_VERSION,
         "source": str(source),
         "rubric": rubric and rubric.name,
@@ -60,8 +54,8 @@ def analyse(
         "counts": _counts(ratings),
         "systems": ratings.systems,
         "composite_criteria": list(ratings.summed),
-        "composite": systems.described(ratings.composites),
-        "by_criterion": {name: systems.described(v) for name, v in ratings.by_criterion.items()},
+        "composite": systems.describe(ratings.composites),
+        "by_criterion": {name: systems.describe(v) for name, v in ratings.by_criterion.items()},
         "consistency": alpha,
         **systems.one_way(ratings.composites, left_out),
         **systems.blocked(ratings.composites, left_out),
@@ -92,7 +86,7 @@ def _is_simulated(ratings: Ratings, rater: str) -> bool:
     return any(re.search(f"(?<!un){SIMULATED}", text.casefold()) for text in said)
 
 
-def _counts(ratings: Ratings) -> Found:
+def _counts(ratings: Ratings) -> Stats:
     missing: Counter[str] = Counter()
     for key, by in ratings.of_people.items():
         missing[key.rater] += sum(by.get(asked) is None for asked in ratings.asked[key.response])
@@ -111,7 +105,7 @@ def _counts(ratings: Ratings) -> Found:
     }
 
 
-def _warnings(ratings: Ratings, result: Found) -> Iterator[str]:
+def _warnings(ratings: Ratings, result: Stats) -> Iterator[str]:
     counts = result["counts"]
     if ratings.synthetic:
         yield SYNTHETIC
@@ -123,53 +117,48 @@ def _warnings(ratings: Ratings, result: Found) -> Iterator[str]:
         )
     if not counts["scores"]:
         yield "No person has given a score."
-    if counts["missing_scores"]:
-        yield (
-            f"Missing scores: {counts['missing_scores']} of "
-            f"{counts['missing_scores'] + counts['scores']}. None is filled in."
-        )
+    if missing := counts["missing_scores"]:
+        yield f"Missing scores: {missing} of {missing + counts['scores']}. None is filled in."
     if ratings.by_criterion and (lacking := counts["ratings"] - counts["complete_ratings"]):
         yield f"Ratings too incomplete for a composite: {lacking} of {counts['ratings']}."
     if counts["repeated_rows"]:
         yield f"Rows that repeat an earlier score, and count once: {counts['repeated_rows']}."
     for name in ratings.criteria:
         if name in ratings.nominal:
-            words = sorted(
-                {str(w) for by in ratings.scores.values() for w in by.get(name, {}).values()}
-            )
+            given = (by.get(name, {}).values() for by in ratings.scores.values())
+            words = sorted({str(word) for some in given for word in some})
             listed = ", ".join(words[:8]) + ", ..." * (len(words) > 8)
             yield f"{name} is scored in words with no order ({listed}), so it has kappa only."
         elif name not in ratings.by_criterion:
             yield f"No rating of {name} is complete, so the composite is without it."
         elif name not in ratings.summed:
             yield f"{name} was not asked of every system, so the composite is without it."
-        if strays := _strays(list(ratings.by_criterion.get(name, {}).values())):
-            yield f"{name} has scores far from all others ({strays}). They count: are they typos?"
+        if outliers := _outliers(list(ratings.by_criterion.get(name, {}).values())):
+            yield f"{name} has scores far from all others ({outliers}). They count: are they typos?"
     if uneven := _unevenly_rated(ratings):
         yield (
             f"Scenarios whose systems were not rated by the same raters: {uneven} of "
             f"{counts['scenarios']}. There a strict rater can pass for a weak system."
         )
     if (icc := result["icc"]) and (icc["responses_left_out"] or icc["raters_left_out"]):
-        aside = ", ".join(icc["raters_left_out"])
+        few = ", ".join(icc["raters_left_out"])
+        aside = f" Set aside for rating few: {few}." if few else ""
         yield (
             f"The ICC rests on the {icc['n']} of {counts['responses']} responses that "
-            f"{len(icc['raters'])} raters all rated in full."
-            + f" Set aside for rating few: {aside}."
-            * bool(aside)
+            f"{len(icc['raters'])} raters all rated in full.{aside}"
         )
     for flag, meaning in {"too_fast": "Too fast", "far_from_rest": "Far from the rest"}.items():
         if flagged := [name for name, rater in result["raters"].items() if rater[flag]]:
             yield f"{meaning}: {', '.join(flagged)}. Their ratings still count."
 
 
-def _strays(scores: Sequence[float]) -> str:
-    """Further out than any two scores of a five-point scale could lie."""
+def _outliers(scores: Sequence[float]) -> str:
+    """List the scores that lie further from the rest than a five-point scale allows."""
     if len(scores) < 4:
         return ""
     low, _, high = quantiles(scores, method="inclusive")
-    reach = 5 * max(high - low, 1)
-    far = sorted({score for score in scores if not low - reach <= score <= high + reach})
+    margin = 5 * max(high - low, 1)
+    far = sorted({score for score in scores if not low - margin <= score <= high + margin})
     return ", ".join(f"{score:g}" for score in far[:8])
 
 

@@ -1,13 +1,13 @@
-"""How the analysis of ratings writes its figures in a table."""
+"""Cells and notes for the tables of the analysis."""
 
 from collections.abc import Sequence
 
-from mmbench.analysis.measure_kinds import Summary
 from mmbench.report.tables.table import Number
+from mmbench.study.analysis.input import Stats
 
 
 def figure(value: float | None, interval: Sequence[float] | None = None) -> Number:
-    # Or dust would show one difference as 0.17 in one table and 0.18 in the next.
+    # Unrounded, float noise could show one difference as 0.17 in one table and 0.18 in the next.
     return Number(value and round(value, 9), interval, "score")
 
 
@@ -15,9 +15,9 @@ def p_text(p: float, significant: bool = False) -> str:
     return ("<0.0001" if p < 0.0001 else f"{p:.4f}") + " *" * significant
 
 
-def verdict(test: Summary) -> str:
+def verdict(test: Stats) -> str:
     return p_text(test["p"], test["significant"])
 
 
-def unit_note(result: Summary, statistic: str) -> str:
+def unit_note(result: Stats, statistic: str) -> str:
     return f"Unit: {result['units'][statistic]}."

@@ -1,17 +1,20 @@
 """The figures of an analysis of ratings."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from mmbench.analysis.measure_kinds import Summary
 from mmbench.report.figures import COLOURS, STYLE, Chart, dots
+from mmbench.study.analysis.input import Stats
 from mmbench.study.analysis.rater_tables import iccs_of
 from mmbench.study.analysis.tables import COMPOSITE, CRITERIA, RELIABILITY, WORDS
 
+Series = dict[str, dict[str, list[float]]]  # a point with its interval, by series and row
 
-def charts_of(result: Summary) -> list[Chart]:
+
+def charts_of(result: Stats) -> list[Chart]:
     with matplotlib.rc_context(STYLE):
         charts = list(_charts(result))
         for chart in charts if result["simulated"] else ():
@@ -23,17 +26,15 @@ def _point(value: float, interval: list[float] | None = None) -> list[float]:
     return [value, *(interval or (value, value))]
 
 
-def _charts(result: Summary) -> Iterator[Chart]:
+def _charts(result: Stats) -> Iterator[Chart]:
     if result["composite"]:
         title = "Composite: median, quartiles, range and mean (diamond)"
         yield Chart("composite", COMPOSITE, title, _boxes(result["composite"]))
-    differences = {
-        title: {
-            f"{t['first']} - {t['second']}": _point(t["difference"], t["interval"]) for t in tests
-        }
-        for name, title in {"tukey": "Tukey's HSD", "blocked_pairs": "Blocked by scenario"}.items()
-        if (tests := result[name])
-    }
+    differences: Series = defaultdict(dict)
+    for name, title in {"tukey": "Tukey's HSD", "blocked_pairs": "Blocked by scenario"}.items():
+        for test in result[name]:
+            pair = f"{test['first']} - {test['second']}"
+            differences[title][pair] = _point(test["difference"], test["interval"])
     if differences:
         figure = dots(differences, "Difference in composite")
         figure.axes[0].axvline(0, color="grey", linewidth=1)
@@ -47,38 +48,32 @@ def _charts(result: Summary) -> Iterator[Chart]:
         axes.scatter(test["words"], test["composites"], s=14, color=COLOURS[0], alpha=0.6)
         axes.set(xlabel=f"Words in the {unit}", ylabel="Mean composite")
         yield Chart(name, WORDS, f"Composite by length of the {unit}", figure)
-    iccs = {
-        title: points
-        for kind, title in {"icc2_1": "ICC(2,1)", "icc2_k": "ICC(2,k)"}.items()
-        if (
-            points := {
-                name: _point(icc[kind]["value"], icc[kind]["interval"])
-                for name, icc in iccs_of(result).items()
-                if icc[kind]
-            }
-        )
-    }
+    iccs: Series = defaultdict(dict)
+    for kind, title in {"icc2_1": "ICC(2,1)", "icc2_k": "ICC(2,k)"}.items():
+        for name, icc in iccs_of(result).items():
+            if icc[kind]:
+                iccs[title][name] = _point(icc[kind]["value"], icc[kind]["interval"])
     if iccs:
         title = "Intraclass correlation, with 95% intervals"
         yield Chart("icc", RELIABILITY, title, dots(iccs, "ICC"))
 
 
-def _by_criterion(result: Summary) -> Iterator[Chart]:
-    means: dict[str, dict[str, list[float]]] = {}
+def _by_criterion(result: Stats) -> Iterator[Chart]:
+    means: Series = defaultdict(dict)
     for name, by in result["by_criterion"].items():
         for system, found in by.items():
-            means.setdefault(system, {})[name] = _point(found["mean"])
+            means[system][name] = _point(found["mean"])
     yield Chart("criteria", CRITERIA, "Mean score by criterion", dots(means, "Mean score"))
-    shares: dict[str, dict[str, list[float]]] = {}
+    shares: Series = defaultdict(dict)
     for name, by in result["prevalence"].items():
         for system, count in by.items():
-            shares.setdefault(system, {})[name] = _point(100 * count["events"] / count["n"])
+            shares[system][name] = _point(100 * count["events"] / count["n"])
     if len({point[0] for by in shares.values() for point in by.values()}) > 1:
         title = f"Scores of {result['threshold']:g} or less"
         yield Chart("prevalence", CRITERIA, title, dots(shares, "Share of ratings, %"))
 
 
-def _boxes(described: Summary) -> Figure:
+def _boxes(described: Stats) -> Figure:
     figure = Figure(figsize=(6.5, 1.4 + 0.5 * len(described)), layout="constrained")
     axes = figure.subplots()
     for place, found in enumerate(described.values()):

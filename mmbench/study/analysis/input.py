@@ -1,4 +1,4 @@
-"""Rows of ratings, checked and gathered by rater and response."""
+"""The input of the analysis: rows of ratings, checked and grouped by rater and response."""
 
 import re
 from collections import defaultdict
@@ -28,29 +28,30 @@ class RatedResponse(NamedTuple):
     repeat: str
 
 
-class RatedItem(NamedTuple):
-    """One rater's rating of one response."""
+class RatingKey(NamedTuple):
+    """Identifies one rater's rating of one response."""
 
     rater: str
     response: RatedResponse
 
 
 class Question(NamedTuple):
-    """`reply` is what follows the @ of a criterion's id, if anything."""
+    """A criterion and, if it is asked of one reply, that reply: what follows the @ in its id."""
 
     criterion: str
     reply: str
 
 
 Value = float | str
-Values = dict[RatedItem, float]
+Values = dict[RatingKey, float]
+Stats = dict[str, Any]  # the analysis or a part of it, as JSON
 
 
 @dataclass
 class Ratings:
-    """`given` holds None for an empty score. `facts` holds the optional columns, by owner."""
+    """All ratings. An empty score is None. `facts` holds the optional columns, such as group."""
 
-    given: dict[RatedItem, dict[Question, Value | None]] = field(default_factory=dict)
+    given: dict[RatingKey, dict[Question, Value | None]] = field(default_factory=dict)
     facts: dict[str, dict[Any, Any]] = field(default_factory=lambda: defaultdict(dict))
     nominal: set[str] = field(default_factory=set)
     repeated: int = 0
@@ -60,7 +61,7 @@ class Ratings:
         return self.facts["kind"].get(rater) == MODEL
 
     @cached_property
-    def of_people(self) -> dict[RatedItem, dict[Question, Value | None]]:
+    def of_people(self) -> dict[RatingKey, dict[Question, Value | None]]:
         return {key: by for key, by in self.given.items() if not self.is_model(key.rater)}
 
     @cached_property
@@ -77,11 +78,12 @@ class Ratings:
 
     @cached_property
     def asked(self) -> dict[RatedResponse, set[Question]]:
-        """A question about a reply is asked only of a response that has it; any other, of all.
+        """The questions asked of each response.
 
-        All of that system's, that is: one that has no row at all for a criterion was not asked it.
+        One about a reply is asked only of responses that have that reply. Any other is asked of
+        all responses of a system, unless that system has no row at all for it.
         """
-        per_reply = {q.criterion for q in self._questions() if q.reply}
+        per_reply = {q.criterion for by in self.of_people.values() for q in by if q.reply}
         general: dict[str, set[Question]] = defaultdict(set)
         for key, by in self.of_people.items():
             general[key.response.system] |= {q for q in by if q.criterion not in per_reply}
@@ -90,12 +92,9 @@ class Ratings:
             asked.setdefault(key.response, set(general[key.response.system])).update(by)
         return asked
 
-    def _questions(self) -> set[Question]:
-        return {question for by in self.of_people.values() for question in by}
-
     @cached_property
     def by_criterion(self) -> dict[str, Values]:
-        """People's numbers. Replies are averaged, where the rater has scored them all."""
+        """People's numeric scores. Those of replies are averaged, if the rater scored them all."""
         found: dict[str, Values] = {name: {} for name in self.criteria}
         for key, by in self.of_people.items():
             replies = defaultdict(list)
@@ -109,7 +108,7 @@ class Ratings:
 
     @cached_property
     def summed(self) -> dict[str, Values]:
-        """The criteria of the composite: those that every system was asked."""
+        """The criteria that the composite sums: those asked of every system."""
         askers = defaultdict(set)
         for response, questions in self.asked.items():
             for question in questions:
@@ -128,7 +127,7 @@ class Ratings:
 
     @cached_property
     def scores(self) -> Scores:
-        """Models' too. Each reply is a thing rated."""
+        """All scores, assessors' too, by rater and criterion. Each reply counts separately."""
         scores: Scores = {}
         for (rater, response), by in self.given.items():
             for (criterion, reply), score in by.items():
@@ -137,23 +136,23 @@ class Ratings:
         return scores
 
 
-def gather(marks: Sequence[HumanRating], rubric: Rubric | None, source: object) -> Ratings:
+def group_ratings(rows: Sequence[HumanRating], rubric: Rubric | None, source: object) -> Ratings:
     reader = _Reader(rubric)
-    scored = {keyword(mark.criterion) for mark in marks if mark.score.strip()}
+    scored = {keyword(row.criterion) for row in rows if row.score.strip()}
     cells = defaultdict(list)
-    for mark in marks:
-        key = reader.rated(mark)
-        unscored = not mark.score.strip() and keyword(mark.criterion) not in scored
-        if unscored and (mark.text or not mark.criterion):
+    for row in rows:
+        key = reader.rated(row)
+        unscored = not row.score.strip() and keyword(row.criterion) not in scored
+        if unscored and (row.text or not row.criterion):
             continue  # the row is there for its text
-        if question := reader.question(mark):
-            cells[question.criterion].append((mark, key, question))
-    for criterion, rows in cells.items():
-        values = reader.values(criterion, [mark for mark, _, _ in rows])
-        for (mark, key, question), value in zip(rows, values, strict=True):
-            reader.add(mark, key, question, value)
-    if reader.faults:
-        raise InvalidFileError(source or "The ratings", reader.faults)
+        if question := reader.question(row):
+            cells[question.criterion].append((row, key, question))
+    for criterion, listed in cells.items():
+        values = reader.values(criterion, [row for row, _, _ in listed])
+        for (row, key, question), value in zip(listed, values, strict=True):
+            reader.add(row, key, question, value)
+    if reader.problems:
+        raise InvalidFileError(source or "The ratings", reader.problems)
     return reader.ratings
 
 
@@ -164,71 +163,68 @@ def _score(text: str) -> float | None:
 class _Reader:
     def __init__(self, rubric: Rubric | None) -> None:
         self.ratings = Ratings()
-        self.faults: list[str] = []
+        self.problems: list[str] = []
         self._criteria = {each.id: each for each in rubric.criteria} if rubric else {}
         self._spellings = {("criterion", rater_key(name)): name for name in self._criteria}
         self._places: dict[Hashable, str] = {}
 
+    def _report(self, row: HumanRating, problem: str) -> None:
+        self.problems.append(f"{row.place}: {problem}")
+
     def _spelled(self, column: str, name: str) -> str:
-        """A name typed in two ways keeps its first spelling."""
+        """The first spelling seen of this name, so that two spellings count as one name."""
         return self._spellings.setdefault((column, rater_key(name)), name.strip())
 
-    def rated(self, mark: HumanRating) -> RatedItem:
-        system = self._spelled("system", mark.system)
-        temperament = self._spelled("temperament", mark.temperament)
-        item = normalize("NFKC", mark.item)
-        key = RatedItem(mark.rater, RatedResponse(item, system, temperament, mark.repeat))
-        kind = keyword(mark.kind)
+    def rated(self, row: HumanRating) -> RatingKey:
+        system = self._spelled("system", row.system)
+        temperament = self._spelled("temperament", row.temperament)
+        item = normalize("NFKC", row.item)
+        key = RatingKey(row.rater, RatedResponse(item, system, temperament, row.repeat))
+        kind = keyword(row.kind)
         if kind not in {"", "person", "human", MODEL, SIMULATED}:
-            self.faults.append(
-                f"{mark.place}: the kind '{mark.kind}' is not empty, '{MODEL}' or '{SIMULATED}'"
-            )
-        self._note(mark, "kind", key.rater, kind if kind in {MODEL, SIMULATED} else "person")
-        if mark.group:
-            self._note(mark, "group", key.rater, self._spelled("group", mark.group))
-        if (synthetic := yes_or_no(mark.synthetic or "no")) is None:
-            self.faults.append(f"{mark.place}: 'synthetic' must be yes or no")
+            self._report(row, f"the kind '{row.kind}' is not empty, '{MODEL}' or '{SIMULATED}'")
+        self._note(row, "kind", key.rater, kind if kind in {MODEL, SIMULATED} else "person")
+        if row.group:
+            self._note(row, "group", key.rater, self._spelled("group", row.group))
+        if (synthetic := yes_or_no(row.synthetic or "no")) is None:
+            self._report(row, "'synthetic' must be yes or no")
         self.ratings.synthetic |= bool(synthetic)
         owners = {"seconds": key, "scenario_words": key.response, "response_words": key.response}
         for column, owner in owners.items():
-            if (text := keyword(getattr(mark, column))) in NO_VALUE:
+            if (text := keyword(getattr(row, column))) in NO_VALUE:
                 continue
             if column != "seconds" and re.fullmatch(r"[1-9]\d{0,2}([., ]\d{3})+", text):
                 text = re.sub(r"\D", "", text)  # a count has no decimals, so these are thousands
             if (amount := number(text)) is None or amount < 0:
-                self.faults.append(
-                    f"{mark.place}: the {column} '{text[:40]}' is not a number from 0 up"
-                    + doubt_about(text)
-                )
+                problem = f"the {column} '{text[:40]}' is not a number from 0 up"
+                self._report(row, problem + doubt_about(text))
             else:
-                self._note(mark, column, owner, amount)
+                self._note(row, column, owner, amount)
         return key
 
-    def _note(self, mark: HumanRating, column: str, owner: Hashable, value: Value) -> None:
-        place = self._places.setdefault((column, owner), mark.place)
+    def _note(self, row: HumanRating, column: str, owner: Hashable, value: Value) -> None:
+        place = self._places.setdefault((column, owner), row.place)
         if self.ratings.facts[column].setdefault(owner, value) != value:
-            self.faults.append(
-                f"{mark.place}: the {column} '{getattr(mark, column)}' contradicts {place}"
-            )
+            self._report(row, f"the {column} '{getattr(row, column)}' contradicts {place}")
 
-    def question(self, mark: HumanRating) -> Question | None:
-        name, _, reply = mark.criterion.partition("@")
+    def question(self, row: HumanRating) -> Question | None:
+        name, _, reply = row.criterion.partition("@")
         name = self._spelled("criterion", name)
         if not name:
-            self.faults.append(f"{mark.place}: the criterion is empty")
+            self._report(row, "the criterion is empty")
         elif self._criteria and name not in self._criteria:
             hint = suggestion(name, self._criteria)
-            self.faults.append(f"{mark.place}: the rubric has no criterion '{name}'{hint}")
+            self._report(row, f"the rubric has no criterion '{name}'{hint}")
         else:
             return Question(name, reply.strip())
         return None
 
-    def values(self, criterion: str, marks: Sequence[HumanRating]) -> Sequence[Value | None]:
-        """The scores of one criterion are all numbers or all words."""
+    def values(self, criterion: str, rows: Sequence[HumanRating]) -> Sequence[Value | None]:
+        """Parse the scores of one criterion, which must be all numbers or all words."""
         asked = self._criteria.get(criterion)
         scale = asked.scale if asked else {}
-        spelled = {score: whole(score) for score in {mark.score for mark in marks}}
-        texts = [spelled[mark.score] for mark in marks]
+        spelled = {score: whole(score) for score in {row.score for row in rows}}
+        texts = [spelled[row.score] for row in rows]
         given = set(texts) - NO_VALUE
         meanings = {text: n for text in given if (n := _score(text)) is not None}
         has_numbers = bool(meanings)
@@ -243,37 +239,33 @@ class _Reader:
         if words and not scale and not has_numbers and all(map(_is_word, words)):
             self.ratings.nominal.add(criterion)
             return [None if text in NO_VALUE else text for text in texts]
-        for mark, text in zip(marks, texts, strict=True):
-            said = f"{mark.place}: the score '{mark.score[:40]}'"
+        for row, text in zip(rows, texts, strict=True):
+            said = f"the score '{row.score[:40]}'"
             if scale and (text in words or meanings.get(text, min(scale)) not in scale):
                 choices = ", ".join(map(str, scale))
-                self.faults.append(f"{said} is not on the scale of {criterion}: {choices}")
+                self._report(row, f"{said} is not on the scale of {criterion}: {choices}")
             elif text in words:
-                self.faults.append(
-                    f"{said} is not a number, as the scores of {criterion} must be"
-                    + doubt_about(text)
-                )
+                problem = f"{said} is not a number, as the scores of {criterion} must be"
+                self._report(row, problem + doubt_about(text))
         return [meanings.get(text) for text in texts]
 
     def add(
-        self, mark: HumanRating, key: RatedItem, question: Question, value: Value | None
+        self, row: HumanRating, key: RatingKey, question: Question, value: Value | None
     ) -> None:
         by = self.ratings.given.setdefault(key, {})
         earlier = by.setdefault(question, None)
         if value is None:
             return
-        place = self._places.setdefault((key, question), mark.place)
+        place = self._places.setdefault((key, question), row.place)
         if earlier is None:
             by[question] = value
         elif earlier == value:
             self.ratings.repeated += 1
         else:
-            self.faults.append(
-                f"{mark.place}: the score '{mark.score}' contradicts {place}, where {key.rater} "
-                f"rates the same response on {mark.criterion}"
-            )
+            there = f"where {key.rater} rates the same response on {row.criterion}"
+            self._report(row, f"the score '{row.score}' contradicts {place}, {there}")
 
 
 def _is_word(text: str) -> bool:
-    """Not `4/5` or `#VALUE!`, which are numbers gone wrong."""
+    """Whether a score is a word. `4/5` and `#VALUE!` are damaged numbers instead."""
     return not text.startswith("#") and any(map(str.isalpha, text))

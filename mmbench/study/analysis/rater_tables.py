@@ -1,32 +1,27 @@
 """The tables on the raters and their agreement."""
 
-from typing import Any
-
-from mmbench.analysis.measure_kinds import Summary
 from mmbench.report.tables.table import Cell, Number, Table
 from mmbench.study.analysis.cells import figure, unit_note
+from mmbench.study.analysis.input import Stats
 from mmbench.study.analysis.raters import FAR_ALPHA, FAR_RATIO, FASTEST_READING
 
 
-def consistency(result: Summary) -> Table:
+def consistency(result: Stats) -> Table:
     alpha = result["consistency"]
-    rows = (
-        [[alpha["criteria"], alpha["n"], figure(alpha["value"], alpha["interval"])]]
-        if alpha
-        else []
-    )
+    rows = []
+    if alpha:
+        rows.append([alpha["criteria"], alpha["n"], figure(alpha["value"], alpha["interval"])])
     note = f"Over the criteria, with Feldt's interval. {unit_note(result, 'cronbach_alpha')}"
     return Table("alpha", "Cronbach's alpha", ["Criteria", "n", "Alpha"], rows, note)
 
 
-def iccs_of(result: Summary) -> dict[str, Any]:
-    return ({"(composite)": result["icc"]} if result["icc"] else {}) | dict(
-        result["icc_by_criterion"]
-    )
+def iccs_of(result: Stats) -> Stats:
+    composite = {"(composite)": result["icc"]} if result["icc"] else {}
+    return {**composite, **result["icc_by_criterion"]}
 
 
-def iccs(result: Summary) -> Table:
-    def banded(icc: Summary | None) -> list[Cell]:
+def iccs(result: Stats) -> Table:
+    def banded(icc: Stats | None) -> list[Cell]:
         return [figure(icc["value"], icc["interval"]), icc["band"]] if icc else [figure(None), ""]
 
     rows = [
@@ -41,7 +36,7 @@ def iccs(result: Summary) -> Table:
     return Table("icc", "Intraclass correlation", header, rows, note)
 
 
-def kappas(result: Summary) -> list[Table]:
+def kappas(result: Stats) -> list[Table]:
     kinds, unit = ["kappa", "linear", "quadratic"], unit_note(result, "kappa")
     header = [kind.capitalize() for kind in kinds]
     means = [
@@ -57,25 +52,17 @@ def kappas(result: Summary) -> list[Table]:
         ]
         for pair in result["kappa"]
     ]
+    mean_header = ["Criterion", "Pairs", *header]
+    mean_note = f"Cohen's, plain and weighted. A pair counts by the scores that it shares. {unit}"
+    pair_header = ["Criterion", "First", "Second", "n", "Agree, %", *header]
+    pair_note = f"Weights go by the distance between two scores. {unit}"
     return [
-        Table(
-            "mean-kappa",
-            "Mean kappa between raters",
-            ["Criterion", "Pairs", *header],
-            means,
-            f"Cohen's, plain and weighted. A pair counts by the scores that it shares. {unit}",
-        ),
-        Table(
-            "kappa",
-            "Kappa of each pair",
-            ["Criterion", "First", "Second", "n", "Agree, %", *header],
-            pairs,
-            f"Weights go by the distance between two scores. {unit}",
-        ),
+        Table("mean-kappa", "Mean kappa between raters", mean_header, means, mean_note),
+        Table("kappa", "Kappa of each pair", pair_header, pairs, pair_note),
     ]
 
 
-def raters(result: Summary) -> Table:
+def raters(result: Stats) -> Table:
     flags = {"too_fast": "TOO FAST", "far_from_rest": "FAR FROM THE REST"}
     figures = {
         "mean_composite": "Composite",
@@ -103,17 +90,11 @@ def raters(result: Summary) -> Table:
     return Table("raters", "Each rater", header, rows, note)
 
 
-def assessors(result: Summary) -> Table:
+def assessors(result: Stats) -> Table:
     rows = [
-        [
-            model,
-            name,
-            found["responses"],
-            figure(found["with_people"]),
-            figure(found["among_people"]),
-        ]
+        [model, name, each["responses"], figure(each["with_people"]), figure(each["among_people"])]
         for model, overall in result["assessors"].items()
-        for name, found in [("(all)", overall), *overall["by_criterion"].items()]
+        for name, each in [("(all)", overall), *overall["by_criterion"].items()]
     ]
     header = ["Assessor", "Criterion", "Responses", "With people", "Among people"]
     note = "Mean Cohen's kappa, on the same responses. Assessors enter no other statistic."

@@ -1,4 +1,4 @@
-"""How far the raters agree: among themselves, and with model assessors."""
+"""Statistics on the raters: their agreement with each other and with assessors, and checks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
@@ -12,8 +12,8 @@ from mmbench.stats.differences import wilcoxon
 from mmbench.stats.intervals import Estimate
 from mmbench.stats.reliability import cronbach_alpha, icc_average, icc_single, reliability_band
 from mmbench.stats.undefined import UndefinedError, require
-from mmbench.study.analysis.input import RatedResponse, Ratings, Value, Values
-from mmbench.study.analysis.systems import Found, LeftOut
+from mmbench.study.analysis.input import RatedResponse, Ratings, Stats, Value, Values
+from mmbench.study.analysis.systems import LeftOut
 
 MIN_TIMED = 3
 FAST_SHARE = 1 / 3  # of the other raters' median time
@@ -23,22 +23,22 @@ FAR_ALPHA = 0.01
 MIN_SHARED = 8  # responses; with fewer, the signed-rank test cannot reach FAR_ALPHA
 
 
-def _plain(estimate: Estimate) -> Found:
+def _as_json(estimate: Estimate) -> Stats:
     return {"value": estimate.value, "interval": estimate.interval and list(estimate.interval)}
 
 
-def consistency(ratings: Ratings, left_out: LeftOut) -> Found | None:
+def consistency(ratings: Ratings, left_out: LeftOut) -> Stats | None:
     columns = ratings.summed.values()
     with left_out.trying("cronbach_alpha"):
         require(len(columns) > 1, "it needs two criteria scored in numbers")
         require(len(ratings.composites) > 1, "it needs two complete ratings")
         table = [[column[key] for column in columns] for key in ratings.composites]
-        return _plain(cronbach_alpha(table)) | {"n": len(table), "criteria": len(columns)}
+        return _as_json(cronbach_alpha(table)) | {"n": len(table), "criteria": len(columns)}
     return None
 
 
-def intraclass(values: Values, left_out: LeftOut, suffix: str = "") -> Found | None:
-    """Over the responses that all raters rated, once those who rated few are set aside."""
+def intraclass(values: Values, left_out: LeftOut, suffix: str = "") -> Stats | None:
+    """The ICC over the responses that all raters rated, leaving out raters who rated few."""
     with left_out.trying(f"icc2_1{suffix}", f"icc2_k{suffix}"):
         counts = Counter(rater for rater, _ in values)
         require(len(counts) > 1, "it needs two raters with complete ratings in numbers")
@@ -54,25 +54,25 @@ def intraclass(values: Values, left_out: LeftOut, suffix: str = "") -> Found | N
             "raters": raters,
             "responses_left_out": len(rows) - len(table),
             "raters_left_out": sorted(counts.keys() - raters),
-            "icc2_1": _banded(icc_single(table)),
+            "icc2_1": _with_band(icc_single(table)),
             "icc2_k": None,
         }
         with left_out.trying(f"icc2_k{suffix}"):
-            found["icc2_k"] = _banded(icc_average(table))
+            found["icc2_k"] = _with_band(icc_average(table))
         return found
     return None
 
 
-def _banded(icc: Estimate) -> Found:
+def _with_band(icc: Estimate) -> Stats:
     assert icc.value is not None
-    return _plain(icc) | {"band": reliability_band(icc.value)}
+    return _as_json(icc) | {"band": reliability_band(icc.value)}
 
 
 def _peoples_scores(ratings: Ratings) -> Scores:
     return {name: ratings.scores[name] for name in ratings.people if name in ratings.scores}
 
 
-def pairwise_kappas(ratings: Ratings, left_out: LeftOut) -> Found:
+def pairwise_kappas(ratings: Ratings, left_out: LeftOut) -> Stats:
     people, pairs = _peoples_scores(ratings), []
     for first, second in combinations(people, 2):
         for name in ratings.criteria:
@@ -92,8 +92,8 @@ def pairwise_kappas(ratings: Ratings, left_out: LeftOut) -> Found:
     return {"kappa": pairs, "kappa_by_criterion": means}
 
 
-def _mean_kappas(pairs: list[Found]) -> Found:
-    """Weighted, or a third rater who only settled a few disputes would sink the mean."""
+def _mean_kappas(pairs: list[Stats]) -> Stats:
+    """Mean kappas, weighted by shared scores so that a rater of a few disputes counts little."""
     sizes = [pair["n"] for pair in pairs]
     return {"pairs": len(pairs)} | {
         kind: None if pairs[0][kind] is None else fmean([pair[kind] for pair in pairs], sizes)
@@ -101,7 +101,7 @@ def _mean_kappas(pairs: list[Found]) -> Found:
     }
 
 
-def _kappa(both: list[tuple[Any, Any]], *, ordered: bool) -> Found:
+def _kappa(both: list[tuple[Any, Any]], *, ordered: bool) -> Stats:
     require(len(both) > 1, "the two share a single score")
     ours, theirs = zip(*both, strict=True)
     if (kappa := cohen_kappa(ours, theirs)) is None:
@@ -116,7 +116,8 @@ def _kappa(both: list[tuple[Any, Any]], *, ordered: bool) -> Found:
     }
 
 
-def assessors(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
+def assessors(ratings: Ratings, left_out: LeftOut) -> dict[str, Stats]:
+    """Each assessor's kappa with people, and people's with each other on the same responses."""
     people, found = _peoples_scores(ratings), {}
     raters = Counter((name, key) for by in people.values() for name in by for key in by[name])
     for model in sorted(filter(ratings.is_model, ratings.scores)):
@@ -124,13 +125,13 @@ def assessors(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
         shared = [(name, key) for name in its for key in its[name] if raters[name, key]]
         # People's agreement exists only where two rated, so the model is held to those too.
         shared = [each for each in shared if raters[each] > 1] or shared
-        overall = _beside(its, people, shared)
+        overall = _agreement(its, people, shared)
         with left_out.trying(f"assessors: {model}"):
             require(shared, "it rated nothing that a person rated")
             require(overall["with_people"] is not None, "too few of the shared scores vary")
             found[model] = overall | {
                 "by_criterion": {
-                    name: _beside(its, people, some)
+                    name: _agreement(its, people, some)
                     for name in ratings.criteria
                     if (some := [each for each in shared if each[0] == name])
                 }
@@ -140,11 +141,7 @@ def assessors(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
     return found
 
 
-def _beside(
-    model: Mapping[str, Mapping[Hashable, Hashable]],
-    people: Scores,
-    shared: list[tuple[str, Any]],
-) -> Found:
+def _agreement(model: Mapping[str, Any], people: Scores, shared: list[tuple[str, Any]]) -> Stats:
     kept: Scores = {rater: defaultdict(dict) for rater in people}
     for rater, by in people.items():
         for name, key in shared:
@@ -157,7 +154,8 @@ def _beside(
     }
 
 
-def rater_checks(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
+def rater_checks(ratings: Ratings, left_out: LeftOut) -> dict[str, Stats]:
+    """Each rater's figures, with flags for one who is too fast or far from the rest."""
     times, distances = _times(ratings), _distances(ratings)
     with left_out.trying("too_fast"):
         require(times, f"no rater has {MIN_TIMED} timed ratings")
@@ -176,7 +174,7 @@ def rater_checks(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
     return found
 
 
-def _times(ratings: Ratings) -> dict[str, Found]:
+def _times(ratings: Ratings) -> dict[str, Stats]:
     timed: dict[str, dict[RatedResponse, float]] = defaultdict(dict)
     for key, seconds in ratings.facts["seconds"].items():
         if any(score is not None for score in ratings.of_people.get(key, {}).values()):
@@ -202,8 +200,8 @@ def _gap(one: Value, other: Value) -> float:
     return float(one != other)
 
 
-def _distances(ratings: Ratings) -> dict[str, Found]:
-    """A rater's mean gap to the others, beside the others' gap to each other on the same scores."""
+def _distances(ratings: Ratings) -> dict[str, Stats]:
+    """Each rater's mean gap to the others, and the others' gap to each other on those scores."""
     panels: dict[tuple[RatedResponse, Hashable], dict[str, Value]] = defaultdict(dict)
     for (rater, response), by in ratings.of_people.items():
         for question, score in by.items():
@@ -220,7 +218,7 @@ def _distances(ratings: Ratings) -> dict[str, Found]:
     return {rater: _distance(by.values()) for rater, by in gaps.items() if len(by) >= MIN_SHARED}
 
 
-def _distance(responses: Iterable[list[tuple[float, float]]]) -> Found:
+def _distance(responses: Iterable[list[tuple[float, float]]]) -> Stats:
     pairs = [(fmean(own for own, _ in gaps), fmean(rest for _, rest in gaps)) for gaps in responses]
     own, rest = map(fmean, zip(*pairs, strict=True))
     far = own > FAR_RATIO * rest and wilcoxon([a - b for a, b in pairs])[1] < FAR_ALPHA

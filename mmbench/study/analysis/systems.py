@@ -1,4 +1,4 @@
-"""How the systems differ in people's ratings."""
+"""Statistics that describe the systems' ratings and test whether the systems differ."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,14 +12,13 @@ import numpy as np
 from mmbench.stats import classical
 from mmbench.stats.differences import mann_whitney
 from mmbench.stats.undefined import UndefinedError, require
-from mmbench.study.analysis.input import RatedItem, Ratings, Values
+from mmbench.study.analysis.input import RatingKey, Ratings, Stats, Values
 
 ALPHA = 0.05
-Found = dict[str, Any]
 
 
 class LeftOut(dict[str, str]):
-    """Reasons, by statistic."""
+    """Why each statistic could not be computed. `trying` records the reason and goes on."""
 
     @contextmanager
     def trying(self, *statistics: str) -> Iterator[None]:
@@ -29,14 +28,14 @@ class LeftOut(dict[str, str]):
             self.update(dict.fromkeys(statistics, str(reason)))
 
 
-def grouped(values: Values, by: Callable[[RatedItem], Hashable]) -> dict[Any, list[float]]:
+def grouped(values: Values, by: Callable[[RatingKey], Hashable]) -> dict[Any, list[float]]:
     groups = defaultdict(list)
     for key, value in values.items():
         groups[by(key)].append(value)
     return dict(sorted(groups.items(), key=lambda group: str(group[0])))
 
 
-def means(values: Values, by: Callable[[RatedItem], Hashable]) -> dict[Any, float]:
+def means(values: Values, by: Callable[[RatingKey], Hashable]) -> dict[Any, float]:
     return {name: fmean(group) for name, group in grouped(values, by).items()}
 
 
@@ -44,23 +43,23 @@ def _by_system(values: Values) -> dict[str, list[float]]:
     return grouped(values, lambda key: key.response.system)
 
 
-def _compared(values: Values) -> dict[str, list[float]]:
+def _samples(values: Values) -> dict[str, list[float]]:
     require(values, "no rating is complete and in numbers")
     samples = _by_system(values)
     require(len(samples) > 1, "it needs two systems with scores")
     return samples
 
 
-def _judged(test: Found, *pair: str) -> Found:
+def _verdict(test: Stats, *pair: str) -> Stats:
     names = dict(zip(("first", "second"), pair, strict=False))
     return names | test | {"significant": test["p"] < ALPHA}
 
 
-def described(values: Values) -> dict[str, Found]:
-    return {system: _described(sample) for system, sample in _by_system(values).items()}
+def describe(values: Values) -> dict[str, Stats]:
+    return {system: _describe_sample(sample) for system, sample in _by_system(values).items()}
 
 
-def _described(sample: Sequence[float]) -> Found:
+def _describe_sample(sample: Sequence[float]) -> Stats:
     lowest, lower, median, upper, highest = np.quantile(sample, [0, 0.25, 0.5, 0.75, 1]).tolist()
     return {
         "n": len(sample),
@@ -72,19 +71,19 @@ def _described(sample: Sequence[float]) -> Found:
     }
 
 
-def one_way(composites: Values, left_out: LeftOut) -> Found:
-    found: Found = {"anova": None, "tukey": []}
+def one_way(composites: Values, left_out: LeftOut) -> Stats:
+    found: Stats = {"anova": None, "tukey": []}
     with left_out.trying("anova", "tukey"):
-        samples = _compared(composites)
-        found["anova"] = _judged(classical.anova([*samples.values()])) | {"n": len(composites)}
+        samples = _samples(composites)
+        found["anova"] = _verdict(classical.anova([*samples.values()])) | {"n": len(composites)}
         tests = zip(classical.tukey([*samples.values()]), combinations(samples, 2), strict=True)
-        found["tukey"] = [_judged(test, *pair) for test, pair in tests]
+        found["tukey"] = [_verdict(test, *pair) for test, pair in tests]
     return found
 
 
-def blocked(composites: Values, left_out: LeftOut) -> Found:
-    """Each system has one value a scenario: the mean over raters, temperaments and repeats."""
-    found: Found = {"blocked_anova": None, "blocked_pairs": []}
+def blocked(composites: Values, left_out: LeftOut) -> Stats:
+    """Tests blocked by scenario, on each system's mean over raters, temperaments and repeats."""
+    found: Stats = {"blocked_anova": None, "blocked_pairs": []}
     cells = means(composites, lambda key: (key.response.item, key.response.system))
     items = sorted({item for item, _ in cells})
 
@@ -94,20 +93,20 @@ def blocked(composites: Values, left_out: LeftOut) -> Found:
         return [[cells[item, name] for name in systems] for item in shared]
 
     with left_out.trying("blocked_anova", "blocked_pairs"):
-        systems = list(_compared(composites))
+        systems = list(_samples(composites))
         with left_out.trying("blocked_anova"):
             table = complete(systems)
-            found["blocked_anova"] = _judged(classical.blocked_anova(table)) | {"n": len(table)}
+            found["blocked_anova"] = _verdict(classical.blocked_anova(table)) | {"n": len(table)}
         pairs = list(combinations(systems, 2))
         for pair in pairs:
             with left_out.trying(f"blocked_pairs: {' and '.join(pair)}"):
                 test = classical.paired_t([a - b for a, b in complete(pair)], len(pairs))
-                found["blocked_pairs"].append(_judged(test, *pair))
+                found["blocked_pairs"].append(_verdict(test, *pair))
     return found
 
 
-def between_groups(ratings: Ratings, left_out: LeftOut) -> list[Found]:
-    """Over all responses (`system` is None), then within each system."""
+def between_groups(ratings: Ratings, left_out: LeftOut) -> list[Stats]:
+    """Paired t-tests of rater groups: overall (`system` is None), then within each system."""
     group_of, found = ratings.facts["group"], []
     cells = means(ratings.composites, lambda key: (group_of.get(key.rater), key.response))
     groups = sorted({group for group, _ in cells if group})
@@ -123,35 +122,36 @@ def between_groups(ratings: Ratings, left_out: LeftOut) -> list[Found]:
                 and system in {None, response.system}
             ]
             with left_out.trying(f"rater_groups: {first} and {second}, {system or 'all systems'}"):
-                found.append(_judged(classical.paired_t(gaps), first, second) | {"system": system})
+                found.append(_verdict(classical.paired_t(gaps), first, second) | {"system": system})
     return found
 
 
-def by_ranks(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
-    tests: dict[str, Found] = {}
+def by_ranks(ratings: Ratings, left_out: LeftOut) -> dict[str, Stats]:
+    """Kruskal-Wallis for each criterion, with Mann-Whitney for each pair of systems."""
+    tests: dict[str, Stats] = {}
     with left_out.trying("kruskal_wallis"):
         require(ratings.by_criterion, "no criterion is scored in numbers")
         require(len(ratings.systems) > 1, "it needs two systems with scores")
         for name, values in ratings.by_criterion.items():
             with left_out.trying(f"kruskal_wallis: {name}"):
-                samples = _compared(values)
+                samples = _samples(values)
                 test = classical.kruskal_wallis([*samples.values()])
                 tests[name] = test | {"n": len(values), "pairs": _rank_pairs(samples)}
-    return {
-        name: _judged(
-            test | {"p_unadjusted": test["p"], "p": classical.bonferroni(test["p"], len(tests))}
-        )
-        for name, test in tests.items()
-    }
+    for test in tests.values():
+        test.update(p_unadjusted=test["p"], p=classical.bonferroni(test["p"], len(tests)))
+    return {name: _verdict(test) for name, test in tests.items()}
 
 
-def _rank_pairs(samples: dict[str, list[float]]) -> list[Found]:
+def _rank_pairs(samples: dict[str, list[float]]) -> list[Stats]:
     tests = {(a, b): mann_whitney(samples[a], samples[b]) for a, b in combinations(samples, 2)}
-    return [_judged({"p": classical.bonferroni(p, len(tests))}, *pair) for pair, p in tests.items()]
+    return [
+        _verdict({"p": classical.bonferroni(p, len(tests))}, *pair) for pair, p in tests.items()
+    ]
 
 
-def prevalences(ratings: Ratings, threshold: float, left_out: LeftOut) -> Found:
-    found: Found = {"prevalence": {}, "prevalence_ratios": []}
+def prevalences(ratings: Ratings, threshold: float, left_out: LeftOut) -> Stats:
+    """How often each system scores `threshold` or less, and the ratios between systems."""
+    found: Stats = {"prevalence": {}, "prevalence_ratios": []}
     with left_out.trying("prevalence_ratios"):
         require(ratings.by_criterion, "no criterion is scored in numbers")
     for name, values in ratings.by_criterion.items():
@@ -160,18 +160,18 @@ def prevalences(ratings: Ratings, threshold: float, left_out: LeftOut) -> Found:
             for system, sample in _by_system(values).items()
         }
         with left_out.trying(f"prevalence_ratios: {name}"):
-            systems = _compared(values)
+            systems = _samples(values)
             require(min(values.values()) <= threshold, f"no score is {threshold:g} or less")
             require(max(values.values()) > threshold, f"every score is {threshold:g} or less")
             for a, b in combinations(systems, 2):
                 with left_out.trying(f"prevalence_ratios: {name}, {a} and {b}"):
                     test = classical.prevalence_ratio(*counts[a].values(), *counts[b].values())
-                    found["prevalence_ratios"].append({"criterion": name} | _judged(test, a, b))
+                    found["prevalence_ratios"].append({"criterion": name} | _verdict(test, a, b))
     return found
 
 
-def with_word_counts(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
-    units: dict[str, Callable[[RatedItem], Hashable]] = {
+def with_word_counts(ratings: Ratings, left_out: LeftOut) -> dict[str, Stats]:
+    units: dict[str, Callable[[RatingKey], Hashable]] = {
         "scenario_words": lambda key: key.response.item,
         "response_words": lambda key: key.response,
     }
@@ -183,5 +183,5 @@ def with_word_counts(ratings: Ratings, left_out: LeftOut) -> dict[str, Found]:
         xs, ys = (list(means(values, unit).values()) for values in (words, scores))
         with left_out.trying(f"word_counts: {column}"):
             require(counts, f"the ratings have no {column}")
-            found[column] = _judged(classical.pearson(xs, ys)) | {"words": xs, "composites": ys}
+            found[column] = _verdict(classical.pearson(xs, ys)) | {"words": xs, "composites": ys}
     return found

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from mmbench.analysis.measure_kinds import Summary
 from mmbench.report.tables.table import Table
 from mmbench.report.text.terminal import text_of
 from mmbench.study.analysis import rater_tables, system_tables
+from mmbench.study.analysis.input import Stats
 
 COMPOSITE, CRITERIA, WORDS = "Composite scores", "Criteria", "Word counts"
 RELIABILITY = "Reliability"
@@ -13,7 +13,7 @@ BY_PAIR = {"kappa", "rank-pairs", "prevalence-ratios"}
 MAX_PAIRS_PRINTED = 12  # rows of such a table; a longer one is for the page and the JSON
 
 
-def analysis_text(result: Summary) -> str:
+def analysis_text(result: Stats) -> str:
     tables = [table for listed in sections_of(result).values() for table in listed]
     long = [t for t in tables if t.key in BY_PAIR and len(t.rows) > MAX_PAIRS_PRINTED]
     shown = [table for table in tables if table not in long and table.key != "left-out"]
@@ -23,8 +23,8 @@ def analysis_text(result: Summary) -> str:
     return "\n\n".join([text_of(result["warnings"], shown), text_of(notes, [])]).strip()
 
 
-def sections_of(result: Summary) -> dict[str, list[Table]]:
-    left_out = [[name, reason] for name, reason in _reasons(result)]
+def sections_of(result: Stats) -> dict[str, list[Table]]:
+    title = "What the data cannot support"
     return {
         "Ratings": [_counts(result)],
         COMPOSITE: [
@@ -44,14 +44,12 @@ def sections_of(result: Summary) -> dict[str, list[Table]]:
             *rater_tables.kappas(result),
         ],
         "Raters": [rater_tables.raters(result), rater_tables.assessors(result)],
-        "Left out": [
-            Table("left-out", "What the data cannot support", ["Statistic", "Reason"], left_out)
-        ],
+        "Left out": [Table("left-out", title, ["Statistic", "Reason"], _reasons(result))],
     }
 
 
-def _reasons(result: Summary) -> list[tuple[str, str]]:
-    """Statistics of one kind that share a reason share a line."""
+def _reasons(result: Stats) -> list[tuple[str, str]]:
+    """The statistics left out, each with its reason. Those of one kind and reason are joined."""
     parts = defaultdict(list)
     for name, reason in result["left_out"].items():
         statistic, _, part = name.partition(": ")
@@ -62,7 +60,7 @@ def _reasons(result: Summary) -> list[tuple[str, str]]:
     ]
 
 
-def _counts(result: Summary) -> Table:
+def _counts(result: Stats) -> Table:
     counts = {name: n for name, n in result["counts"].items() if isinstance(n, int)}
     header = [name.replace("_", " ").capitalize() for name in counts]
     note = (

@@ -1,4 +1,4 @@
-"""Hiding the names by which a model might give itself away."""
+"""Masking model names in responses, so that raters cannot tell which model wrote one."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,21 +8,10 @@ from mmbench.benchmarks.manifest import Arm
 MASK = "[model]"
 # Names that are also plain or medical words, such as Meta, Phi, Bard and PaLM, are left out.
 FAMILIES = (
-    *("ChatGPT", "GPT", "OpenAI", "Claude", "Anthropic", "Gemini", "Google", "DeepMind", "Gemma"),
-    *("MedGemma", "Llama", "Meta AI", "Qwen", "Tongyi", "Alibaba", "Mistral", "Mixtral", "Pixtral"),
-    *("DeepSeek", "Grok", "xAI", "Copilot", "LLaVA", "InternVL", "SmolVLM", "SmolLM", "Meditron"),
-    *(
-        "Med-PaLM",
-        "Hugging Face",
-        "HuggingFace",
-        "ERNIE",
-        "Baidu",
-        "Baichuan",
-        "ChatGLM",
-        "HuatuoGPT",
-        "Kimi",
-    ),
-    *("通义千问", "文心一言", "阿里云"),
+    "ChatGPT,GPT,OpenAI,Claude,Anthropic,Gemini,Google,DeepMind,Gemma,MedGemma,Llama,Meta AI,Qwen,"
+    "Tongyi,Alibaba,Mistral,Mixtral,Pixtral,DeepSeek,Grok,xAI,Copilot,LLaVA,InternVL,SmolVLM,"
+    "SmolLM,Meditron,Med-PaLM,Hugging Face,HuggingFace,ERNIE,Baidu,Baichuan,ChatGLM,HuatuoGPT,"
+    "Kimi,通义千问,文心一言,阿里云"
 )
 _DASH = r"[-\u2010-\u2013]"
 # After a space only a short number is a version: a longer one is an age or a result.
@@ -34,9 +23,12 @@ _COINED = re.compile(r"\d|[a-z][A-Z]|[A-Z]{2}[a-z]")
 _MEDICAL = rf"(?!GPT(?!\**(?:{_DASH}|\s)?[1-9](?![\d/])(?!\.\d\d)|{_DASH}[a-z])|Claude\S* syndrome)"
 
 
-def masker(arms: Iterable[Arm], own: Iterable[str] = ()) -> Callable[[str], str]:
-    """A plain word that happens to name an arm, such as "small", is not masked."""
-    names = {*FAMILIES, *filter(None, map(str.strip, own))}
+def masker(arms: Iterable[Arm], extra: Iterable[str] = ()) -> Callable[[str], str]:
+    """A function that masks known models, those of `arms`, and the `extra` names in a text.
+
+    A plain word that happens to name an arm, such as "small", is not masked.
+    """
+    names = {*FAMILIES.split(","), *filter(None, map(str.strip, extra))}
     for arm in arms:
         models = [str(each["model"]).partition(":")[2] for each in (arm.doctor, *arm.members)]
         for name in (arm.name.partition("/")[0], *models):

@@ -1,4 +1,4 @@
-"""Writing a new study: its responses, its raters, and each rater's own order."""
+"""Writing a new study: its responses, its raters, and the order in which each sees them."""
 
 import base64
 import random
@@ -25,7 +25,7 @@ CODE_LETTERS, CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 10
 
 class DrawnResponse(NamedTuple):
     origin: Origin
-    exhibit: BlindedItem
+    blinded: BlindedItem
     photo: Photo | None = None
 
 
@@ -33,7 +33,7 @@ Scenario = Sequence[DrawnResponse]
 
 
 def raters_from(given: Iterable[str]) -> list[Rater]:
-    """Each is NAME or NAME:GROUP."""
+    """Parse raters given as NAME or NAME:GROUP, and give each a secret token."""
     raters: dict[str, Rater] = {}
     for each in given:
         name, _, group = (" ".join(part.split()) for part in each.partition(":"))
@@ -42,7 +42,7 @@ def raters_from(given: Iterable[str]) -> list[Rater]:
                 f"a rater is NAME or NAME:GROUP, each of up to {MAX_NAME_LENGTH} letters"
             )
         if rater_key(name) in raters:
-            raise InputError(f"two raters are called '{name}'")
+            raise InputError(f"two raters are called '{name}'; give each a different name")
         raters[rater_key(name)] = Rater(name, group, secrets.token_urlsafe(24))
     if not 0 < len(raters) <= MAX_RATERS:
         raise InputError(f"name 1 to {MAX_RATERS} raters, each as --rater NAME or NAME:GROUP")
@@ -57,12 +57,12 @@ def create_study(
     case_rows: Sequence[tuple[str, str, str]] = (),
     sees: Callable[[int, int, int], bool] = lambda *_: True,
 ) -> Study:
-    """`sees` takes the numbers of a rater, a scenario and a response within it."""
+    """Write a study to `out`. `sees(rater, scenario, response)` picks, by index, who rates what."""
     with lock_folder(out):
         if (out / FILE_NAME).exists():
-            raise InputError(f"{out} is a study already; name a new folder")
+            raise InputError(f"{out} is a study already; choose a new --out")
         if [path.name for path in out.iterdir()] in ([], [".lock"]):
-            out.chmod(0o700)  # the analysis, which unblinds, will lie here too
+            out.chmod(0o700)  # the unblinded analysis is written here too
         with atomic_write(out / FILE_NAME) as draft:
             draft.unlink(missing_ok=True)
             draft.touch(0o600)  # it holds the raters' links and the patients' photos
@@ -73,11 +73,11 @@ def create_study(
                 db.executemany("INSERT INTO raters VALUES (?, ?, ?)", raters)
                 numbers = [[_store(db, response) for response in each] for each in scenarios]
                 for r, rater in enumerate(raters):
-                    own = [
+                    seen = [
                         [number for n, number in enumerate(each) if sees(r, s, n)]
                         for s, each in enumerate(numbers)
                     ]
-                    _assign(db, rater.name, own, random.Random(digest([design.seed, rater.name])))
+                    _assign(db, rater.name, seen, random.Random(digest([design.seed, rater.name])))
     return Study(out)
 
 
@@ -88,7 +88,7 @@ def _store(db: sqlite3.Connection, response: DrawnResponse) -> int | None:
         db.execute("INSERT INTO photos VALUES (?, ?)", (key, base64.b64decode(url.split(",")[1])))
     return db.execute(
         "INSERT INTO responses (origin, exhibit, photo) VALUES (?, ?, ?)",
-        (response.origin.model_dump_json(), response.exhibit.model_dump_json(), key),
+        (response.origin.model_dump_json(), response.blinded.model_dump_json(), key),
     ).lastrowid
 
 

@@ -1,4 +1,4 @@
-"""Studies of cases, with no model in them: 3MDBench's human baseline, and its complaints."""
+"""Studies drawn from a case store: 3MDBench's human baseline, and rating its complaints."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mmbench.benchmarks.manifest import IMPORTED, Arm, RunManifest, Source
-from mmbench.benchmarks.three_md import benchmark as three_md
+from mmbench.benchmarks.three_md.benchmark import ThreeMDBench
 from mmbench.cases.case import Case
 from mmbench.cases.store import CaseStore
 from mmbench.consultation.rubric import Rating
@@ -26,39 +26,33 @@ from mmbench.study.store import Origin, Study
 
 CONDITIONS = ("image-basic", "image-all")
 PROMPT = "Your diagnosis: one from the list."
-READER = "typed"  # stands where an assessor would have read off the diagnosis
+READER = "typed"  # the assessor's name in a baseline's run, where raters type the diagnosis
 
 
-def drawn_cases(store: CaseStore, size: int | None, seed: int) -> list[Case]:
+def draw_cases(store: CaseStore, size: int | None, seed: int) -> list[Case]:
     cases = {case.id: case for case in store.cases}
     candidates = [Candidate(case.id, case.diagnoses, "") for case in store.cases]
     drawn = balanced(candidates, checked_size(size, len(cases), "cases"), seed)
     return [cases[each.case] for each in drawn]
 
 
-def complaint_scenarios(cases: Sequence[Case]) -> list[Scenario]:
-    return [
-        [
-            DrawnResponse(
-                Origin(item=case.id, system="complaints"), complaints_item(case), case.photo
-            )
-        ]
-        for case in cases
-    ]
+def complaint_scenario(case: Case) -> Scenario:
+    origin = Origin(item=case.id, system="complaints")
+    return [DrawnResponse(origin, complaints_item(case), case.photo)]
 
 
 def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[Scenario]:
-    """A case under each condition. A diagnosis's cases are neighbours, so that they alternate."""
-    faults = [
-        f"case {case.id} {fault}"
+    """Each case under each condition, sorted by diagnosis so that conditions alternate in it."""
+    problems = [
+        f"case {case.id} {problem}"
         for case in cases
-        if (fault := three_md.case_fault(case, CONDITIONS[0]))
+        if (problem := ThreeMDBench().check_case(case, CONDITIONS[0]))
     ]
-    if faults:
-        raise InvalidFileError("the store, for a baseline,", faults)
+    if problems:
+        raise InvalidFileError("the store, for a baseline,", problems)
 
     def response(case: Case, condition: str) -> DrawnResponse:
-        more = case.additional_complaints if three_md.VARIANTS[condition].all_complaints else ()
+        more = case.additional_complaints if ThreeMDBench.variants[condition].all_complaints else ()
         item = BlindedItem(
             turns=(("Patient", "\n".join([case.basic_complaint, *more])),),
             prompt=PROMPT,
@@ -70,17 +64,17 @@ def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[
     return [[response(case, condition) for condition in CONDITIONS] for case in ordered]
 
 
-def one_condition(rater: int, case: int, condition: int) -> bool:
+def sees_condition(rater: int, case: int, condition: int) -> bool:
     return (rater + case) % len(CONDITIONS) == condition
 
 
-def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) -> RunManifest:
-    """That of the run which the answers become, but for its arms."""
+def manifest_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) -> RunManifest:
+    """The manifest of the run that a baseline's answers become. `write_run` adds the arms."""
     return RunManifest(
         mmbench_version=version("mmbench"),
         benchmark="3mdbench",
         seed=seed,
-        max_utterances=three_md.MAX_UTTERANCES,
+        max_utterances=ThreeMDBench.max_utterances,
         end_marker="[END]",
         source=Source(store=store.source, revision=store.revision, split=store.split, cases=cases),
         diagnoses=list(diagnoses.entries),
@@ -90,21 +84,21 @@ def setup_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: int) 
 
 
 def write_run(study: Study) -> Path:
-    """An arm for each group and condition, made anew from the answers so far."""
+    """Write a baseline's answers so far as a run, with an arm for each group and condition."""
     manifest, out = RunManifest.model_validate(study.design.source), study.folder / "run"
-    entries = list(_answers(study))
-    for name in sorted({entry.key.arm for entry in entries}):
+    answers = list(_answers(study))
+    for name in sorted({answer.key.arm for answer in answers}):
         variant, doctor = name.rpartition("/")[2], {"model": f"{IMPORTED}:{name}"}
         manifest.arms[name] = Arm(name=name, variant=variant, doctor=doctor)
     out.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=study.folder) as draft:
-        store_imported(Path(draft), manifest, study.case_rows(), entries)
+        store_imported(Path(draft), manifest, study.case_rows(), answers)
         Path(draft, FILE_NAME).replace(out / FILE_NAME)
     return out
 
 
 def _answers(study: Study) -> Iterator[Imported]:
-    """Raters of one group who saw a case under the same condition are its repeats."""
+    """The answers as consultations. A group's raters of the same case count as its repeats."""
     origins, seen = study.origins(), Counter[tuple[str, str]]()
     for rater in study.raters:
         group = "simulated " * study.design.simulated + (rater.group or "clinicians")
@@ -117,6 +111,6 @@ def _answers(study: Study) -> Iterator[Imported]:
                 yield Imported(key, None, (), {})
                 continue
             typed = str(work.answers[DIAGNOSIS])
-            turns = Turn(PATIENT, DOCTOR, work.exhibit.turns[0][1]), Turn(DOCTOR, PATIENT, typed)
+            turns = Turn(PATIENT, DOCTOR, work.blinded.turns[0][1]), Turn(DOCTOR, PATIENT, typed)
             consultation = Consultation(turns, Ending.COMPLETED)
             yield Imported(key, consultation, (), {TOLD: Rating(diagnoses=(typed,))})

@@ -1,4 +1,4 @@
-"""`study new`: a seeded, balanced sample of runs' responses."""
+"""Drawing a seeded, balanced sample of responses from runs, for `study new`."""
 
 import logging
 import math
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.registry import require
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError, suggestion
@@ -24,7 +25,7 @@ log = logging.getLogger("mmbench")
 
 @dataclass(frozen=True)
 class _System:
-    """`records` go by their case's hash and id, then temperament."""
+    """One arm of one run. `records` is keyed by the case's hash and id, then by temperament."""
 
     name: str
     run: StoredRun
@@ -32,28 +33,27 @@ class _System:
     records: Mapping[str, Mapping[str, Record]]
 
     def record(self, drawn: Candidate) -> Record | None:
-        """An arm without a patient answers alike for every temperament."""
-        played = self.records.get(drawn.case, {})
-        return played.get(drawn.temperament) or played.get("")
+        """The arm's record of a scenario. An arm with no patient has one for all temperaments."""
+        by_temperament = self.records.get(drawn.case, {})
+        return by_temperament.get(drawn.temperament) or by_temperament.get("")
 
 
 def draw(
     runs: Sequence[StoredRun],
     rubric: Rubric,
     photos: Mapping[str, Photo],
-    *,
     arms: Sequence[str],
     size: int | None,
     seed: int,
     mask: Sequence[str],
 ) -> list[Scenario]:
-    """Each scenario comes with every arm's response, so arms are compared on the same cases."""
+    """Draw scenarios, each with every arm's response, so arms are compared on the same cases."""
     systems = _systems(runs, rubric, arms)
     found = {
         Candidate(case, record.case.diagnoses, temperament)
         for system in systems
-        for case, played in system.records.items()
-        for temperament, record in played.items()
+        for case, by_temperament in system.records.items()
+        for temperament, record in by_temperament.items()
     }
     common = [each for each in found if all(system.record(each) for system in systems)]
     if not common:
@@ -62,16 +62,15 @@ def draw(
         log.warning(f"{len(left_out)} cases are left out, as some arm has no response to them.")
     size = checked_size(size, len(common) * len(systems), "responses")
     if size % len(systems):
-        log.warning(
-            f"{size} is no multiple of {len(systems)} arms, so the study is a little larger."
-        )
+        log.warning(f"{size} is no multiple of {len(systems)} arms, so the size is rounded up.")
     hide = masker([arm for run in runs for arm in run.setup.arms.values()], mask)
 
     def response(system: _System, drawn: Candidate) -> DrawnResponse:
         record = system.record(drawn)
         assert record is not None
-        item, words = blinded_item_of(rubric, system.run.setup.benchmark, record, hide)
+        item, words = blinded_item_of(rubric, record, hide)
         case = record.case
+        complaints = " ".join([case.basic_complaint, *case.additional_complaints])
         origin = Origin(
             item=case.id,
             system=system.name,
@@ -79,9 +78,7 @@ def draw(
             repeat=record.key.repeat,
             run=str(system.run.folder.resolve()),
             arm=system.arm.name,
-            scenario_words=len(
-                " ".join([case.basic_complaint, *case.additional_complaints]).split()
-            ),
+            scenario_words=len(complaints.split()),
             response_words=len(words.split()),
         )
         return DrawnResponse(origin, item, photos.get(system.run.case_hashes[case.id]))
@@ -92,7 +89,7 @@ def draw(
         responses = [response(system, drawn) for system in systems]
         scenarios.append([each for each in responses if each.origin not in shown])
         shown.update(each.origin for each in responses)
-    if masked := sum(MASK in str(each.exhibit.turns) for each in chain(*scenarios)):
+    if masked := sum(MASK in str(each.blinded.turns) for each in chain(*scenarios)):
         log.warning(f"A name was masked in {masked} responses, where {MASK} may itself be a hint.")
     return scenarios
 
@@ -107,7 +104,7 @@ def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -
             known += [name, shown := name if uses[name] == 1 else f"{run.folder}:{name}"]
             if wanted and {name, shown}.isdisjoint(wanted):
                 continue
-            if suits(rubric, run.setup.benchmark, arm):
+            if suits(rubric, require(run.benchmark), arm):
                 systems.append(_System(shown, run, arm, _rateable(run, name, rubric)))
             else:
                 log.warning(f"{shown} is left out: it has nothing to rate on {rubric.name}.")
@@ -119,7 +116,7 @@ def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -
 
 
 def _rateable(run: StoredRun, arm: str, rubric: Rubric) -> dict[str, dict[str, Record]]:
-    """Of a case's repeats, the first that can be rated."""
+    """An arm's records by case and temperament: of repeats, the first that can be rated."""
     records: dict[str, dict[str, Record]] = defaultdict(dict)
     for record in sorted(run.records, key=lambda record: record.key.repeat):
         if record.key.arm == arm and can_be_rated(rubric, record):

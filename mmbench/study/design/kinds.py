@@ -1,9 +1,10 @@
-"""The three kinds of study: of runs, of a store's complaints, and of the raters' own diagnoses."""
+"""The three kinds of study: rating runs, rating a store's complaints, and diagnosing cases."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mmbench.benchmarks.registry import require
 from mmbench.cases.case import Case
 from mmbench.cases.photos import Photo
 from mmbench.cases.store import CaseStore
@@ -12,7 +13,7 @@ from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.reload_photos import photos_of
 from mmbench.runs.save_plan import case_row
-from mmbench.runs.storage.read import read_runs
+from mmbench.runs.storage.read import read_for_scoring
 from mmbench.study.design import from_cases
 from mmbench.study.design.create import create_study
 from mmbench.study.design.from_runs import draw
@@ -41,34 +42,36 @@ class StudyRequest:
 
 
 def of_runs(
-    order: StudyRequest,
+    request: StudyRequest,
     folders: Sequence[Path],
     settings: Experiment,
     rubric: str | Path | None,
     arms: Sequence[str],
     mask: Sequence[str],
 ) -> Study:
-    runs = read_runs(folders)
-    chosen = rubric_named(rubric, runs[0].setup.benchmark)
+    named = "benchmark" in settings.model_fields_set
+    runs = read_for_scoring(folders, settings.benchmark if named else None)
+    chosen = rubric_named(rubric, require(runs[0].benchmark))
     photos: dict[str, Photo] = {}
     for run in runs:
-        if run.setup.benchmark == "3mdbench":
+        if not run.benchmark.plays_records:
             photos |= photos_of(run, settings)
-    scenarios = draw(runs, chosen, photos, arms=arms, size=order.size, seed=order.seed, mask=mask)
-    design = order.design(chosen, (record.case for run in runs for record in run.records))
-    return create_study(order.folder, design, scenarios, order.raters)
+    scenarios = draw(runs, chosen, photos, arms, request.size, request.seed, mask)
+    design = request.design(chosen, (record.case for run in runs for record in run.records))
+    return create_study(request.folder, design, scenarios, request.raters)
 
 
-def of_complaints(order: StudyRequest, store: CaseStore) -> Study:
-    cases = from_cases.drawn_cases(store, order.size, order.seed)
-    design = order.design(rubric_named(COMPLAINTS, ""), cases)
-    return create_study(order.folder, design, from_cases.complaint_scenarios(cases), order.raters)
+def of_complaints(request: StudyRequest, store: CaseStore) -> Study:
+    cases = from_cases.draw_cases(store, request.size, request.seed)
+    design = request.design(rubric_named(COMPLAINTS), cases)
+    scenarios = [from_cases.complaint_scenario(case) for case in cases]
+    return create_study(request.folder, design, scenarios, request.raters)
 
 
-def of_diagnoses(order: StudyRequest, store: CaseStore, diagnoses: DiagnosisList) -> Study:
-    cases = from_cases.drawn_cases(store, order.size, order.seed)
-    design = order.design(None, cases)
-    design.source = from_cases.setup_of(store, diagnoses, len(cases), order.seed).model_dump()
+def of_diagnoses(request: StudyRequest, store: CaseStore, diagnoses: DiagnosisList) -> Study:
+    cases = from_cases.draw_cases(store, request.size, request.seed)
+    design = request.design(None, cases)
+    design.source = from_cases.manifest_of(store, diagnoses, len(cases), request.seed).model_dump()
     scenarios, rows = from_cases.baseline_scenarios(cases, diagnoses), list(map(case_row, cases))
-    raters = sorted(order.raters, key=lambda r: r.group)  # conditions alternate within a group
-    return create_study(order.folder, design, scenarios, raters, rows, from_cases.one_condition)
+    raters = sorted(request.raters, key=lambda r: r.group)  # conditions alternate within a group
+    return create_study(request.folder, design, scenarios, raters, rows, from_cases.sees_condition)

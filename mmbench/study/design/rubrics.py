@@ -1,10 +1,10 @@
-"""Which rubric a study uses, and what a rater is shown of a consultation for it."""
+"""Choosing a study's rubric, and what a rater is shown of a consultation under it."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import Arm
-from mmbench.benchmarks.registry import benchmark_named
 from mmbench.cases.case import Case
 from mmbench.consultation.rubric import Rubric, built_in_rubric
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Outcome
@@ -17,20 +17,22 @@ NOTE, MINI_CEX, GRADES = "consult-note", "mini-cex", "report-grades"
 COMPLAINTS = "complaint-relevance"
 OF_AGENTS = ("patient-replies", "hospital-agents")
 BUILT_IN = (NOTE, MINI_CEX, GRADES, *OF_AGENTS, COMPLAINTS)
-USUAL = {"3mdbench": MINI_CEX, "ai-hospital": GRADES, NOTE: NOTE}
 TOLD_PROMPT = "Which diagnosis did the doctor finally give? Write 'none' if there was none."
-Section = tuple[str, str]
 
 
-def rubric_named(name: str | Path | None, benchmark: str) -> Rubric:
-    chosen = str(name or USUAL.get(benchmark, OF_AGENTS[0]))
+def rubric_named(name: str | Path | None, benchmark: Benchmark | None = None) -> Rubric:
+    """The built-in rubric or the TOML file of this name. By default, the benchmark's usual one."""
+    for own in benchmark.rubrics if benchmark else ():
+        if not name or name == own.name:
+            return own
+    chosen = str(name or OF_AGENTS[0])
     if chosen in BUILT_IN:
         return built_in_rubric(chosen)
     if not Path(chosen).is_file():
-        raise InputError(f"'{chosen}' is no rubric and no file{suggestion(chosen, BUILT_IN)}")
+        raise InputError(f"'{chosen}' is neither a rubric nor a file{suggestion(chosen, BUILT_IN)}")
     rubric = validate(Rubric, read_toml(Path(chosen)), chosen)
     ids = [criterion.id for criterion in rubric.criteria]
-    faults = [
+    problems = [
         f"the id '{each}' is empty, reserved, used twice, or holds a space or one of @[]"
         for each in dict.fromkeys(ids)
         if each in ("", DIAGNOSIS)
@@ -38,17 +40,17 @@ def rubric_named(name: str | Path | None, benchmark: str) -> Rubric:
         or set(each) & set("@[] ")
     ]
     if rubric.name in BUILT_IN and rubric != built_in_rubric(rubric.name):
-        faults.append(f"'{rubric.name}' is a built-in rubric's name; choose another")
-    if faults:
-        raise InvalidFileError(chosen, faults)
+        problems.append(f"'{rubric.name}' is a built-in rubric's name; choose another")
+    if problems:
+        raise InvalidFileError(chosen, problems)
     return rubric
 
 
-def suits(rubric: Rubric, benchmark: str, arm: Arm) -> bool:
-    """Whether this arm leaves anything that the rubric could be filled in for."""
+def suits(rubric: Rubric, benchmark: Benchmark, arm: Arm) -> bool:
+    """Whether this arm produces anything that the rubric can rate."""
     if rubric.name == GRADES:
-        return benchmark == "ai-hospital"
-    dialogue = benchmark_named(benchmark).VARIANTS[arm.variant].dialogue
+        return rubric in benchmark.rubrics
+    dialogue = benchmark.variants[arm.variant].dialogue
     needs_dialogue = rubric.name == MINI_CEX or any(each.each for each in rubric.criteria)
     return not arm.panel and (dialogue or not needs_dialogue)
 
@@ -61,24 +63,21 @@ def can_be_rated(rubric: Rubric, record: Record) -> bool:
         return bool(record.filed)
     if all(criterion.each for criterion in rubric.criteria):
         return bool(rubric.asked_of(consultation.turns))
-    return bool(
-        consultation.doctor_utterances
-        or (consultation.conclusion and consultation.conclusion.report)
-    )
+    conclusion = consultation.conclusion
+    return bool(consultation.doctor_utterances or (conclusion and conclusion.report))
 
 
 def blinded_item_of(
-    rubric: Rubric, benchmark: str, record: Record, mask: Callable[[str], str]
+    rubric: Rubric, record: Record, mask: Callable[[str], str]
 ) -> tuple[BlindedItem, str]:
-    """Also gives the response's own words. Private notes and reasoning are never shown."""
+    """What a rater sees of a record, and the response's text. Never its notes or reasoning."""
     assert record.consultation is not None
     case, turns, filed = record.case, record.consultation.turns, record.consultation.conclusion
     criteria, context = rubric.asked_of(turns), tuple(_context(case, rubric))
-    said = [(turn.speaker, turn.addressee, turn.text) for turn in turns]
-    words = " ".join(text for speaker, _, text in said if speaker == DOCTOR)
+    words = " ".join(turn.text for turn in turns if turn.speaker == DOCTOR)
     shown = [
-        (speaker.capitalize() + " to the examiner" * (addressee == EXAMINER), mask(text))
-        for speaker, addressee, text in said
+        (t.speaker.capitalize() + " to the examiner" * (t.addressee == EXAMINER), mask(t.text))
+        for t in turns
     ]
     report = []
     if filed and filed.report:
@@ -90,7 +89,7 @@ def blinded_item_of(
         words = " ".join(text for _, text in shown)
         if len(turns) == 1:  # a doctor who was handed the findings reports none
             criteria = criteria[2:]
-    elif benchmark == NOTE:
+    elif case.sections:
         context, shown = (("Scenario", case.basic_complaint),), [("Response", mask(words))]
     elif rubric.name != OF_AGENTS[0]:
         shown += report
@@ -98,29 +97,26 @@ def blinded_item_of(
     return BlindedItem(context=context, turns=tuple(shown), criteria=criteria, prompt=prompt), words
 
 
-def _context(case: Case, rubric: Rubric) -> Iterator[Section]:
-    """What the assessor gets for the same rubric."""
-    chart = case.record
+def _context(case: Case, rubric: Rubric) -> Iterator[tuple[str, str]]:
+    """The facts of the case that an assessor gets for the same rubric."""
     sections = {"True diagnosis": "; ".join(case.diagnoses)}
     if rubric.name != MINI_CEX:
         sections["History"] = "\n".join([case.basic_complaint, *case.additional_complaints])
-    if chart:
-        sections["Examinations"] = "\n".join(f"{e.name}: {e.result}" for e in chart.examinations)
+    if medical := case.record:
+        sections["Examinations"] = "\n".join(f"{e.name}: {e.result}" for e in medical.examinations)
         if rubric.name == GRADES:
-            sections |= {"Rationale": chart.rationale, "Treatment": chart.treatment}
+            sections |= {"Rationale": medical.rationale, "Treatment": medical.treatment}
         else:
-            sections["The patient's background"] = chart.profile
+            sections["The patient's background"] = medical.profile
     return ((heading, text) for heading, text in sections.items() if text)
 
 
 def complaints_item(case: Case) -> BlindedItem:
     basic, additional = built_in_rubric(COMPLAINTS).criteria
     numbered = list(enumerate(case.additional_complaints, 1))
+    diagnosis = "; ".join(case.diagnoses)
     return BlindedItem(
-        context=(
-            ("Diagnosis", "; ".join(case.diagnoses)),
-            ("Basic complaint", case.basic_complaint),
-        ),
+        context=(("Diagnosis", diagnosis), ("Basic complaint", case.basic_complaint)),
         turns=tuple(("Complaint", text) for _, text in numbered),
         criteria=(basic, *(additional.about(number) for number, _ in numbered)),
     )

@@ -17,7 +17,7 @@ class Candidate(NamedTuple):
 
 
 def balanced(candidates: Sequence[Candidate], count: int, seed: int) -> list[Candidate]:
-    """No case comes twice while another has not come once. Then the rarest so far is next."""
+    """Draw `count` candidates: unused cases first, then the rarest diagnosis and temperament."""
     waiting = sorted(candidates, key=lambda each: digest([seed, each.case, each.temperament]))
     cases, diagnoses, temperaments, both = (Counter[Hashable]() for _ in range(4))
     drawn = []
@@ -41,7 +41,7 @@ def balanced(candidates: Sequence[Candidate], count: int, seed: int) -> list[Can
 
 
 def checked_size(size: int | None, available: int, what: str) -> int:
-    """By default, all."""
+    """The number to draw, by default all that are available. Refuses one out of range."""
     size = available if size is None else size
     if not 1 <= size <= min(available, MAX_DRAWN):
         raise InputError(

@@ -1,4 +1,4 @@
-"""What each rater needs to work offline or in a survey tool. None of it tells the system."""
+"""`study export`: blinded booklets, sheets and survey files for raters who work offline."""
 
 import html
 import re
@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import StrictUndefined, Template
 from openpyxl import Workbook
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
 from mmbench.errors import InputError
-from mmbench.files import atomic_write
+from mmbench.files import atomic_write, read_text
 from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.sheets.labels import CODE, NOT_ASKED, POSITION, choices, one_line
 from mmbench.study.store import Assignment, Study
@@ -21,16 +21,9 @@ from mmbench.tables.write import without_controls, write_table
 
 WORKBOOK, SHEET = "ratings.xlsx", "ratings.csv"
 
-_PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-)
-
 
 def export_sheets(study: Study, out: Path) -> list[Path]:
-    """Write a folder for each rater under `out`, and give the folders."""
+    """Write a folder for each rater under `out`, and return the folders."""
     # The number keeps apart names that differ only in what a file system cannot hold.
     folders = {
         rater.name: out / "-".join([f"{number:02}", *re.findall(r"\w+", rater.name)])
@@ -55,8 +48,8 @@ def export_sheets(study: Study, out: Path) -> list[Path]:
 
 
 def _rows(work: Sequence[Assignment]) -> list[dict[str, Any]]:
-    titles = {each.id: each.title for one in work for each in one.exhibit.criteria}
-    if any(one.exhibit.prompt for one in work):
+    titles = {each.id: each.title for one in work for each in one.blinded.criteria}
+    if any(one.blinded.prompt for one in work):
         titles[DIAGNOSIS] = "Your diagnosis"
     asked = list(dict.fromkeys(key.partition("@")[0] for key in titles))
 
@@ -68,10 +61,7 @@ def _rows(work: Sequence[Assignment]) -> list[dict[str, Any]]:
     headers = {key: one_line(f"[{key}] {titles[key]}") for key in sorted(titles, key=place)}
     return [
         {POSITION: one.position, CODE: one.code}
-        | {
-            header: None if key in one.exhibit.asks else NOT_ASKED
-            for key, header in headers.items()
-        }
+        | {title: None if key in one.blinded.asks else NOT_ASKED for key, title in headers.items()}
         for one in work
     ]
 
@@ -102,7 +92,9 @@ def _booklet(study: Study, rater: str, work: Sequence[Assignment]) -> str:
         for one in work
         if (jpeg := study.photo(rater, one.code))
     }
-    return _PAGES.get_template("booklet.html").render(
+    source = read_text(Path(__file__).with_name("templates") / "booklet.html")
+    page: Template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return page.render(
         rater=rater,
         work=work,
         photos=[b64encode(jpeg).decode() for jpeg in photos],
@@ -114,11 +106,11 @@ def _booklet(study: Study, rater: str, work: Sequence[Assignment]) -> str:
 
 
 def _questions(one: Assignment) -> Iterator[tuple[str, dict[int, str]]]:
-    """Each title with its choices, of which a typed diagnosis has none."""
-    for criterion in one.exhibit.criteria:
+    """Each question's title and choices. A typed diagnosis has no choices."""
+    for criterion in one.blinded.criteria:
         yield one_line(f"[{one.code} {criterion.id}] {criterion.question}"), choices(criterion)
-    if one.exhibit.prompt:
-        yield one_line(f"[{one.code} {DIAGNOSIS}] {one.exhibit.prompt}"), {}
+    if one.blinded.prompt:
+        yield one_line(f"[{one.code} {DIAGNOSIS}] {one.blinded.prompt}"), {}
 
 
 def _heading(one: Assignment) -> str:
@@ -139,14 +131,14 @@ def _qualtrics(work: Sequence[Assignment]) -> Iterator[str]:
         yield from ("[[Question:DB]]", f"[[ID:{one.code}]]", _heading(one), "")
         for number, (title, scale) in enumerate(_questions(one), 1):
             yield f"[[Question:{'MC:SingleAnswer:Vertical' if scale else 'TE:SingleLine'}]]"
-            yield from (f"[[ID:{one.code}_{number}]]", _inert(title))
+            yield from (f"[[ID:{one.code}_{number}]]", _escape(title))
             if scale:
                 yield "[[AdvancedChoices]]"
             for score, choice in scale.items():
-                yield from (f"[[Choice:{score}]]", _inert(choice))
+                yield from (f"[[Choice:{score}]]", _escape(choice))
             yield ""
 
 
-def _inert(text: str) -> str:
-    """Qualtrics reads HTML, [[tags]] and ${piped text}."""
+def _escape(text: str) -> str:
+    """Escape what Qualtrics would interpret: HTML, [[tags]] and ${piped text}."""
     return html.escape(text, quote=False).replace("[[", "&#91;&#91;").replace("${", "&#36;{")

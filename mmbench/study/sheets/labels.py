@@ -1,4 +1,4 @@
-"""The words that sheets and surveys go out with, and by which their answers are known again."""
+"""The labels written into sheets and surveys, and matching them when the answers return."""
 
 import html
 import re
@@ -15,7 +15,7 @@ def one_line(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Without what survey tools, spreadsheets and typists change."""
+    """Normalise a label, undoing what survey tools, spreadsheets and typists change."""
     return keyword(one_line(html.unescape(text)))
 
 
@@ -24,5 +24,6 @@ def choices(criterion: Criterion) -> dict[int, str]:
 
 
 def key_among(keys: Iterable[str], written: str) -> str | None:
+    """The key that `written` means, or None if it matches none or several."""
     alike = [key for key in keys if folded(key) == folded(written)]
     return alike[0] if len(alike) == 1 else written if written in alike else None

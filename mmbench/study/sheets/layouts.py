@@ -1,4 +1,4 @@
-"""Finding whose answer to what each cell is, in a rating sheet or a survey tool's export."""
+"""Finding the answers in a rating sheet or a survey export, and the question of each."""
 
 import re
 from collections import Counter
@@ -23,8 +23,8 @@ _NOT_REAL = re.compile(r"^(1|2|8|9|12|17)$|preview|test|spam")  # Qualtrics' kin
 _SEEN_UNANSWERED = "-99"
 
 
-class SheetEntry(NamedTuple):
-    """`by_position` says that a bare number counts the choices, and may not be the score."""
+class AnswerCell(NamedTuple):
+    """One filled cell. With `by_position`, a bare number counts the choices and is no score."""
 
     place: str
     assignment: Assignment
@@ -37,16 +37,16 @@ def is_header(cell: str) -> bool:
     return cell.lstrip().startswith("[") or folded(cell) in {CODE, POSITION, "finished"}
 
 
-class Layouts:
-    """Reads grids, and keeps what was wrong with them and what it left out."""
+class GridReader:
+    """Finds the answers in grids of cells, and collects the problems and the skipped responses."""
 
     def __init__(self, work: Mapping[str, Assignment]) -> None:
         self.work = work
-        self.keys = {key for one in work.values() for key in one.exhibit.asks}
-        self.faults: list[str] = []
+        self.keys = {key for one in work.values() for key in one.blinded.asks}
+        self.problems: list[str] = []
         self.skipped = Counter[str]()
 
-    def entries(self, name: str, grid: Grid) -> Iterator[SheetEntry] | None:
+    def cells(self, name: str, grid: Grid) -> Iterator[AnswerCell] | None:
         """The filled cells, or None if the grid has no column of this study."""
         if headers := [at for at, row in enumerate(grid) if self._heads_sheet(row)]:
             return self._sheet(name, grid, headers)
@@ -64,21 +64,21 @@ class Layouts:
     def _heads_sheet(self, row: Sequence[str]) -> bool:
         return CODE in map(str.casefold, row) and any(map(self._key, row))
 
-    def _sheet(self, name: str, grid: Grid, headers: list[int]) -> Iterator[SheetEntry]:
-        """Sheets may be pasted under each other, and sorting may have moved the header down."""
+    def _sheet(self, name: str, grid: Grid, headers: list[int]) -> Iterator[AnswerCell]:
+        """Read rating sheets. Several may be pasted together, and sorting may move the header."""
         above = [at for at in range(headers[0]) if self.work.keys() & map(str.upper, grid[at])]
         for top, end in zip(headers, [*headers[1:], len(grid)], strict=True):
             yield from self._block(name, grid, top, [*above, *range(top + 1, end)])
             above = []
 
-    def _block(self, name: str, grid: Grid, top: int, rows: list[int]) -> Iterator[SheetEntry]:
+    def _block(self, name: str, grid: Grid, top: int, rows: list[int]) -> Iterator[AnswerCell]:
         header = grid[top]
         names = [folded(cell) for cell in header]
         keys = {column: key for column, cell in enumerate(header) if (key := self._key(cell))}
-        own = {column: each for column, each in enumerate(names) if each in {CODE, POSITION}}
-        self._refuse_twice(name, top, {**own, **keys})
+        fixed = {column: each for column, each in enumerate(names) if each in {CODE, POSITION}}
+        self._refuse_twice(name, top, {**fixed, **keys})
         lacking: set[str] = set()
-        strange: set[int] = set()
+        unknown: set[int] = set()
         for at in rows:
             cells = self._filled(name, at, grid[at], header)
             given = {c: cells[c] for c in keys if c in cells and folded(cells[c]) != NOT_ASKED}
@@ -86,27 +86,27 @@ class Layouts:
             if (one := self.work.get(folded(code).upper())) is None:
                 if code or given:
                     place = _place(name, at, names.index(CODE))
-                    self.faults.append(f"{place}: '{code[:40]}' is not a code of this study")
+                    self.problems.append(f"{place}: '{code[:40]}' is not a code of this study")
                 continue
             number = whole(cells.get(names.index(POSITION), "")) if POSITION in names else ""
             if number.isdecimal() and number != str(one.position):
-                self.faults.append(
+                self.problems.append(
                     f"{_place(name, at, names.index(POSITION))}: {one.code} is response "
                     f"{one.position}, not {number}. Was only a part of the sheet sorted?"
                 )
-            lacking |= set(one.exhibit.asks) - set(keys.values())
-            strange |= cells.keys() - keys.keys() - own.keys()
+            lacking |= set(one.blinded.asks) - set(keys.values())
+            unknown |= cells.keys() - keys.keys() - fixed.keys()
             for column, text in given.items():
-                yield SheetEntry(_place(name, at, column, keys[column]), one, keys[column], text)
+                yield AnswerCell(_place(name, at, column, keys[column]), one, keys[column], text)
         # Beside a missing column, an unknown one may be that column under a damaged header.
-        for column in sorted(strange) if lacking else ():
-            self.faults.append(
+        for column in sorted(unknown) if lacking else ():
+            self.problems.append(
                 f"{_place(name, top, column)}: '{header[column][:40]}' is no question, and there "
                 f"is no column {', '.join(f'[{key}]' for key in sorted(lacking))}. "
                 "Restore that header, or remove this column."
             )
 
-    def _survey(self, name: str, grid: Grid, top: int) -> Iterator[SheetEntry]:
+    def _survey(self, name: str, grid: Grid, top: int) -> Iterator[AnswerCell]:
         about, heads = _qualtrics_header(grid) or ({}, range(top, top + 1))
         columns = zip_longest(*(grid[at] for at in heads), fillvalue="")
         header = [" ".join(cells).strip() for cells in columns]
@@ -116,14 +116,14 @@ class Layouts:
             if not (cells := self._filled(name, at, grid[at], header)):
                 continue
             facts = {fact: whole(cells.get(column, "")) for fact, column in about.items()}
-            if about and not self._counts(facts, _place(name, at, about["finished"])):
+            if about and not self._is_usable(facts, _place(name, at, about["finished"])):
                 continue
             for column, (one, key) in asked.items():
                 if (text := cells.get(column)) and not (about and whole(text) == _SEEN_UNANSWERED):
                     # The ids of our own survey file come with the scores as recode values.
                     ours = f"{one.code}_" in header[column].upper()
                     by_position = facts.get("finished") == "1" and not ours
-                    yield SheetEntry(_place(name, at, column, key), one, key, text, by_position)
+                    yield AnswerCell(_place(name, at, column, key), one, key, text, by_position)
 
     def _survey_columns(
         self, name: str, top: int, header: Sequence[str]
@@ -133,15 +133,15 @@ class Layouts:
                 continue
             (code, written), place = min(tags), _place(name, top, column)
             if len(tags) > 1:
-                self.faults.append(f"{place}: the title names more than one question")
+                self.problems.append(f"{place}: the title names more than one question")
             elif (one := self.work.get(code)) is None:
-                self.faults.append(f"{place}: '{code}' is not a code of this study")
-            elif (key := key_among(one.exhibit.asks, written)) is None:
-                self.faults.append(f"{place}: '{written[:40]}' is not asked of {code}")
+                self.problems.append(f"{place}: '{code}' is not a code of this study")
+            elif (key := key_among(one.blinded.asks, written)) is None:
+                self.problems.append(f"{place}: '{written[:40]}' is not asked of {code}")
             else:
                 yield column, (one, key)
 
-    def _counts(self, facts: Mapping[str, str], place: str) -> bool:
+    def _is_usable(self, facts: Mapping[str, str], place: str) -> bool:
         """Whether a Qualtrics response is a real and finished one."""
         if any(_NOT_REAL.search(facts.get(each, "")) for each in ("status", "distributionchannel")):
             self.skipped["skipped_previews"] += 1
@@ -150,7 +150,7 @@ class Layouts:
         if finished is None and facts.get("progress"):  # the words follow the account's language
             finished = facts["progress"] == "100"
         if finished is None:
-            self.faults.append(f"{place}: Finished must be 1, 0, True or False")
+            self.problems.append(f"{place}: Finished must be 1, 0, True or False")
         elif not finished:
             self.skipped["skipped_unfinished"] += 1
         return bool(finished)
@@ -163,7 +163,7 @@ class Layouts:
             if cell and title:
                 cells[column] = cell
             elif cell and column > 0:  # data frames write their index first, with no header
-                self.faults.append(
+                self.problems.append(
                     f"{_place(name, at, column)}: '{cell[:40]}' has no header. Name the column, "
                     "or put quotes around a cell that holds the separator."
                 )
@@ -173,13 +173,12 @@ class Layouts:
         first: dict[str, int] = {}
         for column, meaning in meanings.items():
             if first.setdefault(meaning, column) != column:
-                self.faults.append(
-                    f"{_place(name, top, column)}: a second column for '{meaning}'. Remove one."
-                )
+                place = _place(name, top, column)
+                self.problems.append(f"{place}: a second column for '{meaning}'. Remove one.")
 
 
 def _qualtrics_header(grid: Grid) -> tuple[dict[str, int], range] | None:
-    """The columns by name, and the header's rows. Older exports have the names in the second."""
+    """Qualtrics' own columns by name, and the header's rows. Old exports name them in row 2."""
     for at, row in enumerate(grid[:HEADER_WITHIN]):
         names = {folded(cell): column for column, cell in enumerate(row)}
         if "finished" not in names or not names.keys() & {"responseid", "status", "startdate"}:

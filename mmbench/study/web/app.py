@@ -1,4 +1,4 @@
-"""What a rater's browser may ask for. It is answered from exhibits alone, never from origins."""
+"""The rating site's routes. They serve blinded items only, and never read an origin."""
 
 import sys
 import threading
@@ -21,10 +21,7 @@ from mmbench.study.store import MAX_TEXT_LENGTH, Assignment, Rater, Study
 TEMPLATES = Path(__file__).with_name("templates")
 ASSETS = {
     "rating.css": "text/css",
-    "rating.js": "text/javascript",
-    "rating-clock.js": "text/javascript",
-    "rating-form.js": "text/javascript",
-    "rating-outbox.js": "text/javascript",
+    **{f"rating{name}.js": "text/javascript" for name in ("", "-clock", "-form", "-outbox")},
 }
 HEADERS = {
     "Content-Security-Policy": (
@@ -42,7 +39,7 @@ CHANGES_REMEMBERED = 100_000
 
 
 class Change(BaseModel, strict=True, extra="forbid"):
-    """Answers, where None takes one back, and the time spent since the change before."""
+    """One update from a browser: answers (None deletes one), and the seconds since the last."""
 
     id: str = Field(min_length=1, max_length=64)
     answers: dict[str, int | str | None] = {}
@@ -50,11 +47,11 @@ class Change(BaseModel, strict=True, extra="forbid"):
 
 
 class RatingService:
-    """Takes each change once, so that a late copy neither undoes a newer one nor adds time."""
+    """Looks up raters' work, and applies each change once, however often it is sent."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._taken = FIFOCache[tuple[str, str], bool](CHANGES_REMEMBERED)
+        self._applied = FIFOCache[tuple[str, str], bool](CHANGES_REMEMBERED)
         self._lock = threading.Lock()
 
     def rater(self, token: str) -> Rater:
@@ -68,18 +65,18 @@ class RatingService:
                 return each
         raise HTTPException(404)
 
-    def take(self, token: str, code: str, change: Change) -> None:
+    def apply(self, token: str, code: str, change: Change) -> None:
         with self._lock:
             assignment = self.assignment(token, code)
-            if (code, change.id) in self._taken:
+            if (code, change.id) in self._applied:
                 return
             for key, value in change.answers.items():
-                if value is not None and (fault := assignment.fault(key, value)):
-                    raise HTTPException(422, fault)
+                if value is not None and (problem := assignment.problem(key, value)):
+                    raise HTTPException(422, problem)
             self._study.save((assignment, key, value) for key, value in change.answers.items())
             if (seconds := min(change.seconds, MAX_SECONDS - (assignment.seconds or 0))) > 0:
                 self._study.add_time(code, seconds)
-            self._taken[code, change.id] = True
+            self._applied[code, change.id] = True
 
 
 def rating_site(study: Study) -> FastAPI:
@@ -129,7 +126,7 @@ def rating_site(study: Study) -> FastAPI:
         )
 
     @site.get("/r/{token}/work/{code}")
-    def exhibit(token: str, code: str) -> Response:
+    def blinded_item(token: str, code: str) -> Response:
         return JSONResponse(_shown(service.assignment(token, code)))
 
     @site.get("/r/{token}/work/{code}/photo")
@@ -141,7 +138,7 @@ def rating_site(study: Study) -> FastAPI:
     @site.post("/r/{token}/work/{code}")
     async def save(token: str, code: str, request: Request) -> Response:
         service.rater(token)
-        await run_in_threadpool(service.take, token, code, change := await _change_in(request))
+        await run_in_threadpool(service.apply, token, code, change := await _change_in(request))
         return JSONResponse({"saved": change.id})
 
     return site
@@ -155,13 +152,13 @@ def _outline(assignment: Assignment) -> dict[str, object]:
     return {
         "code": assignment.code,
         "scenario": assignment.scenario,
-        "asks": assignment.exhibit.asks,
+        "asks": assignment.blinded.asks,
         "answers": assignment.answers,
     }
 
 
 def _shown(assignment: Assignment) -> dict[str, object]:
-    item = assignment.exhibit
+    item = assignment.blinded
     diagnosis = {
         "key": DIAGNOSIS,
         "question": item.prompt,
@@ -188,6 +185,6 @@ async def _change_in(request: Request) -> Change:
                 raise HTTPException(413, f"a change has at most {MAX_BODY_BYTES} bytes")
         return Change.model_validate_json(body)
     except ClientDisconnect:
-        raise HTTPException(400, "the change came in part") from None
+        raise HTTPException(400, "the request was cut off") from None
     except ValidationError:
         raise HTTPException(422, "the change cannot be read") from None

@@ -1,4 +1,4 @@
-"""Listening for raters, and telling the user their links."""
+"""`study serve`: running the rating site and printing each rater's link."""
 
 import errno
 import ipaddress
@@ -14,12 +14,12 @@ from mmbench.errors import InputError
 from mmbench.study.store import Study
 from mmbench.study.web.app import rating_site
 
-HIGHEST_PORT = 65535
-PARTING_SECONDS = 5
+MAX_PORT = 65535
+SHUTDOWN_SECONDS = 5
 
 
 def serve(study: Study, host: str = "127.0.0.1", port: int = 8000) -> None:
-    """Until Ctrl-C. Port 0 picks a free one."""
+    """Serve the study until Ctrl-C. Port 0 picks a free port."""
     config = uvicorn.Config(
         rating_site(study),
         # A request's path holds a rater's token, so neither requests nor WebSockets are logged.
@@ -28,9 +28,9 @@ def serve(study: Study, host: str = "127.0.0.1", port: int = 8000) -> None:
         log_level="error",
         lifespan="off",
         server_header=False,
-        timeout_graceful_shutdown=PARTING_SECONDS,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )
-    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         address, port = listener.getsockname()[:2]
         if warning := exposure_warning(address):
             print(warning, file=sys.stderr)
@@ -39,7 +39,7 @@ def serve(study: Study, host: str = "127.0.0.1", port: int = 8000) -> None:
             print(f"{rater.name:<{width}}  {base_url(host, port)}/r/{rater.token}", flush=True)
         print("Give each rater their own link only. Ctrl-C stops the server.", file=sys.stderr)
         server = uvicorn.Server(config)
-        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has its loop taken
+        with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread already runs a loop
             try:
                 thread.submit(server.run, [listener]).result()
             finally:
@@ -56,14 +56,14 @@ def exposure_warning(address: str) -> str | None:
 
 
 def base_url(host: str, port: int) -> str:
-    if host in {"0.0.0.0", "::"}:  # "every address" is none that a rater could open
+    if host in {"0.0.0.0", "::"}:  # a rater cannot open a wildcard address
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _listening(host: str, port: int) -> socket.socket:
-    if not 0 <= port <= HIGHEST_PORT:
-        raise InputError(f"a port is a number from 0 to {HIGHEST_PORT}, not {port}")
+def _listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= MAX_PORT:
+        raise InputError(f"a port is a number from 0 to {MAX_PORT}, not {port}")
     if not host.strip():  # which the system would take for every address
         raise InputError("the host is empty; name one, such as 127.0.0.1")
     try:

@@ -90,7 +90,7 @@ def test_raters_get_the_same_blind_responses_in_orders_of_their_own(clinic, tmp_
 
     study = Study(tmp_path / "study")
     work = study.work("rater-1")
-    shown = " ".join(each.exhibit.model_dump_json() for each in work)
+    shown = " ".join(each.blinded.model_dump_json() for each in work)
     assert "I am [model]." in shown
     assert not re.search("MedBot|RATIONALE|rationale|id-0", shown)
     assert b"described as" not in study.photo("rater-1", work[0].code)
@@ -144,8 +144,8 @@ def test_the_human_baseline_is_scored_as_imported_arms(clinic, tmp_path):
     truths = {case[0]: case[1] for case in CASES}
 
     def diagnose(rater, origin, work):
-        assert truths[origin.item] not in str([work.exhibit.context, work.exhibit.turns])
-        if "nine days" in work.exhibit.turns[0][1]:
+        assert truths[origin.item] not in str([work.blinded.context, work.blinded.turns])
+        if "nine days" in work.blinded.turns[0][1]:
             return {DIAGNOSIS: truths[origin.item].upper()}
         return {} if origin.item == "id-010" else {DIAGNOSIS: "Atopic dermatitis"}
 
@@ -166,13 +166,13 @@ def test_each_rubric_shows_what_it_asks_about(ward, tmp_path):
         out = tmp_path / f"study-{len(list(tmp_path.glob('study-*')))}"
         runs = () if "cases" in options else ward.clinic.out
         mmbench.new_study(runs, out=out, raters=["A"], rubric=rubric, **options)
-        return Study(out).work("A")[0].exhibit
+        return Study(out).work("A")[0].blinded
 
     graded = first(None, arms=["doctor"])
     assert len(graded.criteria) == len(graded.turns) == 5
     assert first(None, arms=["doctor/one-step"]).asks == ("diagnosis", "rationale", "treatment")
     mmbench.new_study(ward.clinic.out, out=tmp_path / "both", raters=["A", "B"])
-    fill(tmp_path / "both", lambda _, __, work: dict.fromkeys(work.exhibit.asks, 2))
+    fill(tmp_path / "both", lambda _, __, work: dict.fromkeys(work.blinded.asks, 2))
     result = mmbench.analyze_study(tmp_path / "both")
     assert (result["counts"]["missing_scores"], result["counts"]["complete_ratings"]) == (0, 8)
     assert result["composite_criteria"] == ["diagnosis", "rationale", "treatment"]
@@ -240,8 +240,8 @@ def test_the_protocols_full_size_finds_a_planted_difference(clinic, tmp_path):
     noise = random.Random(0)
 
     def rate(rater, _, work):
-        level = 3 + ("thorough" in work.exhibit.turns[0][1])
-        return {key: level + noise.choice([-1, 0, 0, 1]) for key in work.exhibit.asks}
+        level = 3 + ("thorough" in work.blinded.turns[0][1])
+        return {key: level + noise.choice([-1, 0, 0, 1]) for key in work.blinded.asks}
 
     fill(study, rate)
     result = json.loads(invoke("study", "analyze", study, "--json").stdout)

@@ -36,7 +36,7 @@ serve(Study(pathlib.Path(sys.argv[1])), port=int(sys.argv[2]))
 def study(tmp_path):
     """Two scenarios of two responses, for two raters."""
     Image.new("RGB", (64, 48), "salmon").save(path := tmp_path / f"{SECRET}.png")
-    exhibit = BlindedItem(
+    blinded = BlindedItem(
         context=[("Complaint", "An itchy arm")],
         turns=[("Patient", "It itches."), ("Doctor", MARKUP)],
         criteria=RUBRIC.criteria,
@@ -45,7 +45,7 @@ def study(tmp_path):
     )
     parts = ["item", "system", "temperament", "run", "arm"]
     origins = [Origin(**dict.fromkeys(parts, f"{SECRET}-{n}")) for n in range(4)]
-    responses = [DrawnResponse(origin, exhibit, Photo(path, SECRET)) for origin in origins]
+    responses = [DrawnResponse(origin, blinded, Photo(path, SECRET)) for origin in origins]
     design = Design(title="Advice", rubric=RUBRIC, seed=1, source={"run": SECRET})
     raters = raters_from(["rater-1", "rater-2"])
     return create_study(tmp_path / "study", design, [responses[:2], responses[2:]], raters)

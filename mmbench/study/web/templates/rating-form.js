@@ -14,10 +14,10 @@ export class Form {
   #typed = null; // saves a text that is still being typed
   #timer = null;
 
-  constructor(box, after, exhibit, answers, { onAnswer, onTyping }) {
+  constructor(box, after, item, answers, { onAnswer, onTyping }) {
     Object.assign(this, { after, answers, onAnswer, onTyping });
-    this.questions = exhibit.criteria.map((each) => this.#scale(each));
-    if (exhibit.diagnosis) this.questions.push(this.#diagnosis(exhibit.diagnosis));
+    this.questions = item.criteria.map((each) => this.#scale(each));
+    if (item.diagnosis) this.questions.push(this.#diagnosis(item.diagnosis));
     this.questions.forEach(({ node }, at) => {
       node.addEventListener("focusin", () => this.#mark(at));
     });

@@ -14,7 +14,7 @@ const unanswered = ({ asks, answers }) => asks.filter((key) => !(key in answers)
 const work = await fetched(WORK, "json");
 const { responses } = work;
 const scenarios = [...new Set(responses.map((each) => each.scenario))];
-const exhibits = new Map();
+const items = new Map();
 const clock = new Clock();
 const outbox = new Outbox(work.outbox, WORK, {
   onChange: refresh,
@@ -41,13 +41,13 @@ async function fetched(url, kind) {
 }
 
 // Never without its photo, so that nobody rates on part of the evidence.
-function exhibitAt(place) {
+function itemAt(place) {
   const load = async (url) => {
-    const exhibit = await fetched(url, "json");
-    return { ...exhibit, photo: exhibit.hasPhoto && (await fetched(`${url}/photo`, "blob")) };
+    const item = await fetched(url, "json");
+    return { ...item, photo: item.hasPhoto && (await fetched(`${url}/photo`, "blob")) };
   };
-  if (!exhibits.has(place)) exhibits.set(place, load(`${WORK}/${responses[place].code}`));
-  return exhibits.get(place);
+  if (!items.has(place)) items.set(place, load(`${WORK}/${responses[place].code}`));
+  return items.get(place);
 }
 
 function apply({ code, answers }) {
@@ -97,17 +97,17 @@ async function go(place) {
     return $("verdict").focus();
   }
   show("loading", place);
-  const exhibit = await exhibitAt(place);
+  const item = await itemAt(place);
   if (at !== place || form) return;
   show("rating", place);
-  draw(exhibit);
+  draw(item);
   const handlers = { onAnswer: answer, onTyping: refresh };
-  form = new Form($("questions"), $("next"), exhibit, responses[at].answers, handlers);
+  form = new Form($("questions"), $("next"), item, responses[at].answers, handlers);
   refresh();
   form.begin();
   if (!document.hidden) clock.start();
-  for (const held of exhibits.keys()) if (Math.abs(held - at) > READ_AHEAD) exhibits.delete(held);
-  for (let n = at + 1; n <= at + READ_AHEAD && n < responses.length; n++) exhibitAt(n);
+  for (const held of items.keys()) if (Math.abs(held - at) > READ_AHEAD) items.delete(held);
+  for (let n = at + 1; n <= at + READ_AHEAD && n < responses.length; n++) itemAt(n);
 }
 
 function draw({ photo, context, turns }) {
@@ -127,9 +127,9 @@ function draw({ photo, context, turns }) {
     return passage(side, turns.length > 1 ? `${n + 1}. ${speaker}` : speaker, text);
   });
   const columns = [facts, messages].filter((parts) => parts.length);
-  $("exhibit").replaceChildren(...columns.map((parts) => element("div", {}, ...parts)));
-  if (columns.length > 1) $("exhibit").firstChild.tabIndex = 0; // it may scroll by itself
-  $("exhibit").scrollTop = 0;
+  $("item").replaceChildren(...columns.map((parts) => element("div", {}, ...parts)));
+  if (columns.length > 1) $("item").firstChild.tabIndex = 0; // it may scroll by itself
+  $("item").scrollTop = 0;
 }
 
 // Written only when it differs, so that a screen reader does not say it again.
@@ -196,9 +196,9 @@ function sayHowItEnds(left, unsaved) {
 function press(event) {
   const { key, target } = event;
   if (!form || event.ctrlKey || event.metaKey || event.altKey || $("enlarged").open) return;
-  if (/^(Arrow|Page)/.test(key) && target.closest("#exhibit")) return; // these scroll it
+  if (/^(Arrow|Page)/.test(key) && target.closest("#item")) return; // these scroll it
   if (key === "PageDown" || key === "PageUp") {
-    $("exhibit").scrollBy(0, $("exhibit").clientHeight * (key === "PageDown" ? 0.8 : -0.8));
+    $("item").scrollBy(0, $("item").clientHeight * (key === "PageDown" ? 0.8 : -0.8));
   } else if (target.matches("input")) {
     return;
   } else if (/^[nb]$/i.test(key)) {
