@@ -1,4 +1,4 @@
-"""A model that reads a finished consultation: what was told, and how well it was conducted."""
+"""The assessor: a model that reads a finished consultation and rates it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Assessor:
     prompts: Prompts
 
     async def extract(self, doctor_said: Sequence[str]) -> Rating:
-        """The diagnoses that the patient was told. This call never sees the truth."""
+        """Extract the diagnoses that the patient was told. This call never sees the truth."""
         request = self.prompts.render("assessor_extract", utterances=doctor_said)
         return await self._rating(
             Message("user", request),
@@ -51,7 +51,7 @@ class Assessor:
     async def rate_patient(
         self, turns: Sequence[Turn], facts: Sequence[str], traits: Iterable[str]
     ) -> Rating:
-        """Instruction following, and the relevance of each reply."""
+        """Rate how well the patient followed instructions, and each reply's relevance."""
         asked, heard = built_in_rubric("patient").asked_of(turns), [t.as_heard() for t in turns]
         return await self.score("qualify_patient", asked, turns=heard, facts=facts, traits=traits)
 

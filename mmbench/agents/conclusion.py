@@ -1,4 +1,4 @@
-"""What a benchmark asks of its doctor, and filing the conclusion that it asks for."""
+"""What a benchmark asks of its doctor, and how a model files its conclusion."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,21 +30,21 @@ FINDINGS = ("symptoms", "examinations")
 
 @dataclass(frozen=True)
 class DoctorTask:
-    """`briefing` names a prompt. `parts` are those of the report that goes with the diagnoses."""
+    """What a doctor is to do. `prompt` is a template's name; `parts` are those of its report."""
 
-    briefing: str
-    most: int
-    ranked: bool = True  # rivals, the likeliest first; or else all that the patient has
+    prompt: str
+    max_diagnoses: int
+    ranked: bool = True  # alternatives, the likeliest first; if False, all that the patient has
     parts: tuple[str, ...] = ()
     dialogue: bool = True
     rationale: bool = False
-    end_marker: str | None = None  # where it is the doctor who ends the talk
+    end_marker: str | None = None  # set if it is the doctor who ends the consultation
 
 
 def names_schema(doctor_task: DoctorTask, intake: Intake, fewest: int = 1) -> JsonSchema:
     listed = intake.allowed_answers
     name = word_schema(listed) if listed else text_schema(MAX_NAME_LENGTH)
-    return list_schema(name, doctor_task.most, fewest)
+    return list_schema(name, doctor_task.max_diagnoses, fewest)
 
 
 async def file_conclusion(
@@ -52,7 +52,7 @@ async def file_conclusion(
 ) -> Conclusion:
     request = prompts.render(
         "doctor_conclude",
-        most=doctor_task.most,
+        most=doctor_task.max_diagnoses,
         ranked=doctor_task.ranked,
         parts=doctor_task.parts,
         listed=bool(intake.allowed_answers),
@@ -77,7 +77,5 @@ async def file_conclusion(
 def _parse(doctor_task: DoctorTask, found: dict[str, Any]) -> Conclusion:
     if missing := [part for part in doctor_task.parts if part not in found]:
         raise UnusableReplyError(f'"{missing[0]}" was missing')
-    names = parse_diagnoses(found)[
-        : doctor_task.most
-    ]  # a server's schema cannot hold the list to that
+    names = parse_diagnoses(found)[: doctor_task.max_diagnoses]  # servers may ignore it
     return Conclusion(names, report={p: as_text(found[p]) for p in doctor_task.parts})

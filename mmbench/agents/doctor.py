@@ -13,9 +13,9 @@ from mmbench.models.types import Message, Picture, Reply
 
 @dataclass
 class ModelDoctor:
-    """Serves one consultation. Its chat only ever grows, so servers' prefix caches hit.
+    """A model as the doctor of one consultation. Its chat only grows, so prefix caches hit.
 
-    An `aside` is a word from its colleagues, which the patient does not hear.
+    An `aside` is a message from its colleagues, which the patient does not hear.
     """
 
     ask: Ask
@@ -41,10 +41,10 @@ class ModelDoctor:
         return await file_conclusion(self.ask, self.prompts, self.doctor_task, intake, messages)
 
     async def case_notes(self, intake: Intake, turns: Sequence[Turn], task: str) -> list[Message]:
-        """A request that starts afresh, for work with colleagues."""
+        """A new chat with the case so far and a `task`, for work in a team or panel."""
         notes = self.prompts.render(
             "doctor_case_notes",
-            briefing=self.doctor_task.briefing,
+            briefing=self.doctor_task.prompt,
             diagnoses=intake.allowed_answers,
             question=intake.question,
             has_photo=intake.photo is not None,
@@ -60,7 +60,7 @@ class ModelDoctor:
 
     async def _chat(self, intake: Intake, turns: Sequence[Turn], aside: str) -> list[Message]:
         briefing = self.prompts.render(
-            self.doctor_task.briefing,
+            self.doctor_task.prompt,
             diagnoses=intake.allowed_answers,
             has_photo=intake.photo is not None,
             cues=intake.cues,

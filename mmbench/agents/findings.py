@@ -1,4 +1,4 @@
-"""What past cases say about diagnoses: how likely each is given a text, and what to ask about."""
+"""Statistics of past cases: how likely each diagnosis is given a text, and what to ask about."""
 
 import random
 import re
@@ -56,7 +56,7 @@ def denies(text: str) -> bool:
 
 
 class Findings:
-    """Fitted on histories of two or more diagnoses.
+    """A text classifier and the rates of findings, fitted on cases of two or more diagnoses.
 
     `statements` are the facts worth asking about, and `rates` has a row for each: the share of
     each diagnosis's cases that state something like it.
@@ -76,7 +76,7 @@ class Findings:
         self.rates = self._rates(histories)
 
     def _fit_classifier(self, histories: Sequence[History], rng: random.Random) -> None:
-        """On histories cut short at random, since a talk reveals only a part."""
+        """Fit on histories cut short at random, as a consultation reveals only some facts."""
         from sklearn.linear_model import LogisticRegression
 
         each = max(2, min(EXAMPLES_PER_CASE, MAX_EXAMPLES // len(histories)))
@@ -106,7 +106,7 @@ class Findings:
         return np.asarray(cosines.toarray().max(axis=1) >= SAME_FINDING)
 
     def is_familiar(self, sentence: str) -> bool:
-        """Whether most of its words occur in past cases, as those of small talk do not."""
+        """Whether most of a sentence's words occur in past cases. Chit-chat's do not."""
         found = [term in self._columns for term in terms(sentence)]
         return 2 * sum(found) > len(found)
 
@@ -118,7 +118,7 @@ class Findings:
 
 
 def _commonest_statements(histories: Sequence[History], rng: random.Random) -> list[str]:
-    """Denials are left out, as a yes or no to one is ambiguous."""
+    """The commonest facts, without denials: a yes or no to one is ambiguous."""
     counts = Counter(fact for history in histories for fact in history.facts)
     plain = [fact for fact in sorted(counts) if terms(fact) and not denies(fact)]
     rng.shuffle(plain)

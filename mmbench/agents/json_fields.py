@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mmbench.files import replace_surrogates
 from mmbench.models.json_reply import UnusableReplyError
 from mmbench.models.types import JsonSchema
 
@@ -21,13 +22,12 @@ def list_schema(items: JsonSchema, most: int, fewest: int | None = None) -> Json
 
 
 def as_text(value: object) -> str:
-    """A server that ignores the schema may give a text as a list or a table."""
+    """A field as text. A server that ignores the schema may send a list or an object."""
     if isinstance(value, dict):
         value = [f"{as_text(name)}: {as_text(each)}" for name, each in value.items()]
     if isinstance(value, list):
         return "; ".join(map(as_text, value))
-    # JSON can escape half a character, which could be neither stored nor sent on.
-    return "" if value is None else str(value).encode(errors="replace").decode().strip()
+    return "" if value is None else replace_surrogates(str(value)).strip()
 
 
 def parse_texts(found: dict[str, Any], key: str) -> tuple[str, ...]:
@@ -44,7 +44,7 @@ def parse_diagnoses(found: dict[str, Any]) -> tuple[str, ...]:
 
 
 def parse_word(found: dict[str, Any], key: str, words: Sequence[str]) -> str:
-    """The whole field, as "disagree" holds "agree"."""
+    """Read a field that must be exactly one of `words`, as "disagree" contains "agree"."""
     if (word := as_text(found.get(key)).casefold()) not in words:
         raise UnusableReplyError(f'"{key}" was none of {", ".join(words)}')
     return word

@@ -27,7 +27,7 @@ FLOOR = -6.5
 ABOVE_MEDIAN = 3.0
 CERTAIN = -2.0  # enough even if every other fact scores as high
 CONFIRMED = 0.0  # a statement is confirmed only by a fact that says much the same
-SUBJECT_MENTIONS = 3  # a word in this many facts names what the visit is about
+SUBJECT_MENTIONS = 3  # a word in this many facts names the main complaint
 
 _LEAD_IN = re.compile(
     r"^[\W\d]*(?:(?:and|also|or|additionally|for example)\b,? )?"
@@ -74,7 +74,7 @@ class Matcher(ABC):
 
 @dataclass(frozen=True)
 class EmbeddingMatcher(Matcher):
-    """Answers with the additional complaints closest in meaning, if any is close."""
+    """A matcher that picks the additional complaints closest in meaning, if any is close."""
 
     embedder: Embedder
     threshold: float = DEFAULT_THRESHOLD
@@ -145,7 +145,7 @@ class RerankingMatcher(Matcher):
 
 
 def _parts_of(question: str, subject: set[str]) -> list[_Part]:
-    """`question` cut into clauses and listed items, less the words that ask for nothing."""
+    """Split a question into clauses and listed items, without its filler words."""
     question = _LEAD_IN.sub("", " ".join(question.split()))
     if statement := _STATEMENT.match(question):
         parts = [_without_subject(statement[1], subject)]
@@ -167,7 +167,7 @@ def _wordings_of(part: _Part) -> list[str]:
 
 
 def _subject_of(complaints: Complaints) -> set[str]:
-    """The stems of the words that name what the visit is about."""
+    """The stems of the words that name the main complaint."""
     mentions = Counter(stem for fact in complaints.additional for stem in _stems(fact))
     frequent = {stem for stem, count in mentions.items() if count >= SUBJECT_MENTIONS}
     return (_stems(complaints.basic) | frequent) - _stems("and are for has have that the with")

@@ -19,7 +19,7 @@ MAX_POINTS = 3  # disputes before a round, and questions to check
 
 @dataclass
 class Member:
-    """`turns` are its own consultation, and `position` its latest conclusion."""
+    """A doctor on a panel, with its own consultation's `turns` and its latest conclusion."""
 
     doctor: ModelDoctor
     intake: Intake
@@ -35,7 +35,7 @@ class Member:
         )
 
     async def reconsider(self, name: str, facts: str, turns: Sequence[Turn]) -> Utterance:
-        """One that files nothing usable keeps its position."""
+        """Ask for a new conclusion. If it is unusable, the old one stays."""
         doctor = self.doctor
         task = doctor.prompts.render("panel_member", name=name, facts=facts, agenda=turns[-1].text)
         doctor_task = replace(
@@ -53,7 +53,7 @@ class Member:
 
 @dataclass
 class Moderator:
-    """Without `names_disputes` it judges agreement alike, but tells the members nothing of it."""
+    """A panel's chair. Without `names_disputes` it finds disputes but does not pass them on."""
 
     ask: Ask
     prompts: Prompts
@@ -77,7 +77,7 @@ class Moderator:
         return self.prompts.render("panel_state", facts=self.facts, positions=self._positions)
 
     async def agenda(self) -> AsyncIterator[Utterance]:
-        """Its part in the discussion. All members of one round hear the same positions."""
+        """The moderator's utterances. All members hear the same positions in one round."""
         while True:
             task = self.prompts.render("panel_disputes", most=MAX_POINTS)
             disputes = await self._points(f"{self.briefing}\n\n{task}", "disputes")

@@ -18,7 +18,7 @@ _LETTER = r"[^\W_\u3400-\u9fff]"  # Chinese has no spaces, so a word may touch i
 
 @dataclass(frozen=True)
 class ModelPatient:
-    """Without an end marker it never leaves. With an examiner's, it can turn to the examiner."""
+    """A model as the patient. It needs `end_marker` to leave, `examiner_marker` to get tests."""
 
     ask: Ask
     prompts: Prompts

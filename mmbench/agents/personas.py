@@ -50,7 +50,7 @@ CHINESE_PHRASES = {
 
 
 def load_personas(own: Path | None = None) -> dict[str, Persona]:
-    """The built-in four, then a user's file or folder. Each is named after its file."""
+    """Load the four built-in personas and a user's file or folder, each named after its file."""
     paths = sorted(Path(str(files("mmbench._personas"))).glob("*.toml"))
     if own is not None:
         own_paths = _files_in(own) if own.is_dir() else [own]
@@ -65,7 +65,7 @@ def load_personas(own: Path | None = None) -> dict[str, Persona]:
 
 def _files_in(folder: Path) -> list[Path]:
     paths = [path for path in sorted(folder.glob("[!.]*")) if ".toml" in path.name.lower()]
-    # Passed over, it would leave the built-in persona of its name in use.
+    # If NAME.toml.txt were skipped, the built-in persona NAME would silently stay in use.
     if hidden := [path.name for path in paths if path.suffix.lower() in {".txt", ".rtf"}]:
         raise InputError(f"{folder}: save {', '.join(hidden)} as plain text that ends in .toml")
     return [path for path in paths if path.suffix.lower() == ".toml"]

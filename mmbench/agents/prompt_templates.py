@@ -1,5 +1,6 @@
 """The agents' prompts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmbench.templates import Templates
@@ -8,5 +9,5 @@ BUILT_IN = Path(__file__).with_name("prompts")
 
 
 class Prompts(Templates):
-    def __init__(self, folder: Path | None = None) -> None:
-        super().__init__(BUILT_IN, folder)
+    def __init__(self, folder: Path | None = None, more: Sequence[Path] = ()) -> None:
+        super().__init__(BUILT_IN, folder, more)

@@ -35,7 +35,7 @@ _FIRST_PERSON = re.compile(rf"\b(?:{'|'.join(_SECOND_PERSON)})\b", re.IGNORECASE
 
 @dataclass(frozen=True)
 class _Belief:
-    """`covered` marks the statements that were asked about, or that the patient has made."""
+    """What the doctor knows so far. `covered` marks statements already asked about or made."""
 
     probabilities: Floats
     covered: NDArray[np.bool_]
@@ -44,7 +44,7 @@ class _Belief:
 
 
 class ReferenceDoctor:
-    """Asks what best separates the open diagnoses, then tells and files the likeliest.
+    """A doctor that asks what best separates the diagnoses, then tells and files the likeliest.
 
     It keeps no state about a consultation, and never looks at the photo.
     """
@@ -71,7 +71,7 @@ class ReferenceDoctor:
         return Conclusion(tuple(name for name, _ in self._ranked(self._belief(intake, turns))))
 
     def _belief(self, intake: Intake, turns: Sequence[Turn]) -> _Belief:
-        """From the talk until a diagnosis was told, so that the filed one is the same."""
+        """Weigh the turns up to the told diagnosis, so that the filed one is the same."""
         findings, heard = self._findings, sentences(turns[0].text)
         asked: list[int] = []
         told = False
@@ -96,7 +96,7 @@ class ReferenceDoctor:
         return [(self._findings.diagnoses[n], float(belief.probabilities[n])) for n in order]
 
     def _question(self, belief: _Belief) -> str | None:
-        """The one with the greatest expected information gain, unless none is worth asking."""
+        """The question with the greatest expected information gain, if any is worth asking."""
         if belief.probabilities.max() >= SURE_ENOUGH or belief.covered.all():
             return None
         yes = CONFIRMS * self._findings.rates
@@ -107,7 +107,7 @@ class ReferenceDoctor:
 
 
 def as_question(statement: str) -> str:
-    """A patient's statement, put to another patient."""
+    """Turn one patient's statement into a question for another."""
     text = " ".join(statement.split()).rstrip(".!? ")
     text = _FIRST_PERSON.sub(lambda found: _SECOND_PERSON[found[0].casefold()], text)
     text = text if text[:2].isupper() and " " not in text[:2] else text[:1].lower() + text[1:]

@@ -22,7 +22,7 @@ def questions_in(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class ScriptedPatient:
-    """`orders` finds the part of a doctor's message that it takes to the examiner."""
+    """A patient with no language model. `orders` finds the tests to take to the examiner."""
 
     matcher: Matcher
     complaints: Complaints

@@ -23,7 +23,7 @@ from mmbench.models.json_reply import Ask, Parsed, UnusableReplyError, object_sc
 from mmbench.models.types import JsonSchema
 
 MAX_SPECIALISTS = 5
-# Staffing, the proposals, and each other member's vote on each.
+# Choosing the team, the proposals, and each other member's vote on each.
 MAX_CALLS_A_MEETING = 1 + MAX_SPECIALISTS**2
 FALLBACK_TEAM = ("general practitioner",)
 CONFIDENCES = range(1, 6)
@@ -46,7 +46,7 @@ class Proposal(NamedTuple):
 
 
 class SpecialistTeam:
-    """Serves one consultation. The minutes of each meeting are its private rationale."""
+    """A team as the doctor of one consultation. Its meetings' minutes are its rationale."""
 
     def __init__(self, ask: Ask, prompts: Prompts, doctor_task: DoctorTask) -> None:
         self._ask, self._prompts, self._task = ask, prompts, doctor_task
@@ -54,7 +54,7 @@ class SpecialistTeam:
         self._speaker = ModelDoctor(ask, prompts, replace(doctor_task, rationale=False))
         self._members: tuple[str, ...] = ()
         self._decided: Conclusion | None = None
-        self._heard = 0  # turns, when it decided
+        self._heard = 0  # the number of turns when it decided
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
         minutes = ""
@@ -74,7 +74,7 @@ class SpecialistTeam:
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
         decided = self._decided
-        # Past its own verdict and the farewell, the talk may have brought something new.
+        # Turns after the told diagnosis and the farewell may hold something new.
         if decided is None or len(turns) > self._heard + 2:
             chosen, minutes = await self._meet(intake, turns, may_ask=False)
             if chosen is None:
@@ -93,7 +93,7 @@ class SpecialistTeam:
     async def _meet(
         self, intake: Intake, turns: Sequence[Turn], may_ask: bool
     ) -> tuple[Proposal | None, str]:
-        """The most confident proposal that passes, or else the most confident; and the minutes."""
+        """Hold a meeting. The most confident proposal that passes wins, else the most confident."""
         asked = partial(self._asked, intake, turns)
         names = list_schema(text_schema(MAX_NAME_LENGTH), MAX_SPECIALISTS, fewest=1)
         schema = object_schema(specialists=names)
@@ -129,7 +129,7 @@ class SpecialistTeam:
             "team_propose",
             specialist=member,
             may_ask=may_ask,
-            most=self._task.most,
+            most=self._task.max_diagnoses,
             ranked=self._task.ranked,
             question=intake.question,
         )

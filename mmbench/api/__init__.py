@@ -1,4 +1,4 @@
-"""The public functions. They tell what they do on standard error, unless logging is set up."""
+"""The public functions. They log progress to standard error, unless logging is set up."""
 
 import logging
 import sys
@@ -7,7 +7,7 @@ _log = logging.getLogger("mmbench")
 
 
 class _StandardError(logging.Handler):
-    """Looks the stream up each time, as a progress bar swaps it to keep messages above itself."""
+    """A handler that looks up `sys.stderr` each time, as a progress bar replaces it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         if _log.handlers == [self] and not (_log.propagate and logging.root.handlers):

@@ -1,4 +1,4 @@
-"""The functions on the cue CNN. Each checks its input before it loads torch."""
+"""Training and using the cue CNN. Each function checks its input before it loads torch."""
 
 from pathlib import Path
 from typing import Any
@@ -28,9 +28,13 @@ def train_cnn(
     photo_root: PathLike | None = None,
     **settings: Any,
 ) -> Result:
-    """Start or resume training, and return the epoch that was kept. `settings` win over the recipe.
+    """Start or resume training a CNN into the folder `out`, and return the epoch that was kept.
 
-    Of several processes, all but the main one return an empty result.
+    `recipe` is a built-in name or a TOML file, and the settings below win over it. `cases` is a
+    store with train and validation splits; `diagnoses`, `personas` and `photo_root` are as for
+    `read_cases`. Of several processes, all but the main one return an empty result.
+
+    >>> mmbench.train_cnn("cpu", cases="my-cases", out="cnn/mine")
     """
     chosen = load_recipe(recipe, **settings)
     train, validation = (
@@ -52,7 +56,12 @@ def train_cnn(
 
 @accepts(STORE)
 def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Any) -> Result:
-    """Scores, overall and by diagnosis. Those of several checkpoints are under "checkpoints"."""
+    """Score `checkpoints` on the photos of the store `cases`, overall and by diagnosis.
+
+    The scores of several checkpoints are listed under "checkpoints".
+
+    >>> mmbench.evaluate_cnn("cnn/mine", cases="my-cases")
+    """
     opened, store = list(map(open_checkpoint, paths(checkpoints))), open_cases(cases, **options)
     photos = labelled(store.cases, store.source)
     from mmbench.cnn.evaluate import evaluate
@@ -71,7 +80,12 @@ def predict_cues(
     out: PathLike | None = None,
     **options: Any,
 ) -> Result:
-    """The top three guesses for loose photos or a store. `out` gets them as a cues file."""
+    """Give the top three guesses of the CNN in `checkpoint` for each photo.
+
+    Name either `photos`, as files or folders, or the store `cases`. `out` gets a cues file.
+
+    >>> mmbench.predict_cues("cnn/mine", cases="my-cases", out="cues.csv")
+    """
     if bool(photos) == bool(cases):
         raise InputError("give either photos or --cases")
     opened, format = open_checkpoint(Path(checkpoint)), format_of(optional_path(out), "csv")

@@ -3,6 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from mmbench import synthetic
 from mmbench.agents.personas import load_personas
@@ -10,9 +11,9 @@ from mmbench.api.cnn import train_cnn
 from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
 from mmbench.api.settings import PathLike
-from mmbench.benchmarks.three_md.benchmark import MINI_CEX
+from mmbench.benchmarks.three_md.mini_cex import MINI_CEX
 from mmbench.report import frames
-from mmbench.report.text.demo_output import demo_text
+from mmbench.report.text.demo_output import Demo, demo_text
 from mmbench.runs.assess import assess_run
 from mmbench.runs.planning.config import NONE, load_experiment
 from mmbench.runs.run import run_experiment
@@ -28,8 +29,10 @@ log = logging.getLogger("mmbench")
 def demo(out: PathLike = "runs/demo") -> Result:
     """Draw synthetic cases, fit a CNN, and rank the reference doctor and a small vision model.
 
-    `out` becomes that run, and also holds the `cases`, the `cnn`, and in `model-patient` a short
+    `out` becomes that run. It also holds the folders `cases`, `cnn` and `model-patient`, a short
     run with a model as the patient, whose figures are under "model_patient".
+
+    >>> mmbench.demo("runs/demo")
     """
     folder = Path(out)
     if (earlier := earlier_manifest(folder)) and earlier.source.store == "starter":
@@ -50,8 +53,8 @@ def demo(out: PathLike = "runs/demo") -> Result:
     log.info("Step 4 of 4: a language model as the patient, and a small assessor")
     rating = experiment(SECOND_PART)
     complete &= run_experiment(rating.model_copy(update={"assessor": NONE}), second)
-    # Mini-CEX alone: so small an assessor cannot read off the told diagnosis.
+    # Only Mini-CEX: this assessor is too small to extract the told diagnosis.
     complete &= assess_run(second, rating, tasks=[MINI_CEX.name])
     second_part = write_report(second, assessor=rating.assessor_name)
-    figures = first_part | {"model_patient": dict(second_part)}
+    figures = cast(Demo, first_part | {"model_patient": dict(second_part)})
     return Result(figures, demo_text, frames.report_frames, complete)

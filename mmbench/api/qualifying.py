@@ -27,7 +27,13 @@ _NOT_FOR_ASSESSORS = ("assessor", "icd_table", "embedder", "embedder_prefix", "c
 def qualify_patients(
     patients: Models, experiment: PathLike | None = None, *, out: PathLike, **settings: Any
 ) -> Result:
-    """Score and rank candidates for the patient, each in a run of its own under `out`."""
+    """Score and rank the models `patients` as candidates for the patient.
+
+    Each gets its own run under `out`. `experiment` is a TOML file, and the settings below win over
+    it.
+
+    >>> mmbench.qualify_patients(["openai:gpt-4o", "openai:gpt-4o-mini"], "my.toml", out="runs/p")
+    """
     chosen = load_experiment(optional_path(experiment), **settings)
     found = qualify(chosen, specs_of(patients), Path(out))
     return Result(found, command_output.patients_text, frames.patient_frames, ok=found["complete"])
@@ -43,10 +49,16 @@ def qualify_assessors(
     out: PathLike | None = None,
     **settings: Any,
 ) -> Result:
-    """Try each against people's `ratings` of `run`, a table or a study, or else on built-in pairs.
+    """Test the models `assessors` as candidates for the assessor. `ok` if all pass.
 
-    Those are kept in `out`. The verdicts are recorded in `run`, whose report then shows them.
-    The result is `ok` if all pass.
+    Args:
+        experiment: A TOML file. The settings below win over it.
+        run: A run's folder. The verdicts are stored there, and its report then shows them.
+        ratings: People's ratings of that run, as a study or a table, to compare with. Without
+            them, candidates are tested on built-in pairs of dialogues.
+        out: The folder for those pairs. By default `pairs` in the run.
+
+    >>> mmbench.qualify_assessors("openai:gpt-4o", run="runs/first", ratings="studies/first")
     """
     if run is None and (ratings is not None or out is None):
         raise InputError("name the run, or for the built-in pairs alone a folder with --out")

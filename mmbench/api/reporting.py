@@ -1,6 +1,6 @@
 """The functions that score stored runs and files. None calls a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +11,14 @@ from mmbench.analysis.summary import summarise
 from mmbench.api.result import Result, frame_of
 from mmbench.api.settings import Names, PathLike, Paths, optional_path, paths, several
 from mmbench.api.stores import open_cases
-from mmbench.benchmarks.score_file import score_file
+from mmbench.benchmarks.records import Metric
+from mmbench.benchmarks.registry import score_file
 from mmbench.cases.photos import Photo
 from mmbench.report import frames
 from mmbench.report.text import command_output
 from mmbench.report.transcripts import browser_data
 from mmbench.runs.import_results import import_results
-from mmbench.runs.planning.config import load_experiment
+from mmbench.runs.planning.config import load_experiment, specs_of
 from mmbench.runs.reload_photos import photos_of
 from mmbench.runs.storage import read
 from mmbench.runs.storage.export import consultation_rows
@@ -26,11 +27,15 @@ from mmbench.tables.write import Format, format_of, write_table
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+Metrics = str | Metric | Sequence[str | Metric]
+
 
 def write_report(
     runs: Paths,
     *,
     assessor: str | None = None,
+    benchmark: str | type | None = None,
+    metrics: Metrics = (),
     out: PathLike | None = None,
     by: Names = (),
     margin: float = MARGIN,
@@ -39,15 +44,23 @@ def write_report(
     cases: PathLike | None = None,
     details: bool = False,
 ) -> Result:
-    """Write the page, by default `report.html` in the first run, and return its figures.
+    """Write the report page of one or more `runs`, and return its figures.
 
-    `by` names metadata columns to break the scores down by. Groups count as equivalent when their
-    F1 is shown to differ by less than `margin`. The folder `assets` gets each table and figure
-    as files. `photos` puts them into the page, from `cases` if the store has moved. With
-    `details`, the result prints all its tables before the short summary.
+    Args:
+        assessor: Whose ratings to show. By default the first assessor's.
+        benchmark: The runs' benchmark, if it is your own `py:` code. Reading imports none unasked.
+        metrics: Further scores, as functions or names.
+        out: The page. By default `report.html` in the first run.
+        by: Metadata columns to break the scores down by.
+        margin: Groups count as equivalent when their F1 is shown to differ by less than this.
+        assets: A folder that gets each table and figure as files.
+        photos: Put the photos into the page. `cases` names their store, if it has moved.
+        details: Make the result print all its tables before the short summary.
+
+    >>> mmbench.write_report(["runs/first", "runs/second"], by="sex")
     """
     folders = paths(runs)
-    stored = read.read_runs(folders)
+    stored = _read(folders, benchmark, metrics)
     shown: dict[str, Photo] = {}
     for each in stored if photos else ():
         shown |= photos_of(each, load_experiment(cases=cases))
@@ -58,28 +71,55 @@ def write_report(
     page = Path(out or folders[0] / "report.html")
     write_page(summary, browser_data(arms, shown), page, optional_path(assets))
     text = command_output.details_text if details else command_output.summary_text
-    return Result(summary | {"report": str(page)}, text, frames.report_frames)
+    summary["report"] = str(page)
+    return Result(summary, text, frames.report_frames)
 
 
-def compare(runs: Paths, *, assessor: str | None = None, baseline: str | None = None) -> Result:
-    """Paired tests between all arms, or of each against the `baseline`, on their common cases.
+def compare(
+    runs: Paths,
+    *,
+    assessor: str | None = None,
+    baseline: str | None = None,
+    benchmark: str | type | None = None,
+    metrics: Metrics = (),
+) -> Result:
+    """Test whether the arms of one or more `runs` differ, on the cases that they share.
 
-    The result is `ok` unless no two arms have a measured case in common.
+    All pairs are tested, or each arm against the arm `baseline`. `assessor`, `benchmark` and
+    `metrics` are as for `write_report`. The result is `ok` if any two arms share a measured case.
+
+    >>> mmbench.compare(["runs/first", "runs/second"])
     """
-    found = compare_arms(scored_arms(read.read_runs(paths(runs)), assessor), baseline)
+    found = compare_arms(scored_arms(_read(paths(runs), benchmark, metrics), assessor), baseline)
     paired = any(each["cases"] for each in found["comparisons"])
     return Result(found, command_output.comparison_text, frames.comparison_frames, ok=paired)
 
 
+def _read(
+    folders: list[Path], benchmark: str | type | None, metrics: Metrics
+) -> list[read.StoredRun]:
+    return read.read_for_scoring(folders, specs_of(benchmark)[0], specs_of(metrics))
+
+
 def read_run(run: PathLike, *, calls: bool = False) -> "DataFrame":
-    """A row for each consultation, with its transcript and ratings, or for each model call."""
+    """Read the folder `run` as a pandas frame, with a row for each consultation.
+
+    A row holds the transcript and ratings. With `calls`, there is a row for each model call.
+
+    >>> mmbench.read_run("runs/first")
+    """
     return frame_of(_rows(Path(run), calls))
 
 
 def export(
     run: PathLike, out: PathLike | None = None, *, format: Format | None = None, calls: bool = False
 ) -> None:
-    """Write the rows of `read_run` to `out`, or to standard output."""
+    """Write the rows that `read_run` gives for `run` and `calls` to a file.
+
+    Without `out` they go to standard output. `format` is by default the ending of `out`, or jsonl.
+
+    >>> mmbench.export("runs/first", "first.csv")
+    """
     file = optional_path(out)
     write_table(_rows(Path(run), calls), file, format or format_of(file, "jsonl"))
 
@@ -91,7 +131,13 @@ def _rows(run: Path, calls: bool) -> Iterator[dict[str, Any]]:
 def import_run(
     folder: PathLike, *, cases: PathLike, out: PathLike, details: bool = False
 ) -> Result:
-    """Make a run of the result folders that the code of 3MDBench's authors wrote, and report."""
+    """Turn results of the 3MDBench authors' code into a run in `out`, and report on it.
+
+    `folder` is their `results` folder, and `cases` the store whose row numbers name its files.
+    `details` makes the result print all its tables.
+
+    >>> mmbench.import_run("results", cases="hf:univanxx/3mdbench", out="runs/theirs")
+    """
     import_results(Path(folder), open_cases(cases), Path(out))
     return write_report(out, details=details)
 
@@ -103,7 +149,13 @@ def score(
     diagnoses: PathLike | None = None,
     icd_table: PathLike | None = None,
 ) -> Result:
-    """Score a table of `id`, `diagnosis` and `prediction`, or for AI Hospital one of grades."""
-    files = optional_path(diagnoses), optional_path(icd_table)
-    scores = score_file(Path(predictions), benchmark, *files)
+    """Score predictions that were made anywhere, by the rules of `benchmark`.
+
+    `predictions` is a table of id, diagnosis and prediction, or for AI Hospital one of grades.
+    `diagnoses` is your own list of diagnoses, and `icd_table` your own table of codes.
+
+    >>> mmbench.score("predictions.csv")
+    """
+    files = {"diagnoses": optional_path(diagnoses), "icd_table": optional_path(icd_table)}
+    scores = score_file(Path(predictions), benchmark, **files)
     return Result(scores, command_output.predictions_text, frames.prediction_frames)

@@ -1,7 +1,7 @@
-"""What the public functions give back."""
+"""What the public functions return."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mmbench.errors import InputError, suggestion
 from mmbench.report.frames import Frame
@@ -10,26 +10,30 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Figures = Mapping[str, Any]
+Data = TypeVar("Data", bound=Figures)
 
 
 class Result(dict[str, Any]):
-    """The object that the command prints with `--json`. Printing it gives the command's text.
+    """A dict of results, the same that the command prints with `--json`.
 
-    `ok` is whether the command would exit with 0. `frame()` gives the figures as a pandas frame.
+    Printing it gives the command's text, and `frame()` a pandas frame. `ok` is whether the command
+    would exit with 0.
     """
 
     def __init__(
         self,
-        figures: Figures,
-        text: Callable[[Figures], str],
-        frames: Callable[[Figures], Mapping[str, Frame]],
+        figures: Data,
+        text: Callable[[Data], str],
+        frames: Callable[[Data], Mapping[str, Frame]],
         ok: bool = True,
     ) -> None:
         super().__init__(figures)
-        self.ok, self._text, self._frames = ok, text, frames
+        self.ok = ok
+        self._text: Callable[[Any], str] = text
+        self._frames: Callable[[Any], Mapping[str, Frame]] = frames
 
     def frame(self, name: str | None = None) -> "DataFrame":
-        """The main table, or another by its name. What was not measured is NaN."""
+        """The main table, or the one called `name`. What was not measured is NaN."""
         frames = self._frames(self)
         if name is not None and name not in frames:
             raise InputError(f"this result has no frame '{name}'{suggestion(name, frames)}")

@@ -1,4 +1,4 @@
-"""The functions that call models for a run."""
+"""Running and assessing experiments."""
 
 from pathlib import Path
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
 from mmbench.api.settings import PathLike, accepts, optional_path
+from mmbench.plugins import PY
 from mmbench.report.frames import forecast_frames
 from mmbench.report.text.dry_run_output import forecast_text
 from mmbench.runs.assess import assess_run
@@ -21,26 +22,39 @@ from mmbench.settings_fields import settings_of
 def run(
     experiment: PathLike | None = None, *, out: PathLike, details: bool = False, **settings: Any
 ) -> Result:
-    """Start or resume a run, and report on it. `settings` win over the experiment file.
+    """Start or resume a run in the folder `out`, and report on it.
 
-    The result is `ok` if nothing is left that the same call could try again. With `details`, it
-    prints all its tables before the short summary.
+    `experiment` is a TOML file, and the settings below win over it. `details` makes the result
+    print all its tables. The result is `ok` if nothing is left that the same call could try again.
+
+    >>> mmbench.run("examples/small.toml", out="runs/first", limit=12)
     """
     chosen = load_experiment(optional_path(experiment), **settings)
     complete = run_experiment(chosen, Path(out))
     folder = folder_for(Path(out), chosen.shard_numbers)
-    return _report(folder, chosen.assessor_name, complete, details)
+    return _report(folder, chosen, complete, details)
 
 
 @accepts(settings_of(Experiment))
 def dry_run(experiment: PathLike | None = None, *, out: PathLike, **settings: Any) -> Result:
-    """Count what `run` has left to do. With a pilot in `out`, project tokens, hours and cost."""
+    """Count the calls that `run` has left to make, without making any.
+
+    `experiment` and `out` are as for `run`. If `out` holds a pilot, this also projects tokens,
+    hours and cost.
+
+    >>> mmbench.dry_run("examples/paper.toml", out="runs/paper")
+    """
     left = forecast(load_experiment(optional_path(experiment), **settings), Path(out))
     return Result(left, forecast_text, forecast_frames)
 
 
 def fetch(experiment: PathLike) -> list[str]:
-    """Download the cases and local models of an experiment, and list them."""
+    """Download an experiment's cases and local models, and return their names.
+
+    `experiment` is a TOML file. Use this before you run it on a machine without a network.
+
+    >>> mmbench.fetch("examples/small.toml")
+    """
     return fetch_all(load_experiment(Path(experiment)))
 
 
@@ -48,13 +62,26 @@ def fetch(experiment: PathLike) -> list[str]:
 def assess(
     run: PathLike, experiment: PathLike | None = None, *, details: bool = False, **settings: Any
 ) -> Result:
-    """Rate a stored run with `assessor=...`, and report by it. `ok` if every rating was made."""
+    """Rate the consultations stored in the folder `run`, and report those ratings.
+
+    `experiment` is a TOML file, and the settings below win over it. `details` makes the result
+    print all its tables. The result is `ok` if every rating was made.
+
+    >>> mmbench.assess("runs/first", assessor="strict=openai:gpt-4o")
+    """
     chosen = load_experiment(optional_path(experiment), **settings)
     complete = assess_run(Path(run), chosen)
-    return _report(Path(run), chosen.assessor_name, complete, details)
+    return _report(Path(run), chosen, complete, details)
 
 
-def _report(folder: Path, assessor: str | None, complete: bool, details: bool) -> Result:
-    result = write_report(folder, assessor=assessor, details=details)
+def _report(folder: Path, chosen: Experiment, complete: bool, details: bool) -> Result:
+    named = chosen.benchmark if chosen.benchmark.startswith(PY) else None
+    result = write_report(
+        folder,
+        assessor=chosen.assessor_name,
+        benchmark=named,
+        metrics=chosen.metrics,
+        details=details,
+    )
     result.ok = complete
     return result

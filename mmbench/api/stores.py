@@ -1,4 +1,4 @@
-"""The functions on case stores."""
+"""Reading, checking, exporting and building case stores."""
 
 from functools import cache
 from pathlib import Path
@@ -52,7 +52,10 @@ def open_cases(
 
 @accepts(_CASES)
 def read_cases(store: PathLike, *, split: str | None = "all", **options: Any) -> "DataFrame":
-    """A row for each case as mmbench reads it, of every split unless one is named."""
+    """Read the cases of `store` as a pandas frame: all of them, or one `split`.
+
+    >>> mmbench.read_cases("starter", split="test")
+    """
     return frame_of(map(case_row, open_cases(store, split=split, **options).cases))
 
 
@@ -65,7 +68,13 @@ def export_cases(
     split: str | None = "all",
     **options: Any,
 ) -> None:
-    """Write a new store with its photos into `out`, or print the table alone."""
+    """Write the cases of `store`, or of one `split`, as mmbench reads them.
+
+    The folder `out` becomes a new store, with photos and a table in `format`. Without `out`, the
+    table is printed.
+
+    >>> mmbench.export_cases("starter", "my-cases", format="csv")
+    """
     cases = open_cases(store, split=split, **options).cases
     if out is None:
         write_table(map(case_row, cases), None, format)
@@ -85,11 +94,14 @@ def check_cases(
     split: str | None = "all",
     **options: Any,
 ) -> Result:
-    """Count a store's cases and list its faults, decoding each photo. `ok` if it has none.
+    """Count the cases of `store`, or of one `split`, and list its faults. `ok` if it has none.
 
-    What `run` would refuse with this `benchmark`, `variants` and `temperament` is a fault too, as
-    is a near-copy of a photo in one of the stores `against`. "shortcuts", which are no fault,
-    say how well the complaints or one column tell the diagnosis with no doctor.
+    Every photo is decoded. A near-copy of a photo in the stores `against`, or in their
+    `against_split`, is a fault. So is whatever `run` would refuse with this `benchmark`, `variants`
+    and `temperament`. "shortcuts" are no fault: they say how well the complaints or one column
+    predict the diagnosis without a doctor.
+
+    >>> mmbench.check_cases("my-cases", against="starter")
     """
     known = known_photos(several(against), against_split, optional_path(options.get("photo_root")))
     opened = cache(lambda: open_cases(store, split=split, **options))
@@ -109,10 +121,13 @@ def check_cases(
 def build_cases(
     source: PathLike, out: PathLike, *, settings: PathLike | None = None, **options: Any
 ) -> Result:
-    """Build a store in `out` from folders named by diagnosis, or a table of photo and label.
+    """Build a case store in the folder `out` from raw photos, which are never changed.
 
-    `options` win over the TOML file `settings`. Building into the same folder again takes up the
+    `source` holds folders named by diagnosis, or is a table of photo and label. `settings` is a
+    TOML file, and the settings below win over it. A second build into the same folder reuses the
     review and the replies already paid for.
+
+    >>> mmbench.build_cases("photos", "my-cases", min_per_class=20)
     """
     built = build.build_cases(source, out, settings=settings, **options)
     return Result(built, build_text, store_frames, ok=built["complete"])

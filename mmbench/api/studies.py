@@ -44,6 +44,7 @@ def new_study(
         raters: Each as NAME or NAME:GROUP.
         rubric: A built-in name or a TOML file. By default the benchmark's.
         size: Responses for each rater, drawn with `seed`. By default all.
+        benchmark: The runs' benchmark, if it is your own `py:` code.
         arms: Draw only from these.
         mask: Further names to hide from the raters.
         baseline: Have the raters diagnose the store `cases` themselves.

@@ -29,6 +29,7 @@ def keywords(arguments: Mapping[str, Any], *plural: str) -> dict[str, Any]:
 
 
 def show(result: "Result", as_json: bool) -> NoReturn:
+    """Print a result, and exit with 0 if it is `ok` or else with 1."""
     if result:
         print(json.dumps(result, indent=2, allow_nan=False) if as_json else result)
     raise Exit(0 if result.ok else 1)
@@ -36,7 +37,7 @@ def show(result: "Result", as_json: bool) -> NoReturn:
 
 @contextmanager
 def resumable() -> Iterator[None]:
-    """Around work that the same command takes up again after Ctrl-C."""
+    """Turn Ctrl-C into the message that the same command resumes the work."""
     try:
         yield
     except KeyboardInterrupt:

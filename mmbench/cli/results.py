@@ -12,15 +12,25 @@ app = Typer()
 
 Runs = Annotated[list[Path], Argument(help="One or more runs' folders.", metavar="RUN...")]
 Assessor = Annotated[str | None, Option(help="Whose ratings. [default: the first]")]
+Benchmark = Annotated[
+    str | None,
+    Option(help="The run's benchmark, if it is your own code.", metavar="py:MODULE:NAME"),
+]
+Metrics = Annotated[
+    list[str] | None,
+    Option("--metric", help="A further score. May be repeated.", metavar="NAME|py:MODULE:NAME"),
+]
 
 
 @app.command()
 def report(
     runs: Runs,
     assessor: Assessor = None,
+    benchmark: Benchmark = None,
+    metrics: Metrics = None,
     by: Annotated[
         list[str] | None,
-        Option(help="Scores by this column, in the page and --details. Repeats.", metavar="COLUMN"),
+        Option(help="Break scores down by this. May be repeated.", metavar="COLUMN"),
     ] = None,
     margin: Annotated[
         float, Option(help="Groups within this F1, or other headline, count as equivalent.")
@@ -44,6 +54,8 @@ def report(
 def compare(
     runs: Runs,
     assessor: Assessor = None,
+    benchmark: Benchmark = None,
+    metrics: Metrics = None,
     baseline: Annotated[str | None, Option(help="Test each arm against this one alone.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -80,9 +92,7 @@ def score(
         Path,
         Argument(help="A table of id, diagnosis and prediction, or of grades.", metavar="FILE"),
     ],
-    benchmark: Annotated[
-        str, Option(help="3mdbench, ai-hospital, dynamicare or mediq.")
-    ] = "3mdbench",
+    benchmark: Annotated[str, Option(help="The benchmark whose scores to compute.")] = "3mdbench",
     diagnoses: Annotated[Path | None, Option(help="Your own list of diagnoses.")] = None,
     icd_table: Annotated[
         Path | None, Option(help="For ai-hospital: a table of code and name. [default: ICD-10-CM]")

@@ -17,7 +17,7 @@ Folder = Annotated[Path, Argument(help="The study's folder.")]
 
 
 @app.command()
-@with_flags(EXPERIMENT, "split", *STORE)
+@with_flags(EXPERIMENT, "benchmark", "split", *STORE)
 def new(
     out: Annotated[Path, Option(help="A new folder for the study.")],
     rater: Annotated[list[str], Option(help="One for each rater.", metavar="NAME[:GROUP]")],

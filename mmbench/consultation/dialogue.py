@@ -1,4 +1,4 @@
-"""The one dialogue loop."""
+"""The dialogue loop that every benchmark uses."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -22,9 +22,10 @@ async def consult(
     may_end: Collection[str],
     uncounted: Collection[str] = (),
 ) -> Consultation:
-    """Whoever was addressed speaks next, until one in `may_end` leaves or `cap` turns stand.
+    """Run one dialogue from its `opening`. Whoever was last addressed speaks next.
 
-    Those in `uncounted` do not count towards the cap, and are never cut off by it.
+    It ends when a participant in `may_end` leaves, or after `cap` turns. Turns of those in
+    `uncounted` do not count towards the cap, and are never cut off by it.
     """
     turns = [opening]
     while turns[-1].addressee in uncounted or sum(t.speaker not in uncounted for t in turns) < cap:
@@ -46,7 +47,7 @@ async def consult(
 
 
 def view_of(name: str, turns: Sequence[Turn]) -> tuple[Turn, ...]:
-    """What `name` said or was told. Of private notes, it holds only their own."""
+    """The turns that `name` spoke or heard, without the others' private notes."""
     return tuple(
         turn if turn.speaker == name else turn.as_heard()
         for turn in turns
@@ -64,7 +65,7 @@ def doctor_participant(doctor: Doctor, intake: Intake) -> Participant:
 async def add_conclusion(
     consultation: Consultation, doctor: Doctor, intake: Intake
 ) -> Consultation:
-    """A talk that ran its course, with the conclusion that the doctor then files."""
+    """Ask the doctor for its conclusion and add it, unless the consultation broke off."""
     if consultation.ending.outcome is not Outcome.ANSWERED:
         return consultation
     try:

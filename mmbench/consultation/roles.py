@@ -1,4 +1,4 @@
-"""What each participant is handed, and what it must do. None of it holds the truth."""
+"""What each participant is given and must implement. None of it holds the true diagnosis."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,25 @@ from mmbench.consultation.transcript import Conclusion, Ending, Turn
 
 @dataclass(frozen=True)
 class Intake:
-    """All that a doctor knows before the talk. With no allowed answers, any name will do."""
+    """All that a doctor knows before the consultation.
+
+    Attributes:
+        basic_complaint: What the patient first says.
+        allowed_answers: The diagnoses to choose from. If empty, any name is allowed.
+        photo: The patient's photo, if the variant shows one.
+        cues: A CNN's guesses, the likeliest first.
+        question: A multiple-choice question, whose options are the allowed answers.
+        language: "en" or "zh".
+        max_replies: The most replies that the doctor gets, where that is known.
+    """
 
     basic_complaint: str
     allowed_answers: tuple[str, ...]
     photo: Image.Image | None = None
     cues: tuple[Cue, ...] = ()
-    question: str = ""  # of multiple choice, whose options are the allowed answers
+    question: str = ""
     language: str = "en"
-    max_replies: int | None = None  # the most that the doctor gets to say, where that is known
+    max_replies: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,13 @@ class Complaints:
 
 @dataclass(frozen=True)
 class Utterance:
-    """What a participant says next. Without an addressee, it goes to the usual one."""
+    """What a participant says next.
+
+    Attributes:
+        text, rationale, reasoning, cut_off: As in `Turn`.
+        leaves: Ends the consultation, if this participant may end it.
+        addressee: Who hears it. By default the usual one: for a doctor, the patient.
+    """
 
     text: str
     rationale: str = ""
@@ -50,7 +66,11 @@ class Utterance:
 
 @runtime_checkable
 class Doctor(Protocol):
-    """One object serves many consultations at once, so it keeps no state about any."""
+    """The interface of a doctor. `turns` are what it has said and heard so far.
+
+    `reply` gives its next utterance. `conclude` files its diagnoses in private, after the dialogue.
+    One object serves many consultations at once, so it must keep no state about any.
+    """
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance | str: ...
 
@@ -63,7 +83,7 @@ class Patient(Protocol):
 
 @dataclass(frozen=True)
 class Participant:
-    """A seat in a dialogue: who speaks there, to whom, and what its silence means."""
+    """One side of a dialogue: how it speaks, to whom, and the ending if it says nothing."""
 
     speak: Callable[[Sequence[Turn]], Awaitable[Utterance]]
     addressee: str
@@ -71,7 +91,7 @@ class Participant:
 
 
 class ConsultationAbortedError(Exception):
-    """A participant cannot go on, which ends its consultation and no other."""
+    """Raised when a participant cannot go on. It ends only that consultation."""
 
     def __init__(self, ending: Ending, detail: str) -> None:
         super().__init__(detail)

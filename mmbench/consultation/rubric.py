@@ -16,7 +16,10 @@ BUILT_IN = Path(__file__).with_name("rubrics")
 
 
 class Criterion(Settings):
-    """With `each`, it is asked of every reply of that speaker, whose place fills in {number}."""
+    """One question of a rubric. `scale` maps each score to its word.
+
+    With `each`, it is asked of every reply of that speaker, and {number} is the reply's place.
+    """
 
     id: str
     title: str
@@ -30,12 +33,12 @@ class Criterion(Settings):
         return self.model_copy(update=one)
 
     def scores_in(self, scores: Mapping[str, int]) -> list[int]:
-        """Its one score in a rating, or one for each reply."""
+        """This criterion's scores in a rating: one, or one for each reply."""
         return [score for key, score in scores.items() if key.partition("@")[0] == self.id]
 
 
 def score_on(criterion: Criterion, given: object) -> int | None:
-    """A score comes as its number, its word, or both as in "4 - good". None unless one fits."""
+    """Read a score given as a number, a word, or both as in "4 - good". None if unclear."""
     if type(given) is int:
         return given if given in criterion.scale else None
     if given is None:  # which is not the word "none" of some scales
@@ -57,6 +60,14 @@ def score_on(criterion: Criterion, given: object) -> int | None:
 
 
 class Rubric(Settings):
+    """Questions and scales that a model or a person fills in about a consultation.
+
+    Attributes:
+        name: The key under which its ratings are stored.
+        title: Its heading in reports.
+        criteria: Each has an `id`, a `title`, a `question` and a `scale` of score to word.
+    """
+
     name: str
     title: str
     criteria: tuple[Criterion, ...] = Field(min_length=1)
@@ -75,7 +86,7 @@ class Rubric(Settings):
 
 @dataclass(frozen=True)
 class Rating:
-    """Scores by criterion id, or the diagnoses read off the dialogue, or why there are none."""
+    """An assessor's answer: scores by criterion id, the told diagnoses, or why it failed."""
 
     scores: Mapping[str, int] = field(default_factory=dict)
     diagnoses: tuple[str, ...] = ()
@@ -94,9 +105,10 @@ def built_in_rubric(name: str) -> Rubric:
     return validate(Rubric, read_toml(path), path)
 
 
-def rubric_hashes() -> dict[str, str]:
+def rubric_hashes(*more: Rubric) -> dict[str, str]:
     """For each built-in rubric, by its name, a hash of what a rater is asked."""
     rubrics = (built_in_rubric(path.stem) for path in sorted(BUILT_IN.glob("*.toml")))
     return {
-        each.name: digest(each.model_dump(exclude_defaults=True)["criteria"]) for each in rubrics
+        each.name: digest(each.model_dump(exclude_defaults=True)["criteria"])
+        for each in (*rubrics, *more)
     }

@@ -1,4 +1,4 @@
-"""Reading stored values, of which version 0.1.0 let a user's own code put in ill-typed fields."""
+"""Reading stored values. Version 0.1.0 let a user's code store fields of the wrong type."""
 
 import json
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 def read_stored(kind: TypeAdapter[Value], body: str | bytes) -> Value:
-    """The value in this JSON. A field that should be text becomes text; other bad ones go."""
+    """Parse stored JSON. A field that should be text becomes text; other bad ones are dropped."""
     try:
         return kind.validate_json(body)
     except ValidationError as error:

@@ -14,12 +14,12 @@ REPORT_PARTS = ("symptoms", "examinations", "rationale", "treatment")  # besides
 
 
 def member_role(number: int) -> str:
-    """The role of a panel member's calls, from 1. The moderator's have the doctor's."""
+    """The role under which a panel member's calls are stored, counting from 1."""
     return f"{MEMBER}-{number}"
 
 
 class Outcome(StrEnum):
-    """Only the first two enter a score. The others are counted, and never taken for zero."""
+    """Whether a result enters a score. Only the first two do; the others are never scored as 0."""
 
     ANSWERED = "answered"
     NOT_ANSWERED = "not_answered"
@@ -52,9 +52,15 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """`rationale` (notes that were asked for) and `reasoning` (the model's own) are private.
+    """One message of a dialogue.
 
-    A panel's consultation has several dialogues, and `part` names the one that a turn is from.
+    Attributes:
+        speaker, addressee: Roles, such as "doctor", "patient" or "examiner".
+        text: What was said. The addressee gets nothing else.
+        rationale: Private notes that the speaker was asked to write.
+        reasoning: The model's own private reasoning.
+        cut_off: Whether the reply hit the limit on tokens.
+        part: Which of a panel's several dialogues it belongs to. Otherwise empty.
     """
 
     speaker: str
@@ -71,21 +77,37 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Conclusion:
-    """What the doctor files in private: diagnoses, the likeliest first, or why there are none."""
+    """What the doctor files in private after the dialogue.
+
+    Attributes:
+        diagnoses: The likeliest first.
+        reasoning: The model's own private reasoning.
+        failure: Why there are no diagnoses, if there are none.
+        report: Texts under "symptoms", "examinations", "rationale" or "treatment", if asked for.
+    """
 
     diagnoses: tuple[str, ...]
     reasoning: str = ""
     failure: str = ""
-    report: Mapping[str, str] = field(default_factory=dict)  # by `REPORT_PARTS`
+    report: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Consultation:
+    """A finished consultation of one case.
+
+    Attributes:
+        turns: All messages, beginning with the opening.
+        ending: How it ended. `detail` gives the cause of a failure.
+        conclusion: What the doctor filed, if it was asked to.
+        rounds, consensus: How long a panel discussed, and whether it agreed. Otherwise None.
+    """
+
     turns: tuple[Turn, ...]
     ending: Ending
     detail: str = ""
     conclusion: Conclusion | None = None
-    rounds: int | None = None  # of a panel's discussion
+    rounds: int | None = None
     consensus: bool | None = None
 
     @property
@@ -94,7 +116,7 @@ class Consultation:
 
     @property
     def patient_replies(self) -> list[str]:
-        """All that the patient said, but for the openings."""
+        """The patient's messages, without the openings."""
         return [t.text for part in self.parts.values() for t in part[1:] if t.speaker == PATIENT]
 
     def said_by(self, speaker: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""The model in one of Inspect's roles, as a `Model` of ours."""
+"""The model in one of Inspect's roles, as an mmbench `Model`."""
 
 from dataclasses import asdict, dataclass, replace
 
@@ -47,7 +47,7 @@ QUOTED_CHARACTERS = 400
 
 @dataclass(frozen=True)
 class RoleModel:
-    """The role is looked up at each call, since one task may serve several evals."""
+    """A role's model. It is looked up at each call, since one task may serve several evals."""
 
     role: str
     default: Sampling
@@ -60,8 +60,8 @@ class RoleModel:
         return get_model(role=self.role, required=self.role != DOCTOR)
 
     @property
-    def actor(self) -> LoadedModel:
-        """Named as `mmbench run` would name it, because the seeds follow from the name."""
+    def loaded(self) -> LoadedModel:
+        """The model under the name that `mmbench run` would give it, as seeds follow from it."""
         chosen = self.model.config.model_dump(include=set(asdict(self.default)), exclude_none=True)
         return LoadedModel(
             self.model.name.rpartition("/")[2], self, replace(self.default, **chosen)
@@ -69,7 +69,7 @@ class RoleModel:
 
     @property
     def identity(self) -> Identity:
-        return {"model": str(self.model), **asdict(self.actor.sampling)}
+        return {"model": str(self.model), **asdict(self.loaded.sampling)}
 
     async def generate(self, request: Request) -> Reply:
         model = self.model
@@ -103,7 +103,7 @@ async def chat_message(message: Message) -> ChatMessage:
 
 
 def _failure(name: str, error: Exception, request: Request) -> MmbenchError | None:
-    """None for what is no provider's fault, such as a bug or one of Inspect's limits."""
+    """Translate a provider's error. None for any other, such as a bug or a limit of Inspect's."""
     gave_up = isinstance(error, RetryError)
     cause = error.__cause__ if gave_up else error
     # Inspect's own message for a rejected call repeats the whole request.

@@ -34,19 +34,19 @@ def three_md(
     parameters that are not to be sent.
     """
     settings = dict(locals())
-    from mmbench.inspect_adapter.playing import SampleRunner
+    from mmbench.inspect_adapter.runner import SampleRunner
 
-    practice = SampleRunner(**settings)
+    runner = SampleRunner(**settings)
 
     @solver
     def consultation() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            await practice.attend(state)
+            await runner.run(state)
             return state
 
         return solve
 
-    return Task(practice.samples(), solver=consultation(), scorer=verdicts())
+    return Task(runner.samples(), solver=consultation(), scorer=verdicts())
 
 
 # F1 is no mean of samples, so it must see every epoch as it was played.

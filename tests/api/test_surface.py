@@ -1,5 +1,6 @@
 """What released programs rely on: the names, their arguments, and their types."""
 
+import ast
 import inspect
 import re
 import subprocess
@@ -83,6 +84,16 @@ def test_every_public_name_is_documented():
     manual = (ROOT / "docs" / "guides" / "python.md").read_text()
     assert [name for name in mmbench.__all__ if f"`{name}" not in manual] == []
     assert [name for name in mmbench.__all__ if not getattr(mmbench, name).__doc__] == []
+
+
+@pytest.mark.parametrize("name", list(filter(str.islower, mmbench.__all__)))
+def test_a_public_function_names_its_arguments_and_shows_a_call_that_fits(name):
+    function = getattr(mmbench, name)
+    signature, text = inspect.signature(function), function.__doc__
+    assert [key for key in signature.parameters if not re.search(rf"`{key}`|{key}:", text)] == []
+    example = ast.parse(re.search(r">>> (.*)", text)[1], mode="eval").body
+    assert ast.unparse(example.func) == f"mmbench.{name}"
+    signature.bind(*example.args, **{each.arg: each.value for each in example.keywords})
 
 
 def test_naming_the_functions_loads_neither_torch_nor_pandas():

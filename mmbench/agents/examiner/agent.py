@@ -25,7 +25,7 @@ Found = dict[Order, list[Examination]]
 
 @dataclass(frozen=True)
 class Examiner:
-    """Without `ask` it is the scripted examiner, which goes by the rules alone."""
+    """AI Hospital's examiner. Without a model to `ask`, it goes by rules alone."""
 
     ask: Ask | None
     prompts: Prompts
@@ -45,12 +45,12 @@ class Examiner:
         return Utterance(self._report(found), addressee=DOCTOR)
 
     async def _named(self, request: str) -> tuple[str, ...]:
-        """Step one, which never sees the record."""
+        """Ask the model which tests the request names. It does not see the record."""
         prompt = self.prompts.render("examiner_name", request=request)
         return await self._listed(prompt, "tests", list_schema(text_schema(60), 12))
 
     async def _matched(self, orders: Sequence[Order]) -> Found:
-        """Step two, for what the rules leave in doubt. It sees names, and never results."""
+        """Ask the model about orders that the rules leave open. It sees no results."""
         related = {order: doubtful_entries(order, self.examinations) for order in orders}
         offered = list(dict.fromkeys(each.name for held in related.values() for each in held))
         if not offered:
@@ -103,6 +103,6 @@ def _is_order(sentence: str, examinations: Sequence[Examination]) -> bool:
 
 
 def _is_named(order: Order, named: Sequence[str]) -> bool:
-    """A name counts only for what the request itself mentions, under any of its synonyms."""
+    """Whether the model named this order, under any synonym."""
     mentioned = order.names or order.places | order.manoeuvres
     return any(mentioned & names_of(terms_in(name), *SPECIFIC) for name in named)

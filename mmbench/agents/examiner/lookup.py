@@ -1,4 +1,4 @@
-"""Which of a record's entries answer an order."""
+"""Finding the entries of a medical record that answer an order."""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def _entry(name: str) -> _Entry:
 
 
 def entries_for(order: Order, record: Sequence[Examination]) -> list[Examination]:
-    """The test or its parts; failing that, the entry that holds it among other things."""
+    """The entries for a test or its parts, or else the entry that includes the test."""
     for fits in (_is_part, _is_whole, _gives_value):
         if found := [each for each in record if fits(order, each)]:
             return found
@@ -86,7 +86,7 @@ def _is_part(order: Order, examination: Examination) -> bool:
 
 
 def _is_whole(order: Order, examination: Examination) -> bool:
-    """Such as a blood count in one text for haemoglobin, or the legs for a knee."""
+    """Whether the entry includes the order, as a blood count includes haemoglobin."""
     entry = _entry(examination.name)
     if order.kind == "site":
         sites = entry.innermost("site", "bedside")
@@ -107,7 +107,7 @@ def _is_whole(order: Order, examination: Examination) -> bool:
 
 
 def _gives_value(order: Order, examination: Examination) -> bool:
-    """Such as "potassium 5.9" in the text of the kidney function."""
+    """Whether the result's text gives the value, as in "potassium 5.9"."""
     entry, result = _entry(examination.name), examination.result
     if order.kind not in NAMED or of_kind(entry.names, "method"):
         return False
@@ -143,7 +143,7 @@ def _same_place(order: Order, entry: _Entry) -> bool:
 
 
 def _same_specimen(order: Order, entry: _Entry) -> bool:
-    """White cells in the urine are no part of a blood count."""
+    """Whether the specimens agree: white cells in urine are no part of a blood count."""
     asked = of_kind(with_wholes(order.names | order.places), "specimen") - {"blood"}
     held = of_kind(entry.implied, "specimen") - {"blood"}
     return bool(asked & held) or asked == held

@@ -1,4 +1,4 @@
-"""What a request orders, by rules alone and without a look at the record."""
+"""Parsing a request into the tests that it orders, by rules and without the record."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,10 +25,10 @@ Terms = Sequence[Term]
 
 @dataclass(frozen=True)
 class Order:
-    """One thing asked for. Its `kind` is that of the term that names it.
+    """One test or examination that was asked for. `kind` is that of the term that names it.
 
-    Words outside the vocabulary may be no test at all. They are one `surely` if they are shaped
-    like a test's name, and `possibly` if they are what the sentence asks for.
+    Words outside the vocabulary may be no test at all. `surely` means that they are shaped like a
+    test's name, and `possibly` that they are what the sentence asks for.
     """
 
     label: str
@@ -67,7 +67,7 @@ def _sentence_orders(sentence: str) -> Iterator[Order]:
 
 
 def _without_reason(clause: str) -> str:
-    """The purpose stays where it is what names the test: "bloods to check the sodium"."""
+    """Drop a clause's reason, unless it names the test: "bloods to check the sodium"."""
     clause = pattern("aside").split(clause)[0]
     ordered = pattern("purpose").split(clause)[0]
     kinds = {term.kind for term in terms_in(ordered)}
@@ -95,7 +95,7 @@ def _named_orders(clause: str, terms: Terms) -> Iterator[Order]:
 
 
 def _unknown_places(clause: str, method: Term, terms: Terms) -> list[Term]:
-    """A "mastoid CT", or a "CT of the mastoid", is not every CT."""
+    """Unknown words that say where to look, as in "mastoid CT" or "CT of the mastoid"."""
     return [
         term
         for term in terms
@@ -123,7 +123,7 @@ def _place_orders(clause: str, terms: Terms, neighbours: Sequence[Terms]) -> Ite
 
 
 def _borrowed(label: str, places: Names, neighbours: Sequence[Terms]) -> Iterator[Order]:
-    """In "CT of the chest and abdomen", the bare place is examined in its neighbour's way."""
+    """Give a bare place its neighbour's method, as in "CT of the chest and abdomen"."""
     for terms in neighbours:
         if not names_of(terms, *PLACES) or names_of(terms, "sweeping"):
             continue

@@ -1,4 +1,4 @@
-"""Reading a text as the terms of `examiner_terms.toml`, so that synonyms compare equal."""
+"""Reading a text as the terms of `terms.toml`, so that synonyms compare equal."""
 
 import re
 import tomllib
@@ -23,7 +23,7 @@ _HAN_TOKEN = re.compile(f"[{_HAN}]")
 
 @dataclass(frozen=True)
 class Term:
-    """`start` and `end` place it in the text that it was read from."""
+    """A word or phrase of a text, by its standard name. `start` and `end` are its place."""
 
     name: str
     kind: str
@@ -78,7 +78,7 @@ def _stem(word: str) -> str:
 
 @lru_cache(4096)
 def terms_in(text: str) -> tuple[Term, ...]:
-    """The longest spelling wins. Any other word, or run of Chinese characters, is `UNKNOWN`."""
+    """Split a text into its longest terms. Other words, or runs of Chinese, are `UNKNOWN`."""
     terms: list[Term] = []
     for term in _longest_matches(text):
         last = terms[-1] if terms else None

@@ -1,98 +1,81 @@
 """MediQ (Li et al. 2024, arXiv:2406.00922)."""
 
-from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from mmbench.agents.assessor import Assessor
 from mmbench.agents.conclusion import DoctorTask
 from mmbench.benchmarks import record_cases
-from mmbench.benchmarks.base import ConsultationContext, Variant
-from mmbench.benchmarks.collaboration import (
-    Calls,
-    calls_of,
-    collaboration_measures,
-    run_consultation,
-)
+from mmbench.benchmarks.base import NO_RECORD, Measures
+from mmbench.benchmarks.collaboration import Calls, calls_of, collaboration_measures
+from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.mediq import scores
+from mmbench.benchmarks.mediq.answer_file import score_answers
 from mmbench.benchmarks.paper_differences import collaboration_differences
+from mmbench.benchmarks.record_cases import RecordBenchmark
+from mmbench.benchmarks.records import Records
+from mmbench.benchmarks.score_file import figures_of
 from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import Intake
-from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import DOCTOR, Consultation
-from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.scoring.measure import Measure
-from mmbench.scoring.record import Record
-
-TITLE = "MediQ"
-RECORDS = True
-STARTER = record_cases.STARTER
-VARIANTS = {
-    "no-question": Variant(photo=False, dialogue=False),
-    "dialogue": Variant(photo=False),
-    "full-information": Variant(photo=False, dialogue=False, all_complaints=True),
-}
-DEFAULT_VARIANT = "dialogue"
-MAX_UTTERANCES = 21  # the opening, and ten questions with their answers
-SAMPLING = record_cases.SAMPLING
 
 
-def case_fault(case: Case, variant: str) -> str | None:
-    if case.record is None:
-        return record_cases.NO_RECORD
-    return None if case.record.options else f"has no question with options, which {TITLE} needs"
+class MediQ(RecordBenchmark):
+    """An interview that ends in the answer to a multiple-choice question."""
 
+    title = "MediQ"
+    variants = {
+        "no-question": Variant(photo=False, dialogue=False),
+        "dialogue": Variant(photo=False),
+        "full-information": Variant(photo=False, dialogue=False, all_complaints=True),
+    }
 
-async def play(case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
-    chart, variant = record_cases.chart_of(case), VARIANTS[arm.variant]
-    intake = Intake(
-        case.basic_complaint, chart.choices, question=chart.question, language=chart.language
-    )
-    if variant.dialogue:
-        doctor_task = DoctorTask("doctor_interview", most=1, end_marker=context.end_marker)
-        spec = record_cases.interview(
-            case, intake, doctor_task, context, case.additional_complaints
+    def check_case(self, case: Case, variant: str) -> str | None:
+        if case.record is None:
+            return NO_RECORD
+        return (
+            None
+            if case.record.options
+            else f"has no question with options, which {self.title} needs"
         )
-        return await run_consultation(spec, arm, context)
-    whole = chart.context or (case.basic_complaint, *case.additional_complaints)
-    opening = "\n".join(whole) if variant.all_complaints else case.basic_complaint
-    doctor_task = DoctorTask("doctor_one_step", most=1, dialogue=False)
-    return await run_consultation(
-        ConsultationSpec(intake, doctor_task, opening, cap=1), arm, context
-    )
 
+    async def play(self, case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
+        record, variant = record_cases.record_of(case), self.variants[arm.variant]
+        intake = Intake(
+            case.basic_complaint, record.choices, question=record.question, language=record.language
+        )
+        if variant.dialogue:
+            doctor_task = DoctorTask(
+                "doctor_interview", max_diagnoses=1, end_marker=context.end_marker
+            )
+            spec = record_cases.interview(
+                case, intake, doctor_task, context, case.additional_complaints
+            )
+            return await context.run(spec)
+        whole = record.context or (case.basic_complaint, *case.additional_complaints)
+        opening = "\n".join(whole) if variant.all_complaints else case.basic_complaint
+        doctor_task = DoctorTask("doctor_one_step", max_diagnoses=1, dialogue=False)
+        return await context.run(ConsultationSpec(intake, doctor_task, opening, cap=1))
 
-def calls(arm: Arm, cap: int) -> Calls:
-    if not VARIANTS[arm.variant].dialogue:
-        return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
-    return calls_of(arm, record_cases.interview_calls(cap), cap // 2)
+    def call_bounds(self, arm: Arm, cap: int) -> Calls:
+        if not self.variants[arm.variant].dialogue:
+            return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
+        return calls_of(arm, record_cases.interview_calls(cap), cap // 2)
 
+    def measures(self, records: Records, arm: Arm) -> Measures:
+        found = scores.measures(
+            records, dialogue=self.variants[arm.variant].dialogue, panel=arm.panel
+        )
+        return {**found, **collaboration_measures(records, arm)}
 
-def linked(arm: Arm) -> str | None:
-    return None
+    def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
+        return [
+            f"Its number of cases is {manifest.source.cases:,}.",
+            *self.common_differences(manifest),
+            *collaboration_differences(manifest, {"solo"}),
+            "The doctor decides by itself when to stop asking, with no estimate of its confidence.",
+        ]
 
-
-def tasks(arm: Arm) -> Sequence[str]:
-    return ()
-
-
-async def assess(
-    task: str, case: Case, arm: Arm, consultation: Consultation, assessor: Assessor
-) -> Rating:
-    raise ValueError(f"{TITLE} has no task '{task}'")
-
-
-def measures(
-    played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
-) -> Mapping[str, Measure | None]:
-    found = scores.measures(played, dialogue=VARIANTS[arm.variant].dialogue, panel=arm.panel)
-    return {**found, **collaboration_measures(played, arm)}
-
-
-def differences(manifest: RunManifest, assessor: str | None) -> list[str]:
-    return [
-        f"Its number of cases is {manifest.source.cases:,}.",
-        *record_cases.common_differences(manifest, MAX_UTTERANCES),
-        *collaboration_differences(manifest, {"solo"}),
-        "The doctor decides by itself when to stop asking, with no estimate of its confidence.",
-    ]
+    def score_file(self, path: Path, **options: Path) -> dict[str, Any]:
+        return figures_of(score_answers(path))

@@ -1,4 +1,4 @@
-"""A plan as Inspect's samples, each played and rated by the worker that `mmbench run` uses."""
+"""Running a plan as Inspect's samples, with the worker that `mmbench run` uses."""
 
 import asyncio
 import logging
@@ -20,11 +20,11 @@ from inspect_ai.util import concurrency
 
 from mmbench.benchmarks.manifest import SCRIPTED, RunManifest
 from mmbench.cases.case import Case
-from mmbench.cases.photos import photo_faults
+from mmbench.cases.photos import photo_problems
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.inspect_adapter.model import RoleModel, chat_message
-from mmbench.inspect_adapter.sheet import SampleRecord
+from mmbench.inspect_adapter.sample_record import SampleRecord
 from mmbench.models.types import Message, Picture
 from mmbench.runs.engine.jobs import Job
 from mmbench.runs.engine.messages import Entry, Note, Played, Rated, Task
@@ -44,7 +44,7 @@ log = logging.getLogger("mmbench")
 
 
 class SampleRunner:
-    """The plan is made with stand-ins, as Inspect may bind the roles only after it has a task."""
+    """Plays and rates samples. It plans with placeholders, as Inspect binds the roles later."""
 
     def __init__(
         self,
@@ -56,18 +56,18 @@ class SampleRunner:
     ) -> None:
         self._plan = plan = make_plan(
             load_experiment(
-                models=_stand_ins(omit or {}),
+                models=_placeholders(omit or {}),
                 doctors=DOCTOR,
-                patient=_part(PATIENT, patient),
-                assessor=_part(ASSESSOR, assessor),
+                patient=_role_spec(PATIENT, patient),
+                assessor=_role_spec(ASSESSOR, assessor),
                 variants=variant,
                 **settings,
             )
         )
         if len(plan.arms) > 1:
-            raise InputError("a task plays one variant")
+            raise InputError("a task runs one variant; start one task for each")
         cases = list(plan.cases.values())
-        if faults := photo_faults(case.photo for case in cases if case.photo):
+        if faults := photo_problems(case.photo for case in cases if case.photo):
             raise InvalidFileError(plan.store.source, faults)
         [self._arm] = plan.arms.values()
         self._cues: Cues = {}
@@ -75,8 +75,8 @@ class SampleRunner:
             for note in vet(cues.source, cases, plan.experiment.allow_overlap):
                 log.warning(note)
             self._cues = cues.for_cases(cases, plan.store.cases, plan.experiment.seed)
-        self._setup = build_manifest(plan, None)
-        self._setup.source.cases = len(cases)
+        self._manifest = build_manifest(plan, None)
+        self._manifest.source.cases = len(cases)
         self._workers: dict[str, Worker] = {}
 
     def samples(self) -> MemoryDataset:
@@ -93,12 +93,12 @@ class SampleRunner:
         ]
         return MemoryDataset(samples, name=plan.store.source)
 
-    async def attend(self, state: TaskState) -> None:
-        plan, cast = self._plan, self._pool()
-        manifest = self._setup_with(cast)
+    async def run(self, state: TaskState) -> None:
+        plan, bound = self._plan, self._bind_roles()
+        manifest = self._manifest_with(bound)
         [arm] = manifest.arms.values()
         case = plan.cases[state.metadata["case_id"]]
-        sheet = SampleRecord(
+        sample = SampleRecord(
             key=Key(arm.name, case.id, state.metadata["temperament"], state.epoch - 1),
             case=case_row(case)[2],
             arm=arm,
@@ -107,26 +107,26 @@ class SampleRunner:
             cues=self._cues.get(case.id, ()),
         )
         # Saved at each step, so that a sample cut short by one of Inspect's limits is counted.
-        sheet.save(state)
+        sample.save(state)
 
         async def record(entry: Entry) -> bool:
             match entry:
-                case Played(talk, _):
-                    sheet.consultation = talk
-                    sheet.save(state)
-                    await self._show(state, case, talk, arm.doctor["model"])
+                case Played(consultation, _):
+                    sample.consultation = consultation
+                    sample.save(state)
+                    await self._show(state, case, consultation, arm.doctor["model"])
                 case Rated(_, task, _, rating):
-                    sheet.ratings[task] = rating
-                    sheet.save(state)
+                    sample.ratings[task] = rating
+                    sample.save(state)
                 case Note(text):
                     log.warning(text)
             return True
 
-        worker = await self._worker(manifest, cast)
-        await worker.do(Task(Job(0, sheet.key, cues=sheet.cues), case, (), None), record)
+        worker = await self._worker(manifest, bound)
+        await worker.do(Task(Job(0, sample.key, cues=sample.cues), case, (), None), record)
 
-    def _pool(self) -> dict[str, RoleModel]:
-        """By role. All are checked before the first call."""
+    def _bind_roles(self) -> dict[str, RoleModel]:
+        """The model of each role. All roles are checked before the first call."""
         plan, roles = self._plan, [DOCTOR]
         for role, word in WITHOUT_MODEL.items():
             waived, bound = getattr(plan.experiment, role) == word, role in model_roles()
@@ -137,53 +137,53 @@ class SampleRunner:
                 )
             if bound:
                 roles.append(role)
-        models, sampling = plan.experiment.models, plan.benchmark.SAMPLING
+        models, sampling = plan.experiment.models, plan.benchmark.sampling
         return {
             role: RoleModel(role, each.sampling(sampling[role]), seeded="seed" not in each.omit)
             for role, each in models.items()
             if role in roles
         }
 
-    def _setup_with(self, cast: Mapping[str, RoleModel]) -> RunManifest:
-        real = {role: each.identity for role, each in cast.items()}
-        name = self._arm.name.replace(DOCTOR, cast[DOCTOR].actor.name, 1)
-        arm = self._setup.arms[self._arm.name]
+    def _manifest_with(self, bound: Mapping[str, RoleModel]) -> RunManifest:
+        real = {role: each.identity for role, each in bound.items()}
+        name = self._arm.name.replace(DOCTOR, bound[DOCTOR].loaded.name, 1)
+        arm = self._manifest.arms[self._arm.name]
         changes = {
             "arms": {name: arm.model_copy(update={"name": name, "doctor": real[DOCTOR]})},
-            "patient": self._setup.patient and real.get(PATIENT, self._setup.patient),
-            "assessors": {cast[ASSESSOR].actor.name: real[ASSESSOR]} if ASSESSOR in real else {},
+            "patient": self._manifest.patient and real.get(PATIENT, self._manifest.patient),
+            "assessors": {bound[ASSESSOR].loaded.name: real[ASSESSOR]} if ASSESSOR in real else {},
         }
-        return self._setup.model_copy(update=changes)
+        return self._manifest.model_copy(update=changes)
 
-    async def _worker(self, manifest: RunManifest, cast: Mapping[str, RoleModel]) -> Worker:
-        """Samples with the same models share one, so that it stops when a server fails them all."""
+    async def _worker(self, manifest: RunManifest, bound: Mapping[str, RoleModel]) -> Worker:
+        """The worker for these models. Samples share it, so it stops if a server keeps failing."""
         plan, [arm], assessor = self._plan, manifest.arms, next(iter(manifest.assessors), None)
         models = manifest.model_dump_json(include={"arms", "patient", "assessors"})
         async with concurrency("mmbench", 1, visible=False):
             if models not in self._workers:
-                actors = {role: each.actor for role, each in cast.items()}
+                by_role = {role: each.loaded for role, each in bound.items()}
                 preloaded = {
-                    assessor_key(actor.name) if role == ASSESSOR else role_key(arm, role): actor
-                    for role, actor in actors.items()
+                    assessor_key(loaded.name) if role == ASSESSOR else role_key(arm, role): loaded
+                    for role, loaded in by_role.items()
                 }
-                worker, parts = (
+                worker, slots = (
                     Worker(RunContext(manifest, plan.prompts, plan.personas), preloaded),
                     {},
                 )
                 if plan.scripted and plan.patient and manifest.patient:
-                    parts[PATIENT] = matching_slot(plan.patient, manifest.patient)
-                await worker.prepare(parts, assessor)
+                    slots[PATIENT] = matching_slot(plan.patient, manifest.patient)
+                await worker.prepare(slots, assessor)
                 self._workers[models] = worker
-                lines = plan.benchmark.differences(manifest, assessor)
+                lines = plan.benchmark.paper_differences(manifest, assessor)
                 log.warning("\n  ".join(["This run differs from the paper's protocol:", *lines]))
         return self._workers[models]
 
     async def _show(
         self, state: TaskState, case: Case, consultation: Consultation, doctor: str
     ) -> None:
-        """For the log viewer, from the doctor's side. No model reads these messages."""
+        """Put the dialogue into the log viewer, from the doctor's side. No model reads it."""
         picture = None
-        if case.photo and self._plan.benchmark.VARIANTS[self._arm.variant].photo:
+        if case.photo and self._plan.benchmark.variants[self._arm.variant].photo:
             picture = await Picture.hashed(await asyncio.to_thread(case.photo.load))
         messages: list[ChatMessage] = []
         for turn in consultation.turns:
@@ -199,14 +199,14 @@ class SampleRunner:
         state.messages = messages
 
 
-def _stand_ins(omit: Mapping[str, Sequence[str]]) -> dict[str, dict[str, object]]:
+def _placeholders(omit: Mapping[str, Sequence[str]]) -> dict[str, dict[str, object]]:
     """Models that are planned with, and never called."""
     if not isinstance(omit, Mapping) or not set(omit) <= set(ROLES):
         raise InputError("omit goes by role, as in -T 'omit={doctor: [top_p]}'")
     return {role: {"model": f"openai:{role}", "omit": omit.get(role, ())} for role in ROLES}
 
 
-def _part(role: str, given: str | None) -> str:
+def _role_spec(role: str, given: str | None) -> str:
     if given not in (None, WITHOUT_MODEL[role]):
         raise InputError(
             f"-T {role} can only be '{WITHOUT_MODEL[role]}'; for a model, "

@@ -20,7 +20,7 @@ STORE_KEY = "mmbench"
 
 
 class SampleRecord(BaseModel):
-    """`case` is spelled as in a run. `diagnoses` is the user's own list, if there is one."""
+    """One sample's record. `case` is JSON, as in a run; `diagnoses` is the user's own list."""
 
     key: Key
     case: str
