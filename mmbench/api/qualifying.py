@@ -19,8 +19,9 @@ from mmbench.study.ratings import ratings_of_run
 from mmbench.study.store import Study
 
 # The candidates take the place of a role, and these settings would have no effect.
-_NOT_FOR_PATIENTS = ("patient", "reranker", "scripted_threshold", "shard")
-_NOT_FOR_ASSESSORS = ("assessor", "icd_table", "embedder", "embedder_prefix", "contradictions")
+_NOT_FOR_PATIENTS = ("patient", "reranker", "scripted_threshold", "shard", "metrics")
+_FACT_CHECK = ("embedder", "embedder_prefix", "contradictions")
+_NOT_FOR_ASSESSORS = ("assessor", "icd_table", "metrics", *_FACT_CHECK)
 
 
 @accepts(settings_of(Experiment, without=_NOT_FOR_PATIENTS))

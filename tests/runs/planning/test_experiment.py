@@ -9,7 +9,7 @@ from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.planning.plan import make_plan
 from tests.mock_run import text_of
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize(
