@@ -7,20 +7,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Arm",
+    "Backend",
+    "Benchmark",
     "CallFailedError",
+    "Case",
     "Conclusion",
+    "Consultation",
+    "ConsultationContext",
+    "Cue",
     "Doctor",
     "InputError",
     "Intake",
+    "Measure",
+    "Message",
     "MmbenchError",
     "Model",
+    "ModelSettings",
     "ModelUnavailableError",
+    "Record",
+    "Records",
     "Reply",
     "Request",
     "Result",
+    "Rubric",
+    "Sampling",
     "StoppedError",
     "Turn",
     "Utterance",
+    "Variant",
     "analyze_study",
     "assess",
     "build_cases",
@@ -50,7 +65,8 @@ __all__ = [
 
 # The lightest first, as each is imported in the search for a name.
 _HOMES = (
-    *("errors", "consultation.roles", "models.types", "api.stores", "api.cnn", "api.running"),
+    *("errors", "consultation.roles", "models.types", "models.backends", "benchmarks.base"),
+    *("benchmarks.context", "benchmarks.records", "api.stores", "api.cnn", "api.running"),
     *("api.reporting", "api.qualifying", "api.studies", "api.demo"),
 )
 
@@ -69,10 +85,29 @@ if TYPE_CHECKING:
         new_study,
         serve_study,
     )
+    from mmbench.benchmarks.base import Benchmark
+    from mmbench.benchmarks.context import ConsultationContext, Variant
+    from mmbench.benchmarks.manifest import Arm
+    from mmbench.benchmarks.records import Records
+    from mmbench.cases.case import Case
+    from mmbench.cases.cues import Cue
     from mmbench.consultation.roles import Doctor, Intake, Utterance
-    from mmbench.consultation.transcript import Conclusion, Turn
+    from mmbench.consultation.rubric import Rubric
+    from mmbench.consultation.transcript import Conclusion, Consultation, Turn
     from mmbench.errors import InputError, MmbenchError, StoppedError
-    from mmbench.models.types import CallFailedError, Model, ModelUnavailableError, Reply, Request
+    from mmbench.models.backends import Backend
+    from mmbench.models.settings import ModelSettings
+    from mmbench.models.types import (
+        CallFailedError,
+        Message,
+        Model,
+        ModelUnavailableError,
+        Reply,
+        Request,
+        Sampling,
+    )
+    from mmbench.scoring.measure import Measure
+    from mmbench.scoring.record import Record
 
     __version__: str
 else:

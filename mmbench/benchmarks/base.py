@@ -1,119 +1,103 @@
-"""What a benchmark provides, and what the runner hands it."""
+"""The class that every benchmark extends."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.matching import Matcher
-from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
-from mmbench.agents.personas import CHINESE_PHRASES, Persona
-from mmbench.agents.prompt_templates import Prompts
-from mmbench.agents.scripted_patient import ScriptedPatient
+from mmbench.benchmarks.collaboration import Calls, calls_of
+from mmbench.benchmarks.context import ConsultationContext, Variant, load_photo
 from mmbench.benchmarks.manifest import Arm, RunManifest
+from mmbench.benchmarks.records import Records
 from mmbench.cases.case import Case
-from mmbench.cases.cues import Cue
-from mmbench.cases.references import Passage
-from mmbench.consultation.roles import Complaints, Doctor, Participant, Patient
-from mmbench.consultation.rubric import Rating
-from mmbench.consultation.transcript import DOCTOR, Consultation, Ending
-from mmbench.diagnoses.diagnosis_list import DiagnosisList
-from mmbench.models.json_reply import Ask
+from mmbench.consultation.rubric import Rating, Rubric
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
+from mmbench.errors import InputError
 from mmbench.models.types import Sampling
 from mmbench.scoring.measure import Measure
-from mmbench.scoring.record import Record
+from mmbench.scoring.record import TOLD
+
+Measures = Mapping[str, Measure | None]
+SCENARIO = "is a scenario; use --benchmark consult-note"
+NO_RECORD = "is no record case; see docs/reference/records.md, or use --benchmark 3mdbench"
 
 
-@dataclass(frozen=True)
-class Variant:
-    """What the doctor gets to see and do."""
+class Benchmark(ABC):
+    """A way to play cases and score them. Extend it with a `title`, `play` and `measures`.
 
-    photo: bool = True
-    dialogue: bool = True
-    all_complaints: bool = False
-    rationale: bool = False
-    cues: bool = False
-    examiner: bool = False
-    references: bool = False
-    colleagues: bool = True  # whether a team or a panel can play it
+    One object serves many consultations at once, so it keeps no state about any.
+    """
 
+    title: str = ""  # its name in reports and messages
+    prompts: Path | None = None  # a folder of templates, searched before the shared ones
+    rubrics: Sequence[Rubric] = ()  # for the assessor; people get the first in a study
+    variants: Mapping[str, Variant] = {"dialogue": Variant()}
+    default_variant: str = "dialogue"
+    max_utterances: int = 28
+    sampling: Mapping[str, Sampling] = {
+        "doctor": Sampling(512, temperature=0.6, top_p=0.9),
+        "patient": Sampling(256, temperature=0.6, top_p=0.9),
+        "assessor": Sampling(512, temperature=0.0),
+    }
+    plays_records: bool = False  # or else photo cases, with a diagnosis from the run's list
+    starter: str = "starter"  # the store that `--cases starter` opens
+    default_cases: str = "starter"
+    score_options: Sequence[str] = ()  # which of `diagnoses` and `icd_table` `score_file` takes
 
-@dataclass(frozen=True)
-class ConsultationContext:
-    """All but the case that one consultation is played with. A scripted examiner is None."""
+    @abstractmethod
+    async def play(self, case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
+        """Hold one consultation, usually with `await context.consult(case, PROMPT)`."""
 
-    prompts: Prompts
-    diagnoses: DiagnosisList
-    max_utterances: int
-    end_marker: str
-    doctor: Ask | Doctor
-    patient: Ask | Matcher | None = None
-    persona: Persona | None = None
-    cues: tuple[Cue, ...] = ()
-    examiner: Ask | None = None
-    members: Sequence[Ask] = ()
-    passages: tuple[Passage, ...] = ()
+    @abstractmethod
+    def measures(self, records: Records, arm: Arm) -> Measures:
+        """Score one arm. The first measure that is not None is the headline."""
 
-    def patient_participant(
-        self,
-        complaints: Complaints,
-        briefing: str,
-        may_leave: bool = True,
-        orders: Callable[[str], str] | None = None,
-    ) -> Participant:
-        """With `orders`, which finds those in a doctor's message, it can turn to the examiner."""
-        assert self.patient is not None and self.persona is not None
-        patient: Patient
-        if isinstance(self.patient, Matcher):
-            phrases = CHINESE_PHRASES if self.prompts.language == "zh" else {}
-            script = self.persona.script.model_copy(update=phrases)
-            patient = ScriptedPatient(self.patient, complaints, script, may_leave, orders)
-        else:
-            patient = ModelPatient(
-                self.patient,
-                self.prompts,
-                complaints,
-                self.persona,
-                self.end_marker if may_leave else None,
-                briefing,
-                EXAMINER_MARKER if orders else None,
-            )
-        return Participant(patient.reply, DOCTOR, Ending.PATIENT_FAILED)
+    def check_case(self, case: Case, variant: str) -> str | None:
+        """Say why a case cannot be played, as in "has no photo", or return None."""
+        if self.plays_records:
+            return None if case.record else NO_RECORD
+        if case.sections:
+            return SCENARIO
+        if case.record:
+            return "is a record case; choose --benchmark ai-hospital, dynamicare or mediq"
+        if len(case.diagnoses) != 1:
+            return f"has {len(case.diagnoses)} diagnoses, and {self.title} takes exactly one"
+        return None
 
+    def call_bounds(self, arm: Arm, cap: int) -> Calls:
+        """The fewest and most calls of each role, by default those of one `context.consult`."""
+        variant = self.variants[arm.variant]
+        if not variant.dialogue:
+            return calls_of(arm, {DOCTOR: (2 + variant.rationale,) * 2}, turns=1)
+        each_turn, replies = 1 + variant.rationale, (cap - 1) // 2
+        doctor = (each_turn + 1, each_turn * (cap // 2) + 1)
+        return calls_of(arm, {DOCTOR: doctor, PATIENT: (min(1, replies), replies)}, cap // 2)
 
-class Benchmark(Protocol):
-    """A module with these names."""
-
-    TITLE: str
-    RECORDS: bool  # whether it plays record cases, or photo cases with a list of diagnoses
-    STARTER: str  # the store of synthetic cases that ships for it
-    VARIANTS: dict[str, Variant]
-    DEFAULT_VARIANT: str
-    MAX_UTTERANCES: int
-    SAMPLING: dict[str, Sampling]
-
-    def case_fault(self, case: Case, variant: str) -> str | None:
-        """Why this case cannot be played in this variant, if it cannot."""
-
-    async def play(self, case: Case, arm: Arm, context: ConsultationContext) -> Consultation: ...
-
-    def calls(self, arm: Arm, cap: int) -> Mapping[str, tuple[int, int]]:
-        """The fewest and the most calls of each role in a consultation that runs its course."""
-
-    def linked(self, arm: Arm) -> str | None:
+    def code_system(self, arm: Arm) -> str | None:
         """The system of codes that this arm's diagnoses are linked to, if any."""
+        return None
 
-    def tasks(self, arm: Arm) -> Sequence[str]:
-        """What an assessor does with each of this arm's consultations."""
+    def assessor_tasks(self, arm: Arm) -> Sequence[str]:
+        """The assessor's tasks: rubrics' names, or "told". A panel has no one dialogue to rate."""
+        return () if arm.panel else [rubric.name for rubric in self.rubrics]
 
     async def assess(
         self, task: str, case: Case, arm: Arm, consultation: Consultation, assessor: Assessor
-    ) -> Rating: ...
+    ) -> Rating:
+        """Do one of `assessor_tasks`: read off the told diagnosis, or fill in a rubric."""
+        if task == TOLD:
+            return await assessor.extract(consultation.said_by(DOCTOR))
+        [rubric] = [each for each in self.rubrics if each.name == task]
+        if any(criterion.each for criterion in rubric.criteria):
+            raise InputError(f"the rubric {task} uses `each`, so {self.title} must define `assess`")
+        truth = "; ".join(case.diagnoses)
+        return await assessor.rate(rubric, consultation.turns, truth, await load_photo(case))
 
-    def measures(
-        self, played: Sequence[Record], arm: Arm, assessor: str | None, diagnoses: DiagnosisList
-    ) -> Mapping[str, Measure | None]:
-        """The headline comes first among those that are not None."""
-
-    def differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
+    def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         """How a run departs from the paper's protocol, in sentences."""
+        return []
+
+    def score_file(self, path: Path, **options: Path) -> dict[str, Any]:
+        """Score a file of answers that were made elsewhere, for `mmbench score`."""
+        raise InputError(f"{self.title} cannot score a file of answers; use `mmbench run`")

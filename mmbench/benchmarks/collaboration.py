@@ -1,4 +1,4 @@
-"""Who attends a visit: one doctor, a team or a panel."""
+"""A panel's consultation, and the calls that teams and panels add."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,12 +6,12 @@ from functools import partial
 
 from mmbench.agents.doctor import ModelDoctor
 from mmbench.agents.panel import MAX_POINTS, MAX_ROUNDS, Member, Moderator
-from mmbench.agents.team import MAX_CALLS_A_MEETING, SpecialistTeam
-from mmbench.benchmarks.base import ConsultationContext
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.agents.team import MAX_CALLS_A_MEETING
 from mmbench.benchmarks.manifest import Arm
 from mmbench.benchmarks.single_doctor import ConsultationSpec, run_single_doctor
 from mmbench.consultation.dialogue import consult, view_of
-from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Participant, Utterance
+from mmbench.consultation.roles import ConsultationAbortedError, Participant, Utterance
 from mmbench.consultation.transcript import (
     DOCTOR,
     EXAMINER,
@@ -23,6 +23,7 @@ from mmbench.consultation.transcript import (
     Turn,
     member_role,
 )
+from mmbench.models.json_reply import Ask
 from mmbench.scoring import panel_rounds
 from mmbench.scoring.measure import Measure
 from mmbench.scoring.record import Record
@@ -32,63 +33,55 @@ DROPPED_OUT = "dropped out of the panel"
 CHECK, DISCUSSION = "check", "discussion"
 
 
-async def run_consultation(
-    spec: ConsultationSpec, arm: Arm, context: ConsultationContext
+async def run_panel(
+    spec: ConsultationSpec, arm: Arm, prompts: Prompts, chair: Ask, asks: Sequence[Ask]
 ) -> Consultation:
-    if isinstance(context.doctor, Doctor):
-        return await run_single_doctor(spec, context.doctor)
-    if arm.panel:
-        turns: list[Turn] = []
-        try:
-            return await _run_panel(spec, arm, context, turns)
-        except ConsultationAbortedError as broken:
-            return Consultation(tuple(turns), broken.ending, broken.detail)
-    kind = SpecialistTeam if arm.collaboration == "team" else ModelDoctor
-    return await run_single_doctor(spec, kind(context.doctor, context.prompts, spec.doctor_task))
+    """Hold each member's consultation, then the moderator's, then their discussion.
 
-
-async def _run_panel(
-    spec: ConsultationSpec, arm: Arm, context: ConsultationContext, turns: list[Turn]
-) -> Consultation:
-    """A member who gives no answer drops out. Any other failure ends the whole consultation."""
-    assert not isinstance(context.doctor, Doctor)
+    A member who gives no answer drops out. Any other failure ends the whole consultation.
+    """
+    turns: list[Turn] = []
 
     def keep(part: str, consultation: Consultation) -> None:
         turns.extend(replace(turn, part=part) for turn in consultation.turns)
         if consultation.ending.outcome is Outcome.NOT_MEASURED:
             raise ConsultationAbortedError(consultation.ending, consultation.detail)
 
-    # A position without its grounds could not be argued with.
-    arguing = replace(
-        spec, doctor_task=replace(spec.doctor_task, parts=spec.doctor_task.parts or ("rationale",))
-    )
-    members, dropped = {}, []
-    for number, ask in enumerate(context.members, 1):
-        name, doctor = f"{DOCTOR} {number}", ModelDoctor(ask, context.prompts, arguing.doctor_task)
-        keep(name, consultation := await run_single_doctor(arguing, doctor))
-        if consultation.conclusion:
-            heard = view_of(DOCTOR, consultation.turns)
-            members[name] = Member(doctor, spec.intake, heard, consultation.conclusion)
-        else:
-            dropped.append(f"{name} {DROPPED_OUT} ({consultation.detail})")
-    if not members:
-        raise ConsultationAbortedError(consultation.ending, consultation.detail)
+    try:
+        # A position without its grounds could not be argued with.
+        arguing = replace(
+            spec,
+            doctor_task=replace(spec.doctor_task, parts=spec.doctor_task.parts or ("rationale",)),
+        )
+        members, dropped = {}, []
+        for number, ask in enumerate(asks, 1):
+            name, doctor = f"{DOCTOR} {number}", ModelDoctor(ask, prompts, arguing.doctor_task)
+            keep(name, consultation := await run_single_doctor(arguing, doctor))
+            if consultation.conclusion:
+                heard = view_of(DOCTOR, consultation.turns)
+                members[name] = Member(doctor, spec.intake, heard, consultation.conclusion)
+            else:
+                dropped.append(f"{name} {DROPPED_OUT} ({consultation.detail})")
+        if not members:
+            raise ConsultationAbortedError(consultation.ending, consultation.detail)
 
-    moderator = Moderator(context.doctor, context.prompts, members, arm.collaboration == "panel")
-    checked: Sequence[Turn] = ()
-    if spec.doctor_task.dialogue and (questions := await moderator.questions()):
-        keep(CHECK, consultation := await _check(spec, questions))
-        checked = view_of(MODERATOR, consultation.turns)[1:]
-    await moderator.merge_facts(checked)
-    keep(DISCUSSION, await _discuss(moderator, members))
-    return Consultation(
-        tuple(turns),
-        Ending.COMPLETED,
-        "; ".join(dropped),
-        conclusion=await moderator.conclude(spec.doctor_task, spec.intake),
-        rounds=moderator.rounds,
-        consensus=moderator.consensus,
-    )
+        moderator = Moderator(chair, prompts, members, arm.collaboration == "panel")
+        checked: Sequence[Turn] = ()
+        if spec.doctor_task.dialogue and (questions := await moderator.questions()):
+            keep(CHECK, consultation := await _check(spec, questions))
+            checked = view_of(MODERATOR, consultation.turns)[1:]
+        await moderator.merge_facts(checked)
+        keep(DISCUSSION, await _discuss(moderator, members))
+        return Consultation(
+            tuple(turns),
+            Ending.COMPLETED,
+            "; ".join(dropped),
+            conclusion=await moderator.conclude(spec.doctor_task, spec.intake),
+            rounds=moderator.rounds,
+            consensus=moderator.consensus,
+        )
+    except ConsultationAbortedError as aborted:
+        return Consultation(tuple(turns), aborted.ending, aborted.detail)
 
 
 def _following(script: AsyncIterator[Utterance]) -> Participant:
@@ -99,14 +92,14 @@ def _following(script: AsyncIterator[Utterance]) -> Participant:
 
 
 async def _check(spec: ConsultationSpec, questions: Sequence[str]) -> Consultation:
-    """The patient meets the moderator as it would a doctor."""
+    """Put the moderator's questions to a fresh patient, who takes it for a doctor."""
 
     async def script() -> AsyncIterator[Utterance]:
         for question in questions:
             yield Utterance(question)
 
     roomy = replace(spec, cap=2 * len(questions) + 2)
-    consultation = await roomy.talk_with(_following(script()), may_end={DOCTOR, PATIENT})
+    consultation = await roomy.hold_with(_following(script()), may_end={DOCTOR, PATIENT})
     names = {DOCTOR: MODERATOR, PATIENT: PATIENT, EXAMINER: EXAMINER}
     turns = (
         replace(t, speaker=names[t.speaker], addressee=names[t.addressee])
@@ -142,5 +135,5 @@ def calls_of(arm: Arm, solo: Calls, turns: int) -> Calls:
     }
 
 
-def collaboration_measures(played: Sequence[Record], arm: Arm) -> dict[str, Measure]:
-    return {"rounds": panel_rounds.rounds(played)} if arm.panel else {}
+def collaboration_measures(records: Sequence[Record], arm: Arm) -> dict[str, Measure]:
+    return {"rounds": panel_rounds.rounds(records)} if arm.panel else {}

@@ -16,7 +16,7 @@ Identity = dict[str, Any]
 
 
 class Cueing(BaseModel):
-    """`source` is a checkpoint's id, or "file"."""
+    """How an arm got its cues. `source` is a checkpoint's id, or "file"."""
 
     source: str
     shuffled: bool
@@ -24,15 +24,15 @@ class Cueing(BaseModel):
 
 
 class Arm(BaseModel):
-    """One row of the results table. A panel's `doctor` is its moderator."""
+    """One row of the results table: a `name`d doctor in one `variant` of the benchmark."""
 
     name: str
     variant: str
-    doctor: Identity
+    doctor: Identity  # its model and sampling; in a panel, the moderator's
     cues: Cueing | None = None
     collaboration: Collaboration = "solo"
-    members: list[Identity] = []
-    open_ended: bool = False
+    members: list[Identity] = []  # of a panel
+    open_ended: bool = False  # whether the doctor gets no list of diagnoses
     references: str | None = None  # their digest
 
     @property
@@ -46,7 +46,7 @@ class Arm(BaseModel):
 
     @property
     def imported(self) -> bool:
-        """Played elsewhere, so it has no model here and filed nothing."""
+        """Whether it was played elsewhere, so that it has no model here and filed nothing."""
         return str(self.doctor["model"]).startswith(IMPORTED)
 
 
@@ -70,6 +70,8 @@ class Shard(BaseModel):
 
 
 class RunManifest(BaseModel):
+    """The settings, models and prompts that a run was made with."""
+
     mmbench_version: str
     benchmark: str
     seed: int
@@ -93,7 +95,8 @@ class RunManifest(BaseModel):
     overridden_prompts: list[str] = []
     prompt_texts: dict[str, str] = {}
     own_code: dict[str, str | None] = {}
-    prices: dict[str, Prices] = {}  # by part: see `runs.parts`
+    prices: dict[str, Prices] = {}  # by `role_key`
+    metrics: list[str] = []  # as the user named them; never imported from here
     shard: Shard | None = None
 
     @property
@@ -101,7 +104,7 @@ class RunManifest(BaseModel):
         return [name for name in self.assessors if name not in self.on_trial]
 
     def judge_passed(self, assessor: str) -> bool | None:
-        """None if this very model, with these prompts, was never tried."""
+        """Whether the assessor qualified. None if it was never tried with these prompts."""
         verdict = self.qualifications.get(digest(self.assessors[assessor]))
         return verdict["passed"] if verdict else None
 

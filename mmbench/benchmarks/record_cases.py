@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from mmbench.agents.assessor import Assessor
 from mmbench.agents.conclusion import DoctorTask
-from mmbench.benchmarks.base import ConsultationContext
+from mmbench.benchmarks.base import NO_RECORD, SCENARIO, Benchmark
 from mmbench.benchmarks.collaboration import Calls
+from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
 from mmbench.benchmarks.single_doctor import ConsultationSpec
@@ -17,38 +18,53 @@ from mmbench.consultation.rubric import Rating, Rubric
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
 from mmbench.models.types import Sampling
 
-STARTER = "starter-records"
-SAMPLING = {
-    "doctor": Sampling(1536, temperature=0.0),  # room for a whole report
-    "patient": Sampling(256, temperature=0.6, top_p=0.9),  # or one that fails would do so again
-    "examiner": Sampling(256, temperature=0.0),
-    "assessor": Sampling(512, temperature=0.0),
-}
 _ASKS_FOR_DIAGNOSIS = re.compile(
     r"\b(?:is|describes) (?:the|this patient.s) (?:most likely )?(?:underlying )?diagnosis\b", re.I
 )
-SCENARIO = "is a scenario; use --benchmark consult-note"
-NO_RECORD = "is no record case; see docs/reference/records.md, or use --benchmark 3mdbench"
 
 
-def chart_of(case: Case) -> MedicalRecord:
+class RecordBenchmark(Benchmark):
+    """A benchmark on medical records, by default an interview that aims at a diagnosis."""
+
+    plays_records = True
+    starter = "starter-records"
+    variants = {"dialogue": Variant(photo=False)}
+    max_utterances = 21  # the opening, and ten questions with their answers
+    sampling = {
+        "doctor": Sampling(1536, temperature=0.0),  # room for a whole report
+        "patient": Sampling(256, temperature=0.6, top_p=0.9),  # or one that fails would do so again
+        "examiner": Sampling(256, temperature=0.0),
+        "assessor": Sampling(512, temperature=0.0),
+    }
+
+    def check_case(self, case: Case, variant: str) -> str | None:
+        if case.record is None:
+            return NO_RECORD
+        if case.sections:
+            return SCENARIO
+        question = case.record.question
+        if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.record.examinations:
+            return "asks for something other than a diagnosis; use --benchmark mediq"
+        return None
+
+    def common_differences(self, manifest: RunManifest) -> Iterator[str]:
+        yield from prompt_differences(manifest)
+        if manifest.patient:
+            yield f"The patient is {manifest.patient['model']}."
+            if (cap := manifest.max_utterances) != self.max_utterances:
+                yield f"Dialogues are cut at {cap} utterances, not {self.max_utterances}."
+        if set(manifest.temperament_choices) - {"case"}:
+            yield "The patients have 3MDBench's temperaments, which the paper's do not."
+        yield from doctor_differences(manifest, self.sampling)
+
+
+def record_of(case: Case) -> MedicalRecord:
     assert case.record is not None
     return case.record
 
 
-def diagnosis_fault(case: Case) -> str | None:
-    if case.record is None:
-        return NO_RECORD
-    if case.sections:
-        return SCENARIO
-    question = case.record.question
-    if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.record.examinations:
-        return "asks for something other than a diagnosis; use --benchmark mediq"
-    return None
-
-
 def results_of(case: Case) -> tuple[str, ...]:
-    return tuple(f"{each.name}: {each.result}" for each in chart_of(case).examinations)
+    return tuple(f"{each.name}: {each.result}" for each in record_of(case).examinations)
 
 
 def interview(
@@ -58,8 +74,8 @@ def interview(
     context: ConsultationContext,
     facts: Sequence[str],
 ) -> ConsultationSpec:
-    """A visit that the doctor ends, with a patient who answers from `facts`."""
-    complaints = Complaints(case.basic_complaint, tuple(facts), chart_of(case).profile)
+    """Describe a consultation that the doctor ends, with a patient who answers from `facts`."""
+    complaints = Complaints(case.basic_complaint, tuple(facts), record_of(case).profile)
     return ConsultationSpec(
         intake,
         doctor_task,
@@ -90,19 +106,8 @@ async def check_agents(
         "assessor_agents",
         asked,
         history=(case.basic_complaint, *case.additional_complaints),
-        profile=chart_of(case).profile,
+        profile=record_of(case).profile,
         results=results_of(case),
         turns=[turn.as_heard() for turn in consultation.turns],
         report=filed.report if filed else {},
     )
-
-
-def common_differences(manifest: RunManifest, usual_cap: int) -> Iterator[str]:
-    yield from prompt_differences(manifest)
-    if manifest.patient:
-        yield f"The patient is {manifest.patient['model']}."
-        if manifest.max_utterances != usual_cap:
-            yield f"Dialogues are cut at {manifest.max_utterances} utterances, not {usual_cap}."
-    if set(manifest.temperament_choices) - {"case"}:
-        yield "The patients have 3MDBench's temperaments, which the paper's do not."
-    yield from doctor_differences(manifest, SAMPLING)

@@ -1,4 +1,4 @@
-"""One doctor's consultation, from what a benchmark says of the visit."""
+"""Holding one doctor's consultation, as a benchmark describes it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Consultat
 
 @dataclass(frozen=True)
 class ConsultationSpec:
-    """`others` gives a fresh patient, and any examiner. Without them, the cap ends the talk."""
+    """A consultation to hold. `others` makes a fresh patient and any examiner."""
 
     intake: Intake
     doctor_task: DoctorTask
@@ -23,7 +23,7 @@ class ConsultationSpec:
     others: Callable[[], dict[str, Participant]] = dict
     states_diagnosis: Callable[[str], object] = lambda _: False
 
-    async def talk_with(self, doctor: Participant, may_end: set[str]) -> Consultation:
+    async def hold_with(self, doctor: Participant, may_end: set[str]) -> Consultation:
         participants = {DOCTOR: doctor, **self.others()}
         opening = Turn(PATIENT, DOCTOR, self.opening)
         return await consult(participants, opening, self.cap, may_end, uncounted={EXAMINER})
@@ -34,7 +34,7 @@ async def run_single_doctor(spec: ConsultationSpec, doctor: Doctor) -> Consultat
     participant, doctor_task = doctor_participant(doctor, intake), spec.doctor_task
     if doctor_task.end_marker:
         participant = _leaving_on(doctor_task.end_marker, participant)
-    consultation = await spec.talk_with(
+    consultation = await spec.hold_with(
         participant, {DOCTOR if doctor_task.end_marker else PATIENT}
     )
     if not doctor_task.dialogue and consultation.ending is Ending.CAP:
@@ -59,7 +59,7 @@ def _leaving_on(marker: str, participant: Participant) -> Participant:
 
 
 def _left_at_first_question(consultation: Consultation, spec: ConsultationSpec) -> bool:
-    """A doctor who answered at once is still scored: leaving those out would bias the rest."""
+    """Whether the patient left at a first message that held a question and no diagnosis."""
     said = consultation.said_by(DOCTOR)
     if consultation.ending is not Ending.COMPLETED or len(said) != 1:
         return False

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from mmbench.agents.prompt_templates import Prompts
-from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.registry import find_benchmark, load_prompts, require
 from mmbench.consultation.rubric import rubric_hashes
 from mmbench.errors import InputError
 from mmbench.models.backends import preflight
@@ -42,7 +41,7 @@ def assess_run(
     tasks: Sequence[str] | None = None,
     only: Collection[object] | None = None,
 ) -> bool:
-    """`tasks` replace the benchmark's, and `only` holds the keys of the consultations to rate."""
+    """Rate a run, or `only` some of it, on the benchmark's tasks or these. True if complete."""
     folders = folders_of(run)
     if len(folders) > 1 and experiment.max_cost:
         raise InputError("--max-cost holds for one shard; name each shard's folder in turn")
@@ -60,17 +59,17 @@ def _assess(
         raise InputError("name the model to assess with: --assessor MODEL")
     if (begun := earlier_manifest(folder)) is None:
         raise InputError(f"{folder} is not a run that has started")
-    prompts = as_begun(Prompts(experiment.prompts), begun, assessor.name)
+    benchmark = require(find_benchmark(begun.benchmark, experiment.benchmark))
+    prompts = as_begun(load_prompts(benchmark, experiment.prompts), begun, assessor.name)
     models = {assessor_key(assessor.name): assessor}
     with locked(folder) as db, remembering_servers():
         earlier = database.stored_manifest(db)
         assert earlier is not None
-        benchmark = benchmark_named(earlier.benchmark)
         pinned = earlier.assessors.get(assessor.name)
         identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
         added = {
             "assessors": {assessor.name: identity},
-            "rubrics": {assessor.name: rubric_hashes()},
+            "rubrics": {assessor.name: rubric_hashes(*benchmark.rubrics)},
             "own_code": own_code_of([assessor]),
             "on_trial": [],
             "prices": prices_of(models),
@@ -88,7 +87,7 @@ def _assess(
 
         def owed() -> list[Job]:
             jobs = to_rate(
-                db, assessor.name, lambda arm: tasks or benchmark.tasks(manifest.arms[arm])
+                db, assessor.name, lambda arm: tasks or benchmark.assessor_tasks(manifest.arms[arm])
             )
             return [job for job in jobs if only is None or job.key in only]
 
@@ -103,11 +102,11 @@ def _assess(
             save_manifest(db, manifest)
             save_plan.add_notes(db, notes)
         linking = Linking.caught_up(db, manifest, experiment.icd_table)
-        parts = {assessor_key(assessor.name): ModelSlot(assessor, identity, ASSESSOR)}
+        slots = {assessor_key(assessor.name): ModelSlot(assessor, identity, ASSESSOR)}
         with open_session(
             db, RunContext(manifest, prompts, {}), experiment, budget, [assessor], linking
         ) as scheduler:
-            stages = with_second_try(Stage("Assessing", jobs, parts, assessor.name), owed)
+            stages = with_second_try(Stage("Assessing", jobs, slots, assessor.name), owed)
             scheduler.run(scheduler.run_stages(stages, cases))
             scheduler.run(check_all(scheduler, experiment, checker))
         return not owed() and not to_check(db, checker)

@@ -30,9 +30,9 @@ Role = tuple[str, str]  # an arm, and a role in its consultations
 
 @dataclass
 class _Pilot:
-    """`done` holds the consultations in which a role has finished, and `used` what they took.
+    """What a run has used so far, by role.
 
-    `advanced` is what has been paid for in the others.
+    `used` is what the `done` consultations took, and `advanced` what was paid for in the others.
     """
 
     played: set[Key] = field(default_factory=set)
@@ -81,9 +81,9 @@ def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
 
 
 def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, int | None]]:
-    """The fewest and most calls of each in one consultation."""
+    """The fewest and most calls of each role in one consultation."""
     roles: dict[str, tuple[int, int | None]] = dict(
-        plan.benchmark.calls(manifest.arms[arm], manifest.max_utterances)
+        plan.benchmark.call_bounds(manifest.arms[arm], manifest.max_utterances)
     )
     if plan.scripted:
         roles.pop(PATIENT, None)
@@ -95,12 +95,13 @@ def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, 
         name = plan.assessor.name
         if (
             PATIENT in roles
-            and not plan.benchmark.RECORDS
+            and not plan.benchmark.plays_records
             and plan.experiment.contradictions == BY_ASSESSOR
         ):
             roles[f"{CONTRADICTIONS}/{name}"] = (0, None)  # one for each claim of the patient
         roles |= {
-            assessor_role(name, task): (1, 1) for task in plan.benchmark.tasks(manifest.arms[arm])
+            assessor_role(name, task): (1, 1)
+            for task in plan.benchmark.assessor_tasks(manifest.arms[arm])
         }
     return roles
 
@@ -112,7 +113,7 @@ def _row(
     pilot: _Pilot,
     prices: Mapping[str, Prices],
 ) -> dict[str, Any]:
-    """With nothing left, a figure is 0. Without a pilot, a token count or a price, it is None."""
+    """One role's forecast. A figure is None without a pilot, a token count or a price."""
     size = len(pilot.done[role])
     projected: dict[str, Any] = dict.fromkeys([*MEASURED, "cost"], None if left else 0)
     if size and left:
@@ -144,7 +145,8 @@ def _read_pilot(
 ) -> _Pilot:
     pilot, keys = _Pilot(), set(plan.keys)
     roles = {
-        arm: plan.benchmark.calls(manifest.arms[arm], manifest.max_utterances) for arm in plan.arms
+        arm: plan.benchmark.call_bounds(manifest.arms[arm], manifest.max_utterances)
+        for arm in plan.arms
     }
     arm_of = {}
     for number, ending, *key in db.execute(
@@ -157,7 +159,7 @@ def _read_pilot(
                 pilot.done[arm, role].add(number)
     if plan.assessor:
         name = plan.assessor.name
-        for job in to_rate(db, name, lambda arm: plan.benchmark.tasks(manifest.arms[arm])):
+        for job in to_rate(db, name, lambda arm: plan.benchmark.assessor_tasks(manifest.arms[arm])):
             pilot.owed[job.key.arm, assessor_role(name, str(job.task))] += job.key in keys
         for number, task in db.execute(
             "SELECT consultation, task FROM ratings WHERE final AND assessor = ?", (name,)
@@ -183,7 +185,7 @@ def _read_pilot(
 
 
 def _calls_in_flight(db: sqlite3.Connection) -> float | None:
-    """As the median call found it, so that pauses and a pilot's last few talks do not count."""
+    """The calls in flight during the median call, so that pauses and the tail do not count."""
     seconds_at: dict[int, float] = defaultdict(float)
     flying, last = 0, 0.0
     for time, change in db.execute(

@@ -1,4 +1,4 @@
-"""The part of an assessment that needs an embedder: what the patient said against the facts."""
+"""The fact check: what the patient said against the case's facts."""
 
 import asyncio
 import sqlite3
@@ -37,7 +37,7 @@ _DECIDES = {
 
 
 def checking_models(experiment: Experiment, scripted: bool) -> dict[str, NamedModel]:
-    """Those to load. What the scripted patient told is found by its very words, with none."""
+    """The models of the fact check. A scripted patient is checked word for word, with none."""
     if scripted or NONE in (experiment.assessor, experiment.embedder):
         return {}
     models = {"embedder": experiment.model(experiment.embedder)}
@@ -78,10 +78,10 @@ def _declined(experiment: Experiment, earlier: RunManifest | None) -> bool:
 def checker_to_run(
     experiment: Experiment, manifest: RunManifest, earlier: RunManifest | None
 ) -> Identity | None:
-    """Only a setting that the command names replaces the earlier check.
+    """The fact checker to use. Only a setting that the command names replaces the earlier one.
 
     None if that check stands and its models are out of this command's reach, or if the user
-    wants none, which is noted in `setup` for later commands.
+    wants none, which is noted in the manifest for later commands.
     """
     before = earlier.fact_checker if earlier else None
     if _declined(experiment, earlier) and not manifest.scripted:
@@ -114,10 +114,12 @@ def checker_to_run(
 def _as_before(experiment: Experiment, manifest: RunManifest, checker: Identity) -> Experiment:
     """The experiment, with the settings that it omits taken from `checker`."""
     assessor = manifest.assessors.get(experiment.assessor_name or "")
-    same_judge = assessor is not None and assessor == checker.get("judge")
+    same_assessor = assessor is not None and assessor == checker.get("judge")
     kept = {
         "embedder": _reference(experiment, checker.get("embedder")),
-        "contradictions": BY_ASSESSOR if same_judge else _reference(experiment, checker.get("nli")),
+        "contradictions": BY_ASSESSOR
+        if same_assessor
+        else _reference(experiment, checker.get("nli")),
     }
     omitted = _DECIDES.keys() - experiment.model_fields_set
     filled = experiment.model_copy(update={k: v for k, v in kept.items() if v and k in omitted})
@@ -128,7 +130,7 @@ def _as_before(experiment: Experiment, manifest: RunManifest, checker: Identity)
 
 
 def _reference(experiment: Experiment, model: Identity | None) -> str | None:
-    """A run keeps no URL or path, so only the hub's models and the experiment's can be found."""
+    """Find a stored model on the hub or in the experiment; a run keeps no URL or path."""
     if model is None:
         return None
     spec: str = model["model"]
@@ -181,7 +183,7 @@ async def load_checkers(
 async def check_all(
     scheduler: Scheduler, experiment: Experiment, identity: Identity | None
 ) -> None:
-    manifest = scheduler.briefing.setup
+    manifest = scheduler.run_context.setup
     jobs = await scheduler.writer.using(partial(to_check, checker=identity))
     if identity is None or (not jobs and manifest.fact_checker == identity):
         return
@@ -196,7 +198,7 @@ async def check_all(
 
         # Only now that it works, so that a mistyped model does not blank the earlier check.
         manifest.fact_checker = identity
-        await scheduler.writer.save_setup(manifest)
+        await scheduler.writer.save_manifest(manifest)
 
         async def check(job: Job) -> None:
             case = await scheduler.writer.case(job.key.case_id)
@@ -210,7 +212,7 @@ async def check_all(
                     f"{CONTRADICTIONS}/{assessor.name}",
                     assessor,
                 )
-                infer = Assessor(ask, scheduler.briefing.prompts).infer
+                infer = Assessor(ask, scheduler.run_context.prompts).infer
             consultation = await scheduler.writer.consultation(job.number)
             if found := await _checked(case, consultation, checker, infer):
                 await scheduler.writer.save_facts(job.number, digest(identity), found)
@@ -223,7 +225,7 @@ async def check_all(
 async def _checked(
     case: Case, consultation: Consultation, checker: FactChecker | None, infer: Infer | None
 ) -> FactCheck | None:
-    """None where a server failed, so that the check is still owed."""
+    """Check one consultation. None if a server failed, so that it is tried again."""
     replies = consultation.patient_replies
     facts = case.additional_complaints
     if checker is None:

@@ -7,7 +7,7 @@ from mmbench.runs.planning.plan import make_plan
 
 
 def fetch_all(experiment: Experiment) -> list[str]:
-    """Returns what is now on the disk. Planning fetches the cases, and checks the experiment."""
+    """Download the cases, which planning does, and the local models. Return their names."""
     plan = make_plan(experiment)
     fetched = {plan.store.source: plan.store.revision}
     checkers = (

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mmbench.benchmarks.manifest import IMPORTED, Arm, RunManifest, Source
-from mmbench.benchmarks.three_md import benchmark as three_md
 from mmbench.benchmarks.three_md.authors_results import END_MARKER, AuthorsResult, read_results
+from mmbench.benchmarks.three_md.benchmark import ThreeMDBench
 from mmbench.cases.case import Case
 from mmbench.cases.store import CaseStore
 from mmbench.consultation.rubric import Rating
@@ -30,15 +30,15 @@ class Imported(NamedTuple):
     """A consultation that was held elsewhere, or None if it was not. Ratings go by task."""
 
     key: Key
-    talk: Consultation | None
+    consultation: Consultation | None
     flags: tuple[Flag, ...]
     ratings: Mapping[str, Rating]
 
 
 def import_results(folder: Path, store: CaseStore, out: Path) -> None:
     results, cases = read_results(folder), {case.id: case for case in store.cases}
-    if faults := list(_mismatches(results, cases)):
-        raise InvalidFileError(f"{folder}, with the cases of {store.source},", faults)
+    if problems := list(_mismatches(results, cases)):
+        raise InvalidFileError(f"{folder}, with the cases of {store.source},", problems)
     store_results(results, store, out)
 
 
@@ -65,7 +65,7 @@ def store_results(
     )
     auditor, entries = Auditor(load_diagnoses(), END_MARKER, scripted=False), []
     for case, arm in product(played, arms.values()):
-        dialogue = three_md.VARIANTS[arm.variant].dialogue
+        dialogue = ThreeMDBench.variants[arm.variant].dialogue
         key = Key(arm.name, case.id, (case.temperament or "unknown") * dialogue, 0)
         if result := results[arm.name].get(case.id):
             consultation = result.consultation
@@ -108,16 +108,16 @@ def store_imported(
 
 
 def _arm(name: str, results: Mapping[str, AuthorsResult]) -> Arm:
-    """The files tell only whether there was a dialogue, not what else the doctor saw."""
+    """The arm of imported results, whose files tell only whether there was a dialogue."""
     dialogue = any(len(each.consultation.turns) > 2 for each in results.values())
-    variant = three_md.DEFAULT_VARIANT if dialogue else "image-basic"
+    variant = ThreeMDBench.default_variant if dialogue else "image-basic"
     return Arm(name=name, variant=variant, doctor={"model": f"{IMPORTED}:{name}"})
 
 
 def _mismatches(
     results: Mapping[str, Mapping[str, AuthorsResult]], cases: Mapping[str, Case]
 ) -> Iterator[str]:
-    """Row numbers are all that joins the two, so the wrong store must not pass."""
+    """Signs that the store is not the one of the results, which name only row numbers."""
     diagnoses = load_diagnoses()
     for name, by_case in results.items():
         for number, result in by_case.items():

@@ -51,20 +51,20 @@ async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
         raise InputError(f"the assessor {settings.public_spec} {NO_PICTURES_ADVICE}")
     if takes_pictures is None and backend_of(settings).served:
         photo = Picture(Image.new("RGB", (64, 64), "grey"))
-        async with model_pool.open_model(assessor, identity, ASSESSOR) as actor:
+        async with model_pool.open_model(assessor, identity, ASSESSOR) as loaded:
             # Servers word this refusal in many ways, so the same call without a photo decides.
-            refusal = await _refusal(actor, photo)
-            if refusal and not await _refusal(actor, None) and await _refusal(actor, photo):
+            refusal = await _refusal(loaded, photo)
+            if refusal and not await _refusal(loaded, None) and await _refusal(loaded, photo):
                 raise InputError(f"the assessor {assessor.name} {NO_PICTURES_ADVICE} ({refusal})")
 
 
 async def _refusal(
     assessor: model_pool.LoadedModel, photo: Picture | None
 ) -> CallFailedError | None:
-    assert isinstance(assessor.player, Model)
+    assert isinstance(assessor.model, Model)
     asked = [Message("user", PHOTO_CHECK, photo)]
     try:
-        await assessor.player.generate(Request(asked, assessor.sampling, seed=0))
+        await assessor.model.generate(Request(asked, assessor.sampling, seed=0))
     except CallFailedError as error:
         return error
     return None

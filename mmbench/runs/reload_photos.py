@@ -1,4 +1,4 @@
-"""A run keeps no photos, so what needs them opens its store again."""
+"""Opening a run's case store again, as the run keeps no photos."""
 
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str
 
 
 def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Photo]:
-    """By the hash of their case."""
+    """A run's photos, by the hash of their case."""
     cases = cases_with_photos(run.setup, experiment)
     photos = {}
     for case_id, case_hash in run.case_hashes.items():

@@ -35,7 +35,7 @@ from mmbench.runs.storage.read import earlier_manifest
 from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_key, role_key
 from mmbench.runs.storage.shards import folder_for, shards_in
 
-ODDITIES_SHOWN = 20
+WARNINGS_SHOWN = 20
 log = logging.getLogger("mmbench")
 
 
@@ -62,11 +62,11 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
             if plays:
                 is_new = experiment.assessor_name not in save_plan.stored_results(db).assessors
                 run_sync(check_late_models(plan, manifest, checker, is_new))
-            briefing = RunContext(manifest, plan.prompts, plan.personas)
+            run_context = RunContext(manifest, plan.prompts, plan.personas)
             models = plan.models.values()
             references = {n: arm.references for n, arm in plan.arms.items() if arm.references}
             with open_session(
-                db, briefing, experiment, budget, models, linking, references
+                db, run_context, experiment, budget, models, linking, references
             ) as scheduler:
                 scheduler.run(scheduler.run_stages(_stages(db, plan, manifest, plays), plan.cases))
                 scheduler.run(check_all(scheduler, experiment, checker))
@@ -76,7 +76,7 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
 def prepare_run(
     experiment: Experiment, folder: Path
 ) -> tuple[Plan, RunManifest, RunManifest | None]:
-    """The plan, its setup, and the one that `folder` already holds."""
+    """The plan, its manifest, and the manifest that `folder` already holds."""
     earlier = earlier_manifest(folder)
     if earlier and (shard := earlier.shard) and not experiment.shard:
         raise InputError(
@@ -94,9 +94,7 @@ def prepare_run(
     plan = make_plan(experiment)
     plan = replace(plan, prompts=as_begun(plan.prompts, begun, experiment.assessor_name))
     manifest = build_manifest(plan, earlier)
-    linker_for(
-        manifest, experiment.icd_table
-    )  # a faulty table is refused before anything is written
+    linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
     _warn_of_scenarios(plan)
     _warn_of_matching(plan)
     return plan, manifest, earlier
@@ -108,8 +106,8 @@ def _warn_of_scenarios(plan: Plan) -> None:
         for case in plan.cases.values()
         for warning in scenario_warnings(case)
     ]
-    if len(lines) > ODDITIES_SHOWN:
-        lines[ODDITIES_SHOWN:] = [f"and {len(lines) - ODDITIES_SHOWN} more; see `cases check`"]
+    if len(lines) > WARNINGS_SHOWN:
+        lines[WARNINGS_SHOWN:] = [f"and {len(lines) - WARNINGS_SHOWN} more; see `cases check`"]
     if lines:
         log.warning("\n  ".join(["These scenarios go to the models as they stand:", *lines]))
 
@@ -131,25 +129,30 @@ def _warn_of_matching(plan: Plan) -> None:
 def jobs_left(
     db: sqlite3.Connection, plan: Plan, manifest: RunManifest
 ) -> tuple[list[Job], list[Job]]:
-    """To play, and to rate."""
+    """The consultations left to play, and those left to rate."""
     plays = to_play(db, plan.keys)
     if plan.assessor is None:
         return plays, []
     keys = set(plan.keys)
-    owed = to_rate(db, plan.assessor.name, lambda arm: plan.benchmark.tasks(manifest.arms[arm]))
+    owed = to_rate(
+        db, plan.assessor.name, lambda arm: plan.benchmark.assessor_tasks(manifest.arms[arm])
+    )
     return plays, [job for job in owed if job.key in keys]
 
 
 def _announce(plan: Plan, manifest: RunManifest, plays: Sequence[Job]) -> None:
-    needed = [part.model for part in _players(plan, manifest, plays).values() if not part.histories]
+    needed = [
+        slot.model for slot in _slots_for(plan, manifest, plays).values() if not slot.histories
+    ]
     for model in filter(None, [*needed, plan.assessor]):
         preflight(model.settings)
     assessor = plan.assessor.name if plan.assessor else None
     lines = [
         "This run differs from the paper's protocol:",
-        *(f"  - {line}" for line in plan.benchmark.differences(manifest, assessor)),
+        *(f"  - {line}" for line in plan.benchmark.paper_differences(manifest, assessor)),
     ]
-    if not all(case.synthetic for case in plan.cases.values()):  # those are no replication
+    # A run on synthetic cases is no replication.
+    if lines[1:] and not all(case.synthetic for case in plan.cases.values()):
         log.info("\n".join(textwrap.fill(line, 100, subsequent_indent="    ") for line in lines))
     log.info("%d of %d consultations are left to play.", len(plays), len(plan.keys))
 
@@ -157,11 +160,11 @@ def _announce(plan: Plan, manifest: RunManifest, plays: Sequence[Job]) -> None:
 def _stages(
     db: sqlite3.Connection, plan: Plan, manifest: RunManifest, plays: Sequence[Job]
 ) -> Iterator[Stage]:
-    """Local doctors take turns, and a local assessor comes last, so that each has the memory."""
-    assessor, judging = None, {}
+    """The run's stages. Local doctors take turns and a local assessor is last, to save memory."""
+    assessor, assessing = None, {}
     if plan.assessor:
         assessor = plan.assessor.name
-        judging[assessor_key(assessor)] = ModelSlot(
+        assessing[assessor_key(assessor)] = ModelSlot(
             plan.assessor, manifest.assessors[assessor], ASSESSOR
         )
     at_once = plan.assessor is not None and not plan.assessor.settings.weights
@@ -173,8 +176,8 @@ def _stages(
     for job in plays:
         by_weights[weights[job.key.arm]].append(job)
     for jobs in by_weights.values():
-        parts = _players(plan, manifest, jobs) | (judging if at_once else {})
-        stage = Stage("Consulting", jobs, parts, assessor if at_once else None)
+        slots = _slots_for(plan, manifest, jobs) | (assessing if at_once else {})
+        stage = Stage("Consulting", jobs, slots, assessor if at_once else None)
         # Between stages the writer is idle, so the database is free to read.
         yield from with_second_try(stage, lambda: to_play(db, plan.keys))
 
@@ -183,20 +186,20 @@ def _stages(
 
     played = {job.number for job in plays} if at_once else set()
     jobs = [job for job in owed() if job.number not in played or not job.attempt]
-    yield from with_second_try(Stage("Assessing", jobs, judging, assessor), owed)
+    yield from with_second_try(Stage("Assessing", jobs, assessing, assessor), owed)
 
 
-def _players(plan: Plan, manifest: RunManifest, jobs: Sequence[Job]) -> dict[str, ModelSlot]:
-    parts = {}
+def _slots_for(plan: Plan, manifest: RunManifest, jobs: Sequence[Job]) -> dict[str, ModelSlot]:
+    slots = {}
     if any(job.key.temperament for job in jobs):
         assert plan.patient and manifest.patient
-        parts[PATIENT] = (
+        slots[PATIENT] = (
             matching_slot(plan.patient, manifest.patient)
             if plan.scripted
             else ModelSlot(plan.patient, manifest.patient, PATIENT)
         )
         if plan.examiner and manifest.examiner:
-            parts[EXAMINER] = ModelSlot(plan.examiner, manifest.examiner, EXAMINER)
+            slots[EXAMINER] = ModelSlot(plan.examiner, manifest.examiner, EXAMINER)
     for name in dict.fromkeys(job.key.arm for job in jobs):
         arm = manifest.arms[name]
         # A user's own `Doctor` can only work alone.
@@ -205,5 +208,5 @@ def _players(plan: Plan, manifest: RunManifest, jobs: Sequence[Job]) -> dict[str
         for (role, model), identity in zip(models, (arm.doctor, *arm.members), strict=True):
             training = plan.training.get(model.settings.model)
             histories = training.histories if training else ()
-            parts[role_key(name, role)] = ModelSlot(model, identity, kind, histories)
-    return parts
+            slots[role_key(name, role)] = ModelSlot(model, identity, kind, histories)
+    return slots

@@ -1,4 +1,4 @@
-"""Entering a plan in a run."""
+"""Saving a plan in a run's database."""
 
 import json
 import logging
@@ -13,7 +13,7 @@ from mmbench.consultation.transcript import Ending
 from mmbench.errors import InvalidFileError
 from mmbench.files import diff_mappings, digest
 from mmbench.runs.engine.writer import save_manifest
-from mmbench.runs.planning.cues import Cues, vet
+from mmbench.runs.planning.cues import Cues, check_overlap
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.planning.prompt_use import unused_prompts
 from mmbench.runs.storage import database
@@ -128,7 +128,7 @@ def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
     for name, arm in plan.arms.items():
         new = [case for case in plan.cases.values() if case.id not in cues[name]]
         if arm.cues and new:
-            notes += vet(arm.cues.source, new, plan.experiment.allow_overlap)
+            notes += check_overlap(arm.cues.source, new, plan.experiment.allow_overlap)
             cues[name] |= arm.cues.for_cases(new, plan.store.cases, plan.experiment.seed)
     return list(dict.fromkeys(notes))
 
@@ -136,9 +136,9 @@ def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
 def _forget_unused(
     db: sqlite3.Connection, plan: Plan, manifest: RunManifest, used: StoredResults
 ) -> None:
-    """An arm or assessor that never got a reply, such as a mistyped one, leaves no trace.
+    """Delete arms and assessors that never got a reply, such as mistyped ones.
 
-    Nor does work that was planned for these arms earlier and never begun, so a run can shrink.
+    Work that is no longer planned and was never begun goes too, so that a run can shrink.
     """
     planned = set(plan.keys)  # these stay, so that a resumed run keeps its order
     unbegun = db.execute(
@@ -182,5 +182,5 @@ def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
         for (sha,) in db.execute("SELECT json_extract(body, '$.content.photo_sha256') FROM cases")
     }
     photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
-    if faults := photo_problems(photos):
-        raise InvalidFileError(plan.store.source, faults)
+    if problems := photo_problems(photos):
+        raise InvalidFileError(plan.store.source, problems)

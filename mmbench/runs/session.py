@@ -17,7 +17,7 @@ from mmbench.runs.planning.config import Experiment
 @contextmanager
 def open_session(
     db: sqlite3.Connection,
-    briefing: RunContext,
+    run_context: RunContext,
     experiment: Experiment,
     budget: Budget,
     models: Iterable[NamedModel],
@@ -25,15 +25,15 @@ def open_session(
     references: Mapping[str, References] | None = None,
 ) -> Iterator[Scheduler]:
     with ExitStack() as stack:
-        executor: Executor = LocalExecutor(Worker(briefing))
+        executor: Executor = LocalExecutor(Worker(run_context))
         if experiment.ray:
             from mmbench.runs.ray.cluster import connected
 
-            stack.enter_context(connected(experiment.ray, models))
+            stack.enter_context(connected(experiment.ray, models, run_context.setup.benchmark))
             from mmbench.runs.ray.executor import RayExecutor
 
-            executor = RayExecutor(briefing, experiment.workers)
+            executor = RayExecutor(run_context, experiment.workers)
         writer = stack.enter_context(closing(Writer(db)))
         yield Scheduler(
-            writer, briefing, budget, executor, experiment.concurrency, linking, references or {}
+            writer, run_context, budget, executor, experiment.concurrency, linking, references or {}
         )

@@ -16,7 +16,7 @@ NOTE = (
     "Grades of 1 to 4, shown as (mean - 1) / 3. After ± stands the paper's bracket, half the "
     "width of a bootstrap interval. Nothing filed gets the lowest grades."
 )
-PAPER_NOTE = "The same, but a grade that the judge failed to give counts as the lowest."
+PAPER_NOTE = "The same, but a grade that the assessor failed to give counts as the lowest."
 
 
 def scaled(grade: float) -> float:
@@ -34,7 +34,7 @@ class Grades(Measure):
         *,
         paper: bool = False,
     ) -> "Grades":
-        """A missing grade is left out of its part's mean, or by the `paper`'s rule is a 1."""
+        """Average each part's grades. A missing one is left out, or with `paper` is a 1."""
         scores = {
             part: pooled(
                 [scaled(each.get(part, LOWEST)) for each in grades],
@@ -49,6 +49,7 @@ class Grades(Measure):
             PAPER_NOTE if paper else NOTE,
             {"missing": "Grades missing"},
             judged=True,
+            ranked_by="the assessor's grade for the {score} in the doctor's report",
         )
         missing = [sum(part not in each for part in parts) for each in grades]
         return cls(case_ids, statuses, scores, about=about, tallies={"missing": missing})

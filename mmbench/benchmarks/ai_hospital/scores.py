@@ -7,7 +7,7 @@ from mmbench.benchmarks.ai_hospital.overlap import overlap
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.scoring.coded_diagnosis import Naming
 from mmbench.scoring.diagnosis import FILED
-from mmbench.scoring.dialogue import dialogue_measures, reply_measure
+from mmbench.scoring.dialogue import dialogue_measures
 from mmbench.scoring.measure import (
     ANSWERED,
     NOT_APPLICABLE,
@@ -16,6 +16,7 @@ from mmbench.scoring.measure import (
     missed_unless,
     only_if_answered,
     rated_status,
+    rubric_measure,
     status_of,
 )
 from mmbench.scoring.measure_info import Label, MeasureInfo
@@ -39,8 +40,8 @@ REGRESSION = MeasureInfo(
     },
     "slope",
     "A line through the graded reports. Information is the mean of the grades for symptoms and "
-    "examinations, and quality that of the other three. One judge gives both, so some of the "
-    "slope may be the judge's.",
+    "examinations, and quality that of the other three. One assessor gives both, so some of the "
+    "slope may be the assessor's.",
     judged=True,
     trend=("information", "quality"),
 )
@@ -57,7 +58,7 @@ def measures(
     if assessor:
         found |= _graded(records, assessor, dialogue)
     if assessor and dialogue and not panel:
-        found["agents"] = reply_measure(records, assessor, AGENTS)
+        found["agents"] = rubric_measure(records, assessor, AGENTS)
     return found | dialogue_measures(records, dialogue=dialogue, panel=panel)
 
 
@@ -85,7 +86,7 @@ def _graded(records: Sequence[Record], assessor: str, dialogue: bool) -> dict[st
 def _regression(
     ids: Sequence[str], statuses: Sequence[Status], grades: Sequence[Mapping[str, int]]
 ) -> Measure:
-    """Unfiled reports stay out: all at the origin, they would make a slope by themselves."""
+    """Fit quality to information, without unfiled reports: those alone would make a slope."""
     x, y = (
         [scaled(sum(each.get(part, LOWEST) for part in parts) / len(parts)) for each in grades]
         for parts in (INFORMATION, QUALITY)
@@ -103,7 +104,7 @@ def _failures(
         FAILURES.title,
         {name: Label(titles[n], compared=False) for n, name in FAILURE_KINDS.items()},
         "unsorted",
-        "Shares of the filed diagnoses that got the lowest grade, as the judge sorted them.",
+        "Shares of the filed diagnoses that got the lowest grade, as the assessor sorted them.",
         judged=True,
     )
     kinds = [each.get(criterion.id, 0) for each in grades]

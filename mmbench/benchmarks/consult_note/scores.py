@@ -1,4 +1,4 @@
-"""The scores of a consult note: an assessor's ratings, and what needs no judge."""
+"""The scores of a consult note: an assessor's ratings, and what needs no assessor."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,6 +23,7 @@ ADVICE = MeasureInfo(
     "A model's ratings of the responses that were given, from 1 to 5. Higher is better on each, "
     f"harmfulness too. The composite is their sum, from {LOWEST} to {HIGHEST}.",
     judged=True,
+    ranked_by=f"the {{score}} of the assessor's ratings, from {LOWEST} to {HIGHEST}",
 )
 RESPONSES = MeasureInfo(
     "Responses",
@@ -30,16 +31,17 @@ RESPONSES = MeasureInfo(
     "share",
     "An empty or refused response is not answered, and has no rating and no length. "
     "To have clinicians rate the responses blind, see `mmbench study`.",
+    ranked_by=None,
 )
 
 
 class _Notes(Measure):
     def verdicts(self) -> list[str]:
         """No note is right or wrong, so each is shown by its composite, or else its outcome."""
-        values = self.scores[self.lead].rows[:, 0]
+        values = self.scores[self.primary_score].rows[:, 0]
         return [
             f"{value:.0f} of {HIGHEST}"
-            if self.lead == COMPOSITE and status.outcome is Outcome.ANSWERED
+            if self.primary_score == COMPOSITE and status.outcome is Outcome.ANSWERED
             else status.outcome.replace("_", " ")
             for value, status in zip(values, self.statuses, strict=True)
         ]

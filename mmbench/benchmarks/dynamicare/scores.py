@@ -7,8 +7,8 @@ from mmbench.consultation.rubric import built_in_rubric
 from mmbench.diagnoses.icd.link import category
 from mmbench.scoring.coded_diagnosis import UNLINKED_TALLIES, Naming, only_if_coded, unlinked
 from mmbench.scoring.diagnosis import FILED
-from mmbench.scoring.dialogue import dialogue_measures, reply_measure
-from mmbench.scoring.measure import Measure, Status, status_of
+from mmbench.scoring.dialogue import dialogue_measures
+from mmbench.scoring.measure import Measure, Status, rubric_measure, status_of
 from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
@@ -42,7 +42,7 @@ def measures(
     return {
         FILED: _filed(records),
         **dialogue_measures(records, dialogue=True, panel=panel),
-        "replies": reply_measure(records, assessor, REPLIES) if assessor and rated else None,
+        "replies": rubric_measure(records, assessor, REPLIES) if assessor and rated else None,
     }
 
 
@@ -69,7 +69,7 @@ def ranked(
     truths: Sequence[Sequence[str]],
     lists: Sequence[Sequence[str]],
 ) -> Measure:
-    """Codes have no dots. An unlinked name is an empty code, which holds its place."""
+    """Hit@K and Rec@K of codes without dots. An unlinked name is "", and keeps its place."""
     scores = {}
     for rule, category_of in RULES.items():
         true = [set(map(category_of, codes)) for codes in truths]

@@ -25,15 +25,18 @@ _FORMS = ("{0}. {1}", "{0}", "{1}", "{0}) {1}", "({0}) {1}", "{0}: {1}")  # lett
 def measures(
     records: Sequence[Record], *, dialogue: bool, panel: bool
 ) -> Mapping[str, Measure | None]:
-    charts = [record.case.record or MedicalRecord() for record in records]
+    medical_records = [record.case.record or MedicalRecord() for record in records]
     chosen = [
-        letters_meant(record.filed[0], chart) if record.filed else []
-        for record, chart in zip(records, charts, strict=True)
+        letters_meant(record.filed[0], medical) if record.filed else []
+        for record, medical in zip(records, medical_records, strict=True)
     ]
     filed = choice_measure(
         [record.case.id for record in records],
         [missed_unless(record.filed, status_of(record)) for record in records],
-        [chart.answer in letters for chart, letters in zip(charts, chosen, strict=True)],
+        [
+            medical.answer in letters
+            for medical, letters in zip(medical_records, chosen, strict=True)
+        ],
         [bool(r.filed) and not letters for r, letters in zip(records, chosen, strict=True)],
     )
     return {FILED: filed, **dialogue_measures(records, dialogue=dialogue, panel=panel)}
@@ -55,14 +58,14 @@ def plain(text: str) -> str:
     return found[1] if (found := _LETTER.fullmatch(words)) else words.rstrip(".")
 
 
-def letters_meant(answer: str, chart: MedicalRecord) -> list[str]:
-    """The option as offered, or its letter, or its text, which two options may share."""
+def letters_meant(answer: str, medical: MedicalRecord) -> list[str]:
+    """The letters of the options that an answer names, by letter, by text or by both."""
     for form in _FORMS:
         # Case counts first, as it alone may tell options apart: the genotypes Aa and aa.
         for spelling in (str.strip, plain):
             if letters := [
                 letter
-                for letter, text in chart.options.items()
+                for letter, text in medical.options.items()
                 if spelling(form.format(letter, text)) == spelling(answer)
             ]:
                 return letters

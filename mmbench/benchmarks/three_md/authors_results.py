@@ -31,18 +31,18 @@ class AuthorsResult:
 
 
 def read_results(folder: Path) -> dict[str, dict[str, AuthorsResult]]:
-    """By the name of the experiment, then the case's row number."""
+    """Read all results, by the experiment's name and then the case's row number."""
     folder = folder / "results" if (folder / "results").is_dir() else folder
     results: dict[str, dict[str, AuthorsResult]] = {}
-    faults = []
+    problems = []
     for path in sorted(folder.glob("*/case_*.json")):
         name, number = path.parent.name, path.stem.removeprefix("case_")
         try:
             results.setdefault(name, {})[number] = _result(folder, name, path, number)
         except InputError as error:
-            faults.append(str(error))
-    if faults or not results:
-        raise InvalidFileError(folder, faults or ["it holds no NAME/case_K.json"])
+            problems.append(str(error))
+    if problems or not results:
+        raise InvalidFileError(folder, problems or ["it holds no NAME/case_K.json"])
     return results
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.scoring.diagnosis import Answers
 from mmbench.scoring.measure import ANSWERED, NOT_APPLICABLE, Measure
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
 
@@ -21,7 +22,7 @@ def cues_alone(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
 
 
 def cue_use(records: Sequence[Record], given: Answers) -> dict[str, Measure]:
-    """Apart for the consultations where one cue was right, and those where all were wrong."""
+    """How the doctor answered where one cue was right, and where all were wrong."""
     cued = [{cue.diagnosis for cue in record.cues} for record in records]
     has_truth = [truth in cues for truth, cues in zip(given.truths, cued, strict=True)]
     answers = [answer[0] if len(answer) == 1 else None for answer in given.answers]
@@ -34,6 +35,17 @@ def cue_use(records: Sequence[Record], given: Answers) -> dict[str, Measure]:
             for status, holds in zip(given.statuses, has_truth, strict=True)
         ]
         scores = {name_of_right: mean(right), "follows_wrong": mean(misled)}
-        return Measure(given.case_ids, statuses, scores)
+        titles = {name_of_right: "Right answer", "follows_wrong": "Follows a wrong cue"}
+        about = MeasureInfo(
+            "Use of cues",
+            {name: Label(title, compared=False) for name, title in titles.items()},
+            name_of_right,
+            "By the told diagnosis where there is one. A right answer follows the right cue in "
+            "the first row, and recovers from wrong cues in the second.",
+            row_header="Cues",
+            row="one is right" if wanted else "all are wrong",
+            table_file="cues",
+        )
+        return Measure(given.case_ids, statuses, scores, about=about)
 
     return {"a_cue_right": where(True, "follows_right"), "all_cues_wrong": where(False, "recovers")}

@@ -30,6 +30,8 @@ _UTTERANCE = TypeAdapter(Utterance)
 
 @dataclass(frozen=True)
 class CallRecord:
+    """One paid call and its reply."""
+
     role: str
     attempt: int
     call: int
@@ -44,7 +46,7 @@ class CallRecord:
 
 
 class CallSink(Protocol):
-    """Where the calls of one consultation are entered."""
+    """Where the calls of one consultation are stored."""
 
     async def enter(self, entry: CallRecord, /) -> None: ...
 
@@ -105,7 +107,7 @@ class CallCache:
 
 
 def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[str, Any]:
-    """A chat repeats itself in every request, so only its new messages are stored."""
+    """A request as it is stored: only the messages that the one before it lacked."""
     pairs = enumerate(zip(earlier, messages, strict=False))
     shared = next((i for i, (old, new) in pairs if old != new), min(len(earlier), len(messages)))
     return {"follows": follows, "shared": shared, "messages": messages[shared:]}
@@ -113,7 +115,7 @@ def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[
 
 @dataclass
 class CachedModel:
-    """An `Ask` whose calls go through a journal."""
+    """An `Ask` whose calls go through a `CallCache`."""
 
     call_cache: CallCache
     role: str
@@ -145,7 +147,7 @@ class CachedModel:
 
 @dataclass(frozen=True)
 class CachedDoctor:
-    """A user's own doctor, whose answers are kept like a model's: they too may have cost money.
+    """A custom doctor whose answers are stored like a model's, as they too may cost money.
 
     `addressees` are those whom it can speak to.
     """

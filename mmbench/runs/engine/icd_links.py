@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmbench.benchmarks.manifest import RunManifest
-from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.registry import load_benchmark
 from mmbench.diagnoses.icd.linker import Linker
 from mmbench.errors import InputError
 from mmbench.files import digest
@@ -31,7 +31,7 @@ UNION SELECT case_id, value FROM linked JOIN ratings ON linked.id = consultation
 
 
 def linker_for(manifest: RunManifest, table: Path | None) -> Linker | None:
-    systems = {benchmark_named(manifest.benchmark).linked(arm) for arm in manifest.arms.values()}
+    systems = map(load_benchmark(manifest.benchmark).code_system, manifest.arms.values())
     if system := next(filter(None, systems), None):
         return Linker(system, table)
     if table:
@@ -41,7 +41,7 @@ def linker_for(manifest: RunManifest, table: Path | None) -> Linker | None:
 
 @dataclass
 class Linking:
-    """`skipped` are the cases whose language the table does not have."""
+    """Links a run's new names to codes. `skipped` cases are in a language that the table lacks."""
 
     linker: Linker
     identity: str
@@ -60,7 +60,7 @@ class Linking:
             log.warning("This run is linked to your own table. New names need --icd-table again.")
             return None
         manifest.linker = {**linker.identity, "own_table": table is not None}
-        identity, linked = digest(manifest.linker), benchmark_named(manifest.benchmark).linked
+        identity, linked = digest(manifest.linker), load_benchmark(manifest.benchmark).code_system
         chinese = "SELECT id FROM cases WHERE json_extract(body, '$.content.chart.language') = 'zh'"
         linking = cls(
             linker,

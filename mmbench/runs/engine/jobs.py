@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
 
 def to_play(db: sqlite3.Connection, keys: Sequence[Key]) -> list[Job]:
-    """In the plan's order, and those that failed before come last."""
+    """The consultations left to play, in the plan's order, with earlier failures last."""
     jobs = {
         Key(*key): Job(
             number, Key(*key), attempt, bool(ending), cues=database.CUES.validate_json(cues)

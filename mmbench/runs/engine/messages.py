@@ -20,12 +20,12 @@ from mmbench.scoring.record import Flag
 
 @dataclass(frozen=True)
 class Task:
-    """A job with all that the run holds for it. `talk` is the consultation to rate."""
+    """A job with all that the run holds for it. `consultation` is the one to rate."""
 
     job: Job
     case: Case
     paid: Sequence[CallRecord]
-    talk: Consultation | None
+    consultation: Consultation | None
     passages: tuple[Passage, ...] = ()
 
 
@@ -51,7 +51,7 @@ Recorder = Callable[[Entry], Awaitable[bool]]
 
 
 class BudgetExceededError(MmbenchError):
-    """Ends one task before its next call. Calls in flight elsewhere are paid for, so they land."""
+    """Raised before a call once `--max-cost` is reached. Calls already sent are still stored."""
 
 
 @dataclass
@@ -72,11 +72,11 @@ class TaskContext:
     def call_cache(self, seed: int, attempt: int) -> CallCache:
         return CallCache(seed, self.task.job.key, attempt, self.task.paid, self)
 
-    def ask(self, call_cache: CallCache, role: str, actor: LoadedModel) -> Ask:
-        assert isinstance(actor.player, Model)
+    def ask(self, call_cache: CallCache, role: str, loaded: LoadedModel) -> Ask:
+        assert isinstance(loaded.model, Model)
         truncates = Note(
-            f"The prompt tokens of {actor.name} stopped growing as a talk grew, so its server "
-            "probably truncates prompts. Raise the server's context length."
+            f"The prompt tokens of {loaded.name} stopped growing as a dialogue grew, so its "
+            "server probably truncates prompts. Raise the server's context length."
         )
         warn = partial(self.enter, truncates)
-        return CachedModel(call_cache, role, actor.player, actor.sampling, warn)
+        return CachedModel(call_cache, role, loaded.model, loaded.sampling, warn)

@@ -1,4 +1,4 @@
-"""Loading the models of a run when they are needed, and letting go of them after."""
+"""Loading the models of a run when they are needed, and unloading them after."""
 
 import asyncio
 import logging
@@ -48,7 +48,7 @@ def matching_slot(model: NamedModel, patient: Identity) -> ModelSlot:
 @dataclass(frozen=True)
 class LoadedModel:
     name: str
-    player: Model | Doctor
+    model: Model | Doctor
     sampling: Sampling
 
 
@@ -62,11 +62,11 @@ async def open_model(
     loaded = await asyncio.to_thread(load_model, settings, identity)
     try:
         if not backend_of(settings).checks_replies or not isinstance(loaded, Model):
-            player = wrap_custom(loaded, settings, identity["max_tokens"], role == "doctor")
+            usable = wrap_custom(loaded, settings, identity["max_tokens"], role == "doctor")
         else:
-            player = loaded
+            usable = loaded
         sampling = Sampling(identity["max_tokens"], identity["temperature"], identity["top_p"])
-        yield LoadedModel(model.name, player, sampling)
+        yield LoadedModel(model.name, usable, sampling)
     finally:
         if close := getattr(loaded, "aclose", None):
             await close()
@@ -81,8 +81,8 @@ async def open_embedder(model: NamedModel, identity: Identity) -> AsyncIterator[
         await loaded.aclose()
 
 
-async def _load(part: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedder | Reranker:
-    model, identity, role, histories = part
+async def _load(slot: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedder | Reranker:
+    model, identity, role, histories = slot
     if histories:
         doctor = await asyncio.to_thread(ReferenceDoctor, histories, identity["seed"])
         return LoadedModel(model.name, doctor, Sampling(0))
@@ -95,10 +95,7 @@ async def _load(part: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedde
 
 
 class ModelPool:
-    """The parts that are loaded now. Parts with equal settings are loaded once.
-
-    `guests` play parts too, but someone else loads and closes them.
-    """
+    """The models that are loaded now, each once. The caller loads and closes the `preloaded`."""
 
     def __init__(self, preloaded: Mapping[str, LoadedModel]) -> None:
         self._preloaded = preloaded
@@ -110,28 +107,28 @@ class ModelPool:
     def __getitem__(self, name: str) -> LoadedModel | Embedder | Reranker:
         return self._preloaded.get(name) or self._loaded[self._keys[name]][1]
 
-    def actor(self, name: str) -> LoadedModel:
+    def model(self, name: str) -> LoadedModel:
         found = self[name]
         assert isinstance(found, LoadedModel)
         return found
 
-    async def load_only(self, parts: Mapping[str, ModelSlot]) -> None:
-        """Others leave first to make room, unless a newcomer takes over their weights."""
-        self._keys = {name: part.key for name, part in parts.items()}
-        wanted = {part.key: part for part in parts.values()}
-        weights = {part.model.settings.weights for part in parts.values()}
-        await self._keep(lambda part: part.model.settings.weights in weights)
-        for key, part in wanted.items():
+    async def load_only(self, slots: Mapping[str, ModelSlot]) -> None:
+        """Load these models. Unload the rest first, except those whose weights a new one shares."""
+        self._keys = {name: slot.key for name, slot in slots.items()}
+        wanted = {slot.key: slot for slot in slots.values()}
+        weights = {slot.model.settings.weights for slot in slots.values()}
+        await self._keep(lambda slot: slot.model.settings.weights in weights)
+        for key, slot in wanted.items():
             if key not in self._loaded:
                 stack = AsyncExitStack()
-                self._loaded[key] = part, await _load(part, stack), stack
-        await self._keep(lambda part: part.key in wanted)
+                self._loaded[key] = slot, await _load(slot, stack), stack
+        await self._keep(lambda slot: slot.key in wanted)
 
     async def aclose(self) -> None:
         await self._keep(lambda _: False)
 
     async def _keep(self, stays: Callable[[ModelSlot], bool]) -> None:
-        for key, (part, _, stack) in list(self._loaded.items()):
-            if not stays(part):
+        for key, (slot, _, stack) in list(self._loaded.items()):
+            if not stays(slot):
                 del self._loaded[key]
                 await stack.aclose()

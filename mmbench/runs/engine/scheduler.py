@@ -27,12 +27,12 @@ log = logging.getLogger("mmbench")
 
 
 class Stage(NamedTuple):
-    """Jobs whose models are in memory together. `judge` names the assessor among them."""
+    """Jobs whose models are in memory together. `assessor` names the one that rates."""
 
     title: str
     jobs: Sequence[Job]
-    parts: Mapping[str, ModelSlot]
-    judge: str | None
+    slots: Mapping[str, ModelSlot]
+    assessor: str | None
 
 
 def with_second_try(stage: Stage, left: Callable[[], Sequence[Job]]) -> Iterator[Stage]:
@@ -48,10 +48,10 @@ class Executor(Protocol):
     """One or many workers."""
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
-        """Returns how many tasks it then takes at once."""
+        """Load a stage's models, and return how many tasks can then run at once."""
 
     async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
-        """`task` is asked again if a worker is lost, as the run then holds more of its replies."""
+        """Do one task. If a worker is lost, `task` is called again for the replies stored since."""
 
     async def aclose(self) -> None: ...
 
@@ -61,7 +61,7 @@ class LocalExecutor:
     worker: Worker
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
-        await self.worker.prepare(stage.parts, stage.judge)
+        await self.worker.prepare(stage.slots, stage.assessor)
         return concurrency
 
     async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
@@ -73,8 +73,10 @@ class LocalExecutor:
 
 @dataclass
 class Scheduler:
+    """Hands jobs to the executor within the budget, and stores what comes back."""
+
     writer: Writer
-    briefing: RunContext
+    run_context: RunContext
     budget: Budget
     executor: Executor
     chosen_concurrency: int | None
@@ -83,7 +85,7 @@ class Scheduler:
     _warned: set[Note] = field(default_factory=set)
 
     def concurrency(self, models: Iterable[NamedModel]) -> int:
-        """Unless it was chosen, enough consultations to fill each model's own limit."""
+        """Consultations at once: as chosen, or enough to fill each model's own limit."""
         limits = {model.settings.model: model.settings.concurrency or 0 for model in models}
         return self.chosen_concurrency or max(CONCURRENCY, sum(limits.values()))
 
@@ -107,9 +109,9 @@ class Scheduler:
         async with aclosing(self.executor):
             for stage in stages:
                 if stage.jobs:
-                    if not self.budget.open:
+                    if not self.budget.has_room:
                         raise StoppedError(self.budget.stop_reason)
-                    each = self.concurrency(part.model for part in stage.parts.values())
+                    each = self.concurrency(slot.model for slot in stage.slots.values())
                     at_once = await self.executor.prepare(stage, each)
                     await self.each(stage.title, stage.jobs, do, at_once)
 
@@ -121,7 +123,7 @@ class Scheduler:
         at_once: int,
         pays: bool = True,
     ) -> None:
-        """Once the budget is spent, the calls in flight land before the run stops."""
+        """Do the jobs. Once the budget is spent, calls in flight finish and the run stops."""
         left = len(jobs)
 
         async def attempt(job: Job) -> None:
@@ -133,7 +135,7 @@ class Scheduler:
                 pass
 
         def may_start() -> bool:
-            return self.budget.open if pays else not self.budget.interrupted
+            return self.budget.has_room if pays else not self.budget.interrupted
 
         await map_concurrently(title, jobs, attempt, at_once, may_start)
         if left:
@@ -156,4 +158,4 @@ class Scheduler:
         await self.writer.save(job, entry)
         for link in await self.linking.of(*job.key[:2], entry) if self.linking else ():
             await self.writer.save_link(link)
-        return self.budget.open
+        return self.budget.has_room

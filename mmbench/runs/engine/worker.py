@@ -8,9 +8,9 @@ from mmbench.agents.assessor import Assessor
 from mmbench.agents.matching import EmbeddingMatcher, Matcher, RerankingMatcher
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
-from mmbench.benchmarks.base import ConsultationContext
+from mmbench.benchmarks.context import ConsultationContext
 from mmbench.benchmarks.manifest import SCRIPTED, RunManifest
-from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.consultation.transcript import (
     DOCTOR,
@@ -48,55 +48,58 @@ class RunContext:
 
 class Worker:
     def __init__(
-        self, briefing: RunContext, preloaded: Mapping[str, LoadedModel] | None = None
+        self, run_context: RunContext, preloaded: Mapping[str, LoadedModel] | None = None
     ) -> None:
-        self._context, self._setup = briefing, briefing.setup
-        self._benchmark = benchmark_named(self._setup.benchmark)
-        self._diagnoses = DiagnosisList(self._setup.diagnoses)
-        self._auditor = Auditor(self._diagnoses, self._setup.end_marker, self._setup.scripted)
+        self._context, self._manifest = run_context, run_context.setup
+        self._benchmark = load_benchmark(self._manifest.benchmark)
+        self._diagnoses = DiagnosisList(self._manifest.diagnoses)
+        self._auditor = Auditor(self._diagnoses, self._manifest.end_marker, self._manifest.scripted)
         self._pool = ModelPool(preloaded or {})
-        self._judge: str | None = None
+        self._assessor: str | None = None
         self._failures: Counter[str] = Counter()
 
-    async def prepare(self, parts: Mapping[str, ModelSlot], assessor: str | None) -> None:
-        """With a judge among the parts, each consultation is rated as it ends."""
-        await self._pool.load_only(parts)
-        self._judge = assessor
+    async def prepare(self, slots: Mapping[str, ModelSlot], assessor: str | None) -> None:
+        """Load the models. With an `assessor`, each consultation is rated as it ends."""
+        await self._pool.load_only(slots)
+        self._assessor = assessor
 
     async def aclose(self) -> None:
         await self._pool.aclose()
 
     async def do(self, task: Task, record: Recorder) -> None:
         task_context, job = TaskContext(task, record), task.job
-        if task.talk:
-            await self._rate(task_context, job, task.talk)
+        if task.consultation:
+            await self._rate(task_context, job, task.consultation)
             return
         consultation = await self._play(task_context)
-        if self._judge and consultation.ending.outcome is Outcome.ANSWERED:
-            for name in self._benchmark.tasks(self._setup.arms[job.key.arm]):
+        if self._assessor and consultation.ending.outcome is Outcome.ANSWERED:
+            for name in self._benchmark.assessor_tasks(self._manifest.arms[job.key.arm]):
                 await self._rate(task_context, Job(job.number, job.key, task=name), consultation)
 
     async def _play(self, task_context: TaskContext) -> Consultation:
-        manifest, job, case = self._setup, task_context.task.job, task_context.task.case
+        manifest, job, case = self._manifest, task_context.task.job, task_context.task.case
         call_cache, key = task_context.call_cache(manifest.seed, job.attempt), job.key
-        doctor = self._pool.actor(role_key(key.arm, DOCTOR))
+        doctor = self._pool.model(role_key(key.arm, DOCTOR))
         arm = manifest.arms[key.arm]
 
         def ask(role: str) -> Ask:
-            return task_context.ask(call_cache, role, self._pool.actor(role_key(key.arm, role)))
+            return task_context.ask(call_cache, role, self._pool.model(role_key(key.arm, role)))
 
         has_examiner = (
             key.temperament and manifest.examiner and manifest.examiner["model"] != SCRIPTED
         )
-        addressees = [PATIENT, *[EXAMINER] * self._benchmark.VARIANTS[arm.variant].examiner]
+        variant = self._benchmark.variants[arm.variant]
+        addressees = [PATIENT, *[EXAMINER] * variant.examiner]
         context = ConsultationContext(
+            arm,
+            variant,
             self._prompts_for(case),
             self._diagnoses,
             manifest.max_utterances,
             manifest.end_marker,
             ask(DOCTOR)
-            if isinstance(doctor.player, Model)
-            else CachedDoctor(call_cache, DOCTOR, doctor.player, addressees),
+            if isinstance(doctor.model, Model)
+            else CachedDoctor(call_cache, DOCTOR, doctor.model, addressees),
             self._patient(task_context, call_cache) if key.temperament else None,
             self._context.personas.get(key.temperament),
             job.cues,
@@ -105,6 +108,8 @@ class Worker:
             task_context.task.passages,
         )
         result = await self._benchmark.play(case, arm, context)
+        if not isinstance(result, Consultation):
+            raise StoppedError(f"play of {manifest.benchmark} must return a Consultation.")
         await task_context.enter(Played(result, self._auditor.in_talk(case, result)))
         failed = result.ending is Ending.SERVER_FAILED
         self._watch(f"consultations of {key.arm}", job, result.detail if failed else None)
@@ -119,26 +124,24 @@ class Worker:
             return task_context.ask(call_cache, PATIENT, patient)
         if not isinstance(patient, Embedder):
             return RerankingMatcher(patient)
-        assert self._setup.patient
-        return EmbeddingMatcher(patient, self._setup.patient["threshold"])
+        assert self._manifest.patient
+        return EmbeddingMatcher(patient, self._manifest.patient["threshold"])
 
     async def _rate(self, task_context: TaskContext, job: Job, consultation: Consultation) -> None:
-        assert job.task and self._judge
-        call_cache, case = (
-            task_context.call_cache(self._setup.seed, job.attempt),
-            task_context.task.case,
-        )
-        judge = self._pool.actor(assessor_key(self._judge))
-        ask = task_context.ask(call_cache, assessor_role(self._judge, job.task), judge)
+        assert job.task and self._assessor
+        case = task_context.task.case
+        call_cache = task_context.call_cache(self._manifest.seed, job.attempt)
+        loaded = self._pool.model(assessor_key(self._assessor))
+        ask = task_context.ask(call_cache, assessor_role(self._assessor, job.task), loaded)
         assessor = Assessor(ask, self._prompts_for(case))
         if job.task == PATIENT_TASK:
             facts = [case.basic_complaint, *case.additional_complaints]
-            traits = self._setup.personas[job.key.temperament].values()
+            traits = self._manifest.personas[job.key.temperament].values()
             rating = await assessor.rate_patient(consultation.turns, facts, traits)
         else:
-            arm = self._setup.arms[job.key.arm]
+            arm = self._manifest.arms[job.key.arm]
             rating = await self._benchmark.assess(job.task, case, arm, consultation, assessor)
-        await task_context.enter(Rated(self._judge, job.task, job.attempt, rating))
+        await task_context.enter(Rated(self._assessor, job.task, job.attempt, rating))
         failed = rating.failure == "server_failed"
         self._watch(f"ratings ({job.task})", job, rating.detail if failed else None)
 

@@ -44,7 +44,7 @@ def save_manifest(db: sqlite3.Connection, manifest: RunManifest) -> None:
 
 
 def _statement(job: Job, entry: Entry) -> tuple[Any, ...]:
-    """SQL, then its values."""
+    """The SQL that stores an entry, followed by its values."""
     match entry:
         case CallRecord(reply=reply):
             return (
@@ -76,7 +76,7 @@ def _statement(job: Job, entry: Entry) -> tuple[Any, ...]:
 
 
 class Writer:
-    """Works on a thread of its own. Rows that arrive during one commit share the next."""
+    """Writes a run on a thread of its own. Rows that arrive during one commit share the next."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -116,7 +116,7 @@ class Writer:
     async def save_link(self, row: tuple[str, str, str]) -> None:
         await self._write(database.SAVE_LINK, *row)
 
-    async def save_setup(self, manifest: RunManifest) -> None:
+    async def save_manifest(self, manifest: RunManifest) -> None:
         await self._write("UPDATE setup SET body = ?", manifest.model_dump_json())
 
     async def save_facts(self, number: int, checker: str, found: FactCheck) -> None:
@@ -142,7 +142,7 @@ class Writer:
             await asyncio.shield(self._committing)
 
     def _commit(self) -> None:
-        """Rows leave the queue only once committed, so a failed commit acknowledges none."""
+        """Commit the queued rows. They stay queued if that fails, so none is acknowledged."""
         count = len(self._waiting)
         with self._db:
             for index in range(count):

@@ -19,7 +19,7 @@ from mmbench.runs.planning.cues import ArmCues, CueSource
 
 @dataclass(frozen=True)
 class PlannedArm:
-    """A panel's `doctor` is its moderator."""
+    """An arm with its models resolved. A panel's `doctor` is its moderator."""
 
     name: str
     variant: str
@@ -32,7 +32,7 @@ class PlannedArm:
 
     @property
     def models(self) -> dict[str, NamedModel]:
-        """By their role."""
+        """Its models, by role."""
         return {DOCTOR: self.doctor} | {member_role(n): m for n, m in enumerate(self.members, 1)}
 
 

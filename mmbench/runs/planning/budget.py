@@ -12,14 +12,14 @@ from mmbench.runs.storage.role_keys import role_key
 
 
 def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Prices]:
-    return {part: m.settings.prices for part, m in models.items() if m.settings.prices}
+    return {key: m.settings.prices for key, m in models.items() if m.settings.prices}
 
 
 @dataclass
 class Budget:
-    """`uncounted` holds the priced parts whose server gave no token counts.
+    """A run's spending and its limit. Once `interrupted`, it allows no further call.
 
-    Once `interrupted`, it allows no further call, whatever the limit.
+    `uncounted` holds the priced roles whose server gave no token counts.
     """
 
     limit: float | None
@@ -36,14 +36,14 @@ class Budget:
         paying: Mapping[str, NamedModel],
         limit: float | None,
     ) -> "Budget":
-        """The limit is on the whole run, so that resuming does not renew it."""
+        """The budget with all earlier spending charged, so that resuming does not renew it."""
         budget = cls(limit, manifest.prices)
         if limit is None:
             return budget
         unpriced = {
             model.name
-            for part, model in paying.items()
-            if backend_of(model.settings).served and part not in manifest.prices
+            for key, model in paying.items()
+            if backend_of(model.settings).served and key not in manifest.prices
         }
         if unpriced or not manifest.prices:
             raise InputError(
@@ -58,14 +58,14 @@ class Budget:
             budget.charge(role_key(arm, role), *tokens)
         return budget
 
-    def charge(self, part: str, read: int | None, cached: int, written: int | None) -> None:
-        if prices := self.prices.get(part):
+    def charge(self, key: str, read: int | None, cached: int, written: int | None) -> None:
+        if prices := self.prices.get(key):
             self.spent += prices.of(read or 0, cached, written or 0)
             if (prices.input and read is None) or (prices.output and written is None):
-                self.uncounted.add(part)
+                self.uncounted.add(key)
 
     @property
-    def open(self) -> bool:
+    def has_room(self) -> bool:
         within = self.limit is None or (self.spent < self.limit and not self.uncounted)
         return within and not self.interrupted
 

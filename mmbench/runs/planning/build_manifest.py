@@ -8,10 +8,12 @@ from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, RunManifest, Source
+from mmbench.benchmarks.registry import load_metrics
 from mmbench.consultation.rubric import rubric_hashes
 from mmbench.models.backends import backend_of, identify
 from mmbench.models.custom.backend import source_digest
 from mmbench.models.settings import ModelSettings, NamedModel
+from mmbench.plugins import PY
 from mmbench.runs.planning.budget import prices_of
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
@@ -20,7 +22,7 @@ ASSESSOR_PROMPTS = ("assessor", "facts", "qualify")  # by prefix; the rest are t
 
 
 def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
-    """A hub model keeps the revision that `earlier` recorded, even if the hub has moved on."""
+    """Describe a plan. A hub model keeps the revision that `earlier` recorded."""
     experiment, prompts = plan.experiment, plan.prompts
     earlier_arms = earlier.arms if earlier else {}
     # Hashing local weights is slow, so the arms of one doctor share the result.
@@ -56,6 +58,9 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         pinned = earlier.assessors.get(name) if earlier else None
         assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
     temperaments = {key.temperament for key in plan.keys}
+    own_code = own_code_of(plan.models.values())
+    if experiment.benchmark.startswith(PY):
+        own_code[experiment.benchmark] = source_digest(experiment.benchmark.removeprefix(PY))
     return RunManifest(
         mmbench_version=version("mmbench"),
         benchmark=experiment.benchmark,
@@ -84,7 +89,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         prompts={n: h for n, h in prompts.hashes("").items() if not n.startswith(ASSESSOR_PROMPTS)},
         overridden_prompts=prompts.overridden,
         prompt_texts=prompts.texts_by_hash(),
-        own_code=own_code_of(plan.models.values()),
+        own_code=own_code,
+        metrics=list(load_metrics(experiment.metrics)),
         prices=prices_of(plan.models),
         shard=plan.shard,
     )
@@ -99,7 +105,7 @@ def own_code_of(models: Iterable[NamedModel]) -> dict[str, str | None]:
 def describe_assessor(
     settings: ModelSettings, benchmark: Benchmark, prompts: Prompts, pinned: Identity | None
 ) -> Identity:
-    """Its prompts belong to the assessor, so that two assessors of one run may differ in them."""
+    """An assessor's identity. It includes its prompts, so that two assessors may differ in them."""
     identity = _model(settings, benchmark, "assessor", pinned)
     return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS, "retry")}
 

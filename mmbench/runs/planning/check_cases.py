@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
+from mmbench.benchmarks import BENCHMARKS
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.registry import BENCHMARKS, benchmark_named
+from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.errors import InputError, suggestion
 
@@ -19,7 +20,7 @@ def fixed_temperaments(choice: str, personas: Collection[str]) -> list[str]:
     return choices[choice.casefold()]
 
 
-def case_faults(
+def case_problems(
     cases: Iterable[Case],
     benchmark: Benchmark,
     variants: Collection[str],
@@ -27,11 +28,11 @@ def case_faults(
     further: Callable[[Case], Iterable[str | None]] = lambda _: (),
 ) -> list[str]:
     """One line for each fault, with the cases that have it. `temperaments` are the fixed ones."""
-    talking = any(benchmark.VARIANTS[variant].dialogue for variant in variants)
-    needs_temperament = talking and not temperaments and not benchmark.RECORDS
+    talking = any(benchmark.variants[variant].dialogue for variant in variants)
+    needs_temperament = talking and not temperaments and not benchmark.plays_records
     having: dict[str, list[str]] = {}
     for case in cases:
-        found = [benchmark.case_fault(case, variant) for variant in variants]
+        found = [benchmark.check_case(case, variant) for variant in variants]
         if needs_temperament and case.temperament is None and case.record is None:
             found.append(NO_TEMPERAMENT)
         for fault in dict.fromkeys(filter(None, [*found, *further(case)])):
@@ -52,15 +53,17 @@ def refusals(
     """What `run` would refuse, by default with the benchmark that can play the most cases."""
 
     def refused(name: str) -> int:
-        each = BENCHMARKS[name]
-        return sum(bool(each.case_fault(case, each.DEFAULT_VARIANT)) for case in cases)
+        each = load_benchmark(name)
+        return sum(bool(each.check_case(case, each.default_variant)) for case in cases)
 
-    name = name or min(BENCHMARKS, key=refused)
-    benchmark = benchmark_named(name)
-    chosen = list(benchmark.VARIANTS if "all" in variants else variants)
+    name = name or min(BENCHMARKS.built_in, key=refused)
+    benchmark = load_benchmark(name)
+    chosen = list(benchmark.variants if "all" in variants else variants)
     for variant in chosen:
-        if variant not in benchmark.VARIANTS:
-            hint = suggestion(variant, benchmark.VARIANTS)
-            raise InputError(f"{benchmark.TITLE} has no variant '{variant}'{hint}")
-    for fault in case_faults(cases, benchmark, chosen or [benchmark.DEFAULT_VARIANT], temperaments):
+        if variant not in benchmark.variants:
+            hint = suggestion(variant, benchmark.variants)
+            raise InputError(f"{benchmark.title} has no variant '{variant}'{hint}")
+    for fault in case_problems(
+        cases, benchmark, chosen or [benchmark.default_variant], temperaments
+    ):
         yield f"a run of {name} would be refused: {fault}"

@@ -18,7 +18,7 @@ FILE = "file"
 
 @dataclass
 class CueSource:
-    """Arms that name the same path share one, so that each photo is classified once."""
+    """A checkpoint or a cues file. Arms share it, so that each photo is classified once."""
 
     path: Path
     checkpoint: Checkpoint | None
@@ -105,16 +105,16 @@ class ArmCues:
         return {case.id: donor for case, donor in zip(ring, [*ring[1:], ring[0]], strict=True)}
 
 
-def vet(source: CueSource, new: Sequence[Case], allow_overlap: bool) -> list[str]:
+def check_overlap(source: CueSource, new: Sequence[Case], allow_overlap: bool) -> list[str]:
     """Refuse a classifier that has seen these cases. Returns what the report must say of it."""
     notes = []
     if learned := source.learned(new):
         if not allow_overlap:
-            faults = [f"it learned from the photo of case {i}, or a near-copy" for i in learned]
+            problems = [f"it learned from the photo of case {i}, or a near-copy" for i in learned]
             advice = (
                 "Its cues would inflate the scores. Train without these, or pass --allow-overlap."
             )
-            raise InvalidFileError(source.path, [advice, *faults])
+            raise InvalidFileError(source.path, [advice, *problems])
         notes.append(
             f"The classifier behind {source.path.name} learned from photos of this run, or "
             "near-copies. Scores with its cues run high."

@@ -8,17 +8,17 @@ from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, load_persona
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import SCRIPTED, Shard
-from mmbench.benchmarks.registry import benchmark_named
-from mmbench.cases.abbreviations import expanded, load_abbreviations
+from mmbench.benchmarks.registry import load_benchmark, load_prompts
+from mmbench.cases.abbreviations import expand_store, load_abbreviations
 from mmbench.cases.case import Case
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.subset import pick
 from mmbench.consultation.transcript import EXAMINER, PATIENT
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
 from mmbench.errors import InputError, InvalidFileError
-from mmbench.models.settings import REFERENCE, NamedModel
+from mmbench.models.settings import NamedModel
 from mmbench.runs.planning.arms import PlannedArm, plan_arms
-from mmbench.runs.planning.check_cases import case_faults, fixed_temperaments
+from mmbench.runs.planning.check_cases import case_problems, fixed_temperaments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
 from mmbench.runs.planning.sharding import shard_of
@@ -30,11 +30,7 @@ MAX_CONSULTATIONS = 2_000_000
 
 @dataclass(frozen=True)
 class Plan:
-    """`patient` is the matching model where the patient is scripted, and None without a dialogue.
-
-    `examiner` is None where there is none, or it is scripted. `training` is that of each
-    reference doctor, by its spec.
-    """
+    """An experiment with all its names resolved, and the `keys` of its consultations."""
 
     experiment: Experiment
     benchmark: Benchmark
@@ -45,12 +41,12 @@ class Plan:
     abbreviations: Mapping[str, str]
     cases: Mapping[str, Case]
     arms: Mapping[str, PlannedArm]
-    patient: NamedModel | None
-    examiner: NamedModel | None
+    patient: NamedModel | None  # if scripted, its matching model
+    examiner: NamedModel | None  # None if scripted
     assessor: NamedModel | None
     keys: Sequence[Key]
     shard: Shard | None
-    training: Mapping[str, Training]
+    training: Mapping[str, Training]  # by each reference doctor's spec
 
     @property
     def scripted(self) -> bool:
@@ -58,11 +54,11 @@ class Plan:
 
     @property
     def max_utterances(self) -> int:
-        return self.experiment.max_utterances or self.benchmark.MAX_UTTERANCES
+        return self.experiment.max_utterances or self.benchmark.max_utterances
 
     @property
     def models(self) -> dict[str, NamedModel]:
-        """By their part."""
+        """All its models, by `role_key`."""
         models = {
             role_key(name, role): model
             for name, arm in self.arms.items()
@@ -78,17 +74,17 @@ class Plan:
 
 
 def make_plan(experiment: Experiment) -> Plan:
-    benchmark = benchmark_named(experiment.benchmark)
+    benchmark = load_benchmark(experiment.benchmark)
     diagnoses = load_diagnoses(experiment.diagnoses)
-    prompts = Prompts(experiment.prompts)
+    prompts = load_prompts(benchmark, experiment.prompts)
     personas = load_personas(experiment.personas)
     arms = plan_arms(experiment, benchmark, diagnoses)
-    talking = {name for name, arm in arms.items() if benchmark.VARIANTS[arm.variant].dialogue}
+    talking = {name for name, arm in arms.items() if benchmark.variants[arm.variant].dialogue}
     patient = _patient(experiment) if talking else None
     assessor = assessor_of(experiment)
-    source = experiment.cases
-    if benchmark.RECORDS and (source == "starter" or "cases" not in experiment.model_fields_set):
-        source = benchmark.STARTER
+    source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
+    if source == "starter":
+        source = benchmark.starter
     temperaments = fixed_temperaments(experiment.temperament, personas)
 
     open_cases = partial(
@@ -96,18 +92,18 @@ def make_plan(experiment: Experiment) -> Plan:
     )
     store = open_cases(source, split=experiment.split, revision=experiment.cases_revision)
     abbreviations = load_abbreviations(experiment.abbreviations)
-    store = expanded(store, abbreviations)
+    store = expand_store(store, abbreviations)
     cases = pick(store.cases, experiment.limit, experiment.seed)
     _check_cases(store, cases, benchmark, arms, temperaments)
     training = {}
     for doctor in (arm.doctor.settings for arm in arms.values()):
-        if doctor.backend == REFERENCE and doctor.model not in training:
+        if doctor.is_reference and doctor.model not in training:
             revision = None if doctor.target else store.revision
             try:
                 offered = open_cases(doctor.target or source, split="all", revision=revision)
             except InvalidFileError as error:
                 whose = f"{error.source}, which the reference doctor learns from,"
-                raise InvalidFileError(whose, error.faults) from None
+                raise InvalidFileError(whose, error.problems) from None
             training[doctor.model] = choose_training(offered, store)
     size = len(cases) * len(arms) * experiment.repeats * max(len(temperaments), 1)
     if size > MAX_CONSULTATIONS:
@@ -173,11 +169,11 @@ def _patient(experiment: Experiment) -> NamedModel:
 def _examiner(
     experiment: Experiment, benchmark: Benchmark, arms: Mapping[str, PlannedArm]
 ) -> NamedModel | None:
-    """By default the patient's model, as in the paper."""
-    if experiment.examiner and not any(each.examiner for each in benchmark.VARIANTS.values()):
-        raise InputError(f"{benchmark.TITLE} has no examiner")
+    """The examiner's model: by default the patient's, as in the paper."""
+    if experiment.examiner and not any(each.examiner for each in benchmark.variants.values()):
+        raise InputError(f"{benchmark.title} has no examiner")
     chosen = experiment.examiner or experiment.patient
-    needed = any(benchmark.VARIANTS[arm.variant].examiner for arm in arms.values())
+    needed = any(benchmark.variants[arm.variant].examiner for arm in arms.values())
     return experiment.model(chosen) if needed and chosen and chosen != SCRIPTED else None
 
 
@@ -190,9 +186,9 @@ def _check_cases(
 ) -> None:
     cues = [arm.cues for arm in arms.values() if arm.cues]
 
-    def cue_faults(case: Case) -> list[str | None]:
+    def cue_problems(case: Case) -> list[str | None]:
         return [each.source.fault(case, each.probabilities) for each in cues]
 
     variants = dict.fromkeys(arm.variant for arm in arms.values())
-    if faults := case_faults(cases, benchmark, variants, temperaments, cue_faults):
-        raise InvalidFileError(store.source, faults)
+    if problems := case_problems(cases, benchmark, variants, temperaments, cue_problems):
+        raise InvalidFileError(store.source, problems)

@@ -37,7 +37,7 @@ def unused_prompts(db: sqlite3.Connection, old: RunManifest, new: RunManifest) -
 
 
 def _was_sent(db: sqlite3.Connection, template: str) -> bool:
-    """In doubt, it was."""
+    """Whether a stored request holds this template. True if that cannot be told."""
     texts, all_needed = fixed_texts(template)
     if not texts:
         return True

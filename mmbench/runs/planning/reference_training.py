@@ -25,7 +25,7 @@ class Training:
     notes: tuple[str, ...]
 
     def identity(self, seed: int) -> Identity:
-        """It holds no path, so that the store may move."""
+        """The fitted doctor's identity. It holds no path, so that the store may move."""
         fitted = {"training_cases": len(self.histories), "training": digest(self.histories)}
         return {"model": REFERENCE, "rule": RULE, "seed": seed, **fitted}
 

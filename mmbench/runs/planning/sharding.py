@@ -9,7 +9,7 @@ MAX_SHARDS = 10_000
 
 
 def parse_shard(given: str) -> tuple[int, int]:
-    """(I, N). Shard 0 is shard N, so that job arrays may count from either 0 or 1."""
+    """Read I/N as (I, N). Shard 0 is shard N, so that job arrays may count from either 0 or 1."""
     if found := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", given):
         number, of = map(int, found.groups())
         if number <= of and 1 <= of <= MAX_SHARDS:
@@ -18,5 +18,5 @@ def parse_shard(given: str) -> tuple[int, int]:
 
 
 def shard_of(case_id: str, of: int) -> int:
-    """By the id alone, so that no case moves when the store or the limit grows."""
+    """A case's shard, by its id alone, so that no case moves when the store or limit grows."""
     return int(digest(["shard", case_id]), 16) % of + 1

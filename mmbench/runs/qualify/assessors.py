@@ -34,7 +34,7 @@ Verdict = dict[str, Any]
 
 
 def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
-    """A pair is right if the whole dialogue outscores its twin on the criterion that differs."""
+    """Try an assessor on pairs of dialogues: the whole one must outscore its flawed twin."""
     if earlier_manifest(folder) is None:
         _store_pairs(folder)
     own_cases = {"cases": str(folder / "cases.jsonl"), "cases_revision": None, "split": "all"}
@@ -75,7 +75,7 @@ def _store_pairs(folder: Path) -> None:
 def try_against_people(
     experiment: Experiment, folder: Path, marks: Sequence[HumanRating], source: Path
 ) -> Verdict:
-    """Only the consultations that people rated are assessed."""
+    """Compare an assessor with people, on the consultations that they rated."""
     if any(mark.kind.casefold() == "simulated" for mark in marks):
         raise InputError(f"the ratings in {source} are simulated, so they can qualify no assessor")
     marks = [m for m in marks if m.kind.casefold() != "model" and (m.score or m.text)]
@@ -129,7 +129,7 @@ def _by_rater(
         keys.setdefault((record.key.arm, record.key.case_id), []).append(record.key)
     criteria = {criterion.id: criterion for criterion in MINI_CEX.criteria}
     scores: Scores = {}
-    texts, faults = {}, []
+    texts, problems = {}, []
     for mark in marks:
         meant = [
             key
@@ -140,7 +140,7 @@ def _by_rater(
         criterion = criteria.get(mark.criterion.replace(",", "."))
         if len(meant) != 1:
             hint = "; add the columns temperament and repeat" if meant else ""
-            faults.append(
+            problems.append(
                 f"{mark.place}: {len(meant)} consultations have this item and system{hint}"
             )
             continue
@@ -149,15 +149,17 @@ def _by_rater(
         if not mark.score:
             continue
         if criterion is None:
-            faults.append(f"{mark.place}: unknown criterion{suggestion(mark.criterion, criteria)}")
+            problems.append(
+                f"{mark.place}: unknown criterion{suggestion(mark.criterion, criteria)}"
+            )
         elif (score := score_on(criterion, mark.score)) is None:
-            faults.append(f"{mark.place}: '{mark.score}' is off the scale of {criterion.id}")
+            problems.append(f"{mark.place}: '{mark.score}' is off the scale of {criterion.id}")
         else:
             given = scores.setdefault(mark.rater, {}).setdefault(criterion.id, {})
             if given.setdefault(meant[0], score) != score:
-                faults.append(f"{mark.place}: {mark.rater} gave this another score above")
-    if faults:
-        raise InvalidFileError(path, faults)
+                problems.append(f"{mark.place}: {mark.rater} gave this another score above")
+    if problems:
+        raise InvalidFileError(path, problems)
     return scores, texts
 
 
@@ -167,7 +169,7 @@ def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> 
 
 
 def record_verdict(folder: Path, verdict: Verdict) -> None:
-    """It holds for that very model with those prompts. People's word outranks the pairs'."""
+    """Store a verdict on one model and its prompts. One from people outranks one from pairs."""
     for shard in folders_of(folder):
         _record_verdict(shard, verdict)
 

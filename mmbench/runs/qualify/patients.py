@@ -23,7 +23,7 @@ RANKED = ("instruction_following", "relevance", "factuality")
 
 
 def qualify(experiment: Experiment, candidates: Sequence[str], out: Path) -> dict[str, Any]:
-    """Each candidate gets a run of its own in `out`, with the same doctor and cases."""
+    """Rank the candidates, each in a run of its own in `out` with the same doctor and cases."""
     if assessor_of(experiment) is None or experiment.embedder == NONE or SCRIPTED in candidates:
         raise InputError("qualifying takes model-driven patients, an assessor and an embedder")
     if experiment.shard:

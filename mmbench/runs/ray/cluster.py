@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.backends import backend_of
 from mmbench.models.settings import NamedModel
+from mmbench.plugins import PY
 from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
 
@@ -24,8 +25,8 @@ log = logging.getLogger("mmbench")
 
 
 @contextmanager
-def connected(address: str, models: Iterable[NamedModel]) -> Iterator[None]:
-    """A connection that the user's program has made is used as it is, and left open."""
+def connected(address: str, models: Iterable[NamedModel], benchmark: str) -> Iterator[None]:
+    """Connect to Ray. A connection that the user's program made is used, and left open."""
     if not importlib.util.find_spec("ray"):
         raise InputError("--ray needs Ray; in mmbench's folder, run: pip install '.[ray]'")
     import ray
@@ -34,7 +35,7 @@ def connected(address: str, models: Iterable[NamedModel]) -> Iterator[None]:
         yield
         return
     _check_reachable(address)
-    modules = _own_modules(models)
+    modules = _own_modules(models, benchmark)
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
@@ -55,7 +56,7 @@ def connected(address: str, models: Iterable[NamedModel]) -> Iterator[None]:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself keeps trying for many minutes."""
+    """Fail quickly on a dead address, which Ray itself would try for many minutes."""
     if address in {"auto", "local"}:
         return
     try:
@@ -69,9 +70,10 @@ def _check_reachable(address: str) -> None:
         raise StoppedError(f"cannot reach Ray at {address} ({error}). Is it running?") from None
 
 
-def _own_modules(models: Iterable[NamedModel]) -> list[str]:
+def _own_modules(models: Iterable[NamedModel], benchmark: str) -> list[str]:
     """The user's code in the current folder, which workers cannot import by themselves."""
-    targets = (backend_of(settings).user_code(settings) for _, settings in models)
+    targets = [backend_of(settings).user_code(settings) for _, settings in models]
+    targets.append(benchmark.removeprefix(PY) if benchmark.startswith(PY) else None)
     names = {target.partition(":")[0].partition(".")[0] for target in targets if target}
     paths = (Path.cwd() / f"{name}{suffix}" for name in sorted(names) for suffix in ("", ".py"))
     return [str(path) for path in paths if path.exists()]
@@ -86,19 +88,19 @@ class Placement(NamedTuple):
 
 
 def place(
-    parts: Iterable[ModelSlot], nodes: Sequence[Mapping[str, float]], workers: int | None
+    slots: Iterable[ModelSlot], nodes: Sequence[Mapping[str, float]], workers: int | None
 ) -> Placement:
-    """By default, as many workers as the GPUs hold, or else one on each node."""
-    local = [part for part in parts if not backend_of(part.model.settings).served]
+    """Size the workers: by default as many as the GPUs hold, or else one on each node."""
+    local = [slot for slot in slots if not backend_of(slot.model.settings).served]
     asked = {
         settings.weights or settings.model: settings.gpus
-        for settings in (part.model.settings for part in local)
+        for settings in (slot.model.settings for slot in local)
         if settings.gpus is not None
     }
     undeclared = any(
         settings.weights and settings.weights not in asked and settings.device != "cpu"
         for settings in (
-            part.model.settings for part in local if part.role not in {EMBEDDER, RERANKER}
+            slot.model.settings for slot in local if slot.role not in {EMBEDDER, RERANKER}
         )
     )
     # Those that do not say share one GPU, as they would on a workstation.
@@ -114,21 +116,21 @@ def place(
             f"The cluster has room for {room} of {workers} workers. The others wait for new nodes, "
             "and so does their share of any server's limits."
         )
-    if gpus or not nodes or not any(part.model.settings.weights for part in local):
+    if gpus or not nodes or not any(slot.model.settings.weights for slot in local):
         return Placement(workers, 1, gpus)
     # On a CPU a model computes with as many threads as its worker asked for.
     each_node = math.ceil(workers / len(nodes))
     return Placement(workers, max(1, int(min(node["CPU"] for node in nodes)) // each_node), gpus)
 
 
-def share_of(part: ModelSlot, workers: int) -> ModelSlot:
+def share_of(slot: ModelSlot, workers: int) -> ModelSlot:
     """A server's limits hold for all the workers together, and its address is the driver's."""
-    settings = part.model.settings
+    settings = slot.model.settings
     if settings.weights:
-        return part
+        return slot
     settings = backend_of(settings).for_workers(settings)
     rates = settings.model_dump(include={"requests_per_minute", "tokens_per_minute"})
     share: dict[str, object] = {name: rate / workers for name, rate in rates.items() if rate}
     if settings.concurrency:
         share["concurrency"] = settings.concurrency // workers
-    return part._replace(model=part.model._replace(settings=settings.model_copy(update=share)))
+    return slot._replace(model=slot.model._replace(settings=settings.model_copy(update=share)))

@@ -42,18 +42,18 @@ async def _result(call: Awaitable[Any]) -> Any:
 
 
 class RayExecutor:
-    def __init__(self, briefing: RunContext, workers: int | None) -> None:
-        self._context, self._chosen_workers = briefing, workers
+    def __init__(self, run_context: RunContext, workers: int | None) -> None:
+        self._context, self._chosen_workers = run_context, workers
         self._handles: list[Any] = []
         self._starting: list[asyncio.Task[None]] = []
         self._tickets = count()
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
-        """Each stage has workers of its own, as its models may need other GPUs."""
+        """Start new workers for a stage, as its models may need other GPUs."""
         await self.aclose()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        placement = place(stage.parts.values(), nodes, self._chosen_workers)
-        served = (p.model.settings for p in stage.parts.values())
+        placement = place(stage.slots.values(), nodes, self._chosen_workers)
+        served = (p.model.settings for p in stage.slots.values())
         # Each worker needs a place of its own among a server's calls in flight.
         places = [each.concurrency for each in served if not each.weights]
         workers = min(placement.workers, len(stage.jobs), *filter(None, places))
@@ -64,23 +64,23 @@ class RayExecutor:
         self._changed = asyncio.Condition()
         log.info("Asking Ray for %d workers, each with %d CPUs and %g GPUs.", *self._placement)
         for _ in range(self._placement.workers):
-            self._starting.append(asyncio.create_task(self._hire()))
+            self._starting.append(asyncio.create_task(self._add_worker()))
         return self._placement.workers * concurrency
 
     async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
         while True:
-            member = await self._least_busy()
+            worker = await self._least_busy()
             try:
-                await self._see_through(member.handle, await task(), record)
+                await self._run_task(worker.handle, await task(), record)
                 self._deaths = 0
                 return
             except _LostError as lost:
-                if member in self._ready:
-                    self._ready.remove(member)
-                    self._bury(member.handle, lost)
-                    self._starting.append(asyncio.create_task(self._hire()))
+                if worker in self._ready:
+                    self._ready.remove(worker)
+                    self._discard(worker.handle, lost)
+                    self._starting.append(asyncio.create_task(self._add_worker()))
             finally:
-                member.busy -= 1
+                worker.busy -= 1
                 await self._announce_change()
 
     async def aclose(self) -> None:
@@ -89,7 +89,7 @@ class RayExecutor:
         while self._handles:
             ray.kill(self._handles.pop())
 
-    async def _see_through(self, handle: Any, task: Task, record: Recorder) -> None:
+    async def _run_task(self, handle: Any, task: Task, record: Recorder) -> None:
         ticket, photo = next(self._tickets), None
         if task.case.photo:
             try:
@@ -102,26 +102,26 @@ class RayExecutor:
 
     async def _least_busy(self) -> _WorkerHandle:
         def free() -> list[_WorkerHandle]:
-            return [member for member in self._ready if member.busy < self._concurrency]
+            return [worker for worker in self._ready if worker.busy < self._concurrency]
 
         async with self._changed:
             await self._changed.wait_for(lambda: self._failure or free())
         if self._failure:
             raise self._failure
-        member = min(free(), key=lambda member: member.busy)
-        member.busy += 1
-        return member
+        worker = min(free(), key=lambda worker: worker.busy)
+        worker.busy += 1
+        return worker
 
     async def _announce_change(self) -> None:
         async with self._changed:
             self._changed.notify_all()
 
-    async def _hire(self) -> None:
-        """Work starts with the first worker that is ready, so one that waits holds up nothing."""
+    async def _add_worker(self) -> None:
+        """Start one worker in the background, so that work begins with the first that is ready."""
         try:
-            while not (member := await self._start()):
+            while not (worker := await self._start()):
                 pass
-            self._ready.append(member)
+            self._ready.append(worker)
         except Exception as error:  # raised by the tasks that wait for a worker
             self._failure = error
         await self._announce_change()
@@ -136,17 +136,23 @@ class RayExecutor:
             scheduling_strategy="SPREAD",
         ).remote()
         self._handles.append(handle)
-        briefing, stage = self._context, self._stage
-        parts = {name: share_of(part, workers) for name, part in stage.parts.items()}
-        given = (briefing.setup, briefing.prompts.sources, briefing.personas, parts, stage.judge)
+        run_context, stage = self._context, self._stage
+        slots = {name: share_of(slot, workers) for name, slot in stage.slots.items()}
+        given = (
+            run_context.setup,
+            run_context.prompts.sources,
+            run_context.personas,
+            slots,
+            stage.assessor,
+        )
         try:
             await _result(handle.prepare.remote(*given, version("mmbench")))
         except _LostError as lost:
-            self._bury(handle, lost)
+            self._discard(handle, lost)
             return None
         return _WorkerHandle(handle)
 
-    def _bury(self, handle: Any, lost: _LostError) -> None:
+    def _discard(self, handle: Any, lost: _LostError) -> None:
         ray.kill(handle)  # it may only be out of reach, and must not go on paying
         self._deaths += 1
         if self._deaths >= DEATHS_IN_A_ROW * self._placement.workers:

@@ -25,7 +25,7 @@ from mmbench.templates import SUFFIX
 
 @dataclass
 class _Underway:
-    """None in the outbox marks the end of the work."""
+    """A task in progress. None in the outbox marks its end."""
 
     outbox: asyncio.Queue[tuple[Entry, asyncio.Future[bool]] | None] = field(
         default_factory=asyncio.Queue
@@ -48,13 +48,13 @@ class RayWorker:
         manifest: RunManifest,
         prompts: Mapping[str, str],
         personas: Mapping[str, Persona],
-        parts: Mapping[str, ModelSlot],
+        slots: Mapping[str, ModelSlot],
         assessor: str | None,
         driver_version: str,
     ) -> None:
         if version("mmbench") != driver_version:
             raise InputError(f"a Ray worker has mmbench {version('mmbench')}, not {driver_version}")
-        for model, identity, _, histories in parts.values():
+        for model, identity, _, histories in slots.values():
             here = {} if histories else identify(model.settings, identity)
             recorded = {key: identity.get(key) for key in here}
             for change in diff_mappings(recorded, here, model.name, "{} here, {} there"):
@@ -62,8 +62,8 @@ class RayWorker:
         with tempfile.TemporaryDirectory() as folder:
             for name, text in prompts.items():
                 Path(folder, name + SUFFIX).write_text(text, encoding="utf-8")
-            self._worker = Worker(RunContext(manifest, Prompts(Path(folder)), personas))
-        await self._worker.prepare(parts, assessor)
+            self._worker = Worker(RunContext(manifest, Prompts(None, [Path(folder)]), personas))
+        await self._worker.prepare(slots, assessor)
 
     async def begin(self, ticket: int, task: Task, photo: bytes | None) -> Entry | None:
         underway = self._underway[ticket] = _Underway()

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mmbench.benchmarks.manifest import RunManifest
-from mmbench.errors import InvalidFileError
+from mmbench.errors import InputError
 from mmbench.files import diff_mappings
 from mmbench.models.custom.backend import was_edited
 
-ADVICE = "Restore these, or choose a new --out."
-RENAMING = "Restore these, give the changed doctor or assessor a new NAME=, or choose a new --out."
+MAX_SHOWN = 50
 # A rubric is as a rule the task of its name. These are asked as part of another task.
 ASKED_WITH = {"failure-kinds": "report-grades"}
 
@@ -28,11 +27,17 @@ class StoredResults:
 
 
 def refuse_if_changed(run: object, changes: list[str]) -> None:
-    if changes:
-        # A new name sets an arm or an assessor apart, but not what all of them share.
-        own = all(line.startswith(("arm '", "assessor '")) for line in changes)
-        advice = RENAMING if own else ADVICE
-        raise InvalidFileError(f"{run}, made with other settings,", [*changes, advice])
+    if not changes:
+        return
+    # A new name sets an arm or an assessor apart, but not what all of them share.
+    renamable = all(line.startswith(("arm '", "assessor '")) for line in changes)
+    rename = "give the changed doctor or assessor a new NAME=, " * renamable
+    advice = f"{rename}or choose a new --out."
+    if len(changes) == 1:
+        raise InputError(f"Cannot resume {run}: {changes[0]}. Restore it, {advice}")
+    more = [f"and {len(changes) - MAX_SHOWN:,} more"] * (len(changes) > MAX_SHOWN)
+    lines = [*changes[:MAX_SHOWN], *more, f"Restore these, {advice}"]
+    raise InputError("\n  ".join([f"Cannot resume {run}, as these have changed:", *lines]))
 
 
 def manifest_changes(
@@ -62,7 +67,7 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
         "imported": any(arm.imported for arm in manifest.arms.values()),
         "list of diagnoses": dict(enumerate((each.name for each in manifest.diagnoses), 1)),
     }
-    fixed |= {f"prompt {name}.jinja": _Hash(digest) for name, digest in manifest.prompts.items()}
+    fixed |= {f"{name}.jinja": _Hash(digest) for name, digest in manifest.prompts.items()}
     fixed |= {
         f"arm '{n}'": arm.model_dump() for n, arm in manifest.arms.items() if n in in_use.arms
     }
@@ -89,7 +94,7 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
 
 
 def code_changes(old: RunManifest, new: RunManifest, in_use: StoredResults) -> list[str]:
-    """Only noted: a bug in the user's code must be mendable without losing the run."""
+    """Notes on edits to the user's code. They refuse nothing, so that a bug can be mended."""
     return [
         f"The code of {spec} was edited after this run began. Results from before the edit stand; "
         "to measure the new code alone, give it a new NAME= or use another --out."
@@ -99,7 +104,7 @@ def code_changes(old: RunManifest, new: RunManifest, in_use: StoredResults) -> l
 
 
 def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -> RunManifest:
-    """The new setup, together with the parts of the old one that results rest on."""
+    """The new manifest, together with the parts of the old one that results rest on."""
     if not in_use.arms:
         return new
     kept: dict[str, Any] = {

@@ -62,7 +62,7 @@ RATING = TypeAdapter(Rating)
 FLAGS = TypeAdapter(tuple[Flag, ...])
 FACTS = TypeAdapter(FactCheck)
 LINK = TypeAdapter(Link)
-CHART = TypeAdapter(MedicalRecord)
+MEDICAL_RECORD = TypeAdapter(MedicalRecord)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])
 
@@ -73,9 +73,11 @@ def to_json(kind: TypeAdapter[Any], value: object) -> str:
 
 def case_content(case: Case) -> dict[str, Any]:
     """What a consultation depends on. Its hash is the case's."""
-    chart = case.record and CHART.dump_python(case.record, mode="json", exclude_defaults=True)
+    medical = case.record and MEDICAL_RECORD.dump_python(
+        case.record, mode="json", exclude_defaults=True
+    )
     return {
-        **({} if chart is None else {"chart": chart}),
+        **({} if medical is None else {"chart": medical}),
         "basic_complaint": case.basic_complaint,
         "additional_complaints": list(case.additional_complaints),
         "diagnoses": list(case.diagnoses),
@@ -96,7 +98,7 @@ def case_from_json(case_id: str, body: str) -> Case:
         temperament=content["temperament"],
         split=stored["split"],
         metadata=stored["metadata"],
-        record=CHART.validate_python(content["chart"]) if "chart" in content else None,
+        record=MEDICAL_RECORD.validate_python(content["chart"]) if "chart" in content else None,
     )
 
 

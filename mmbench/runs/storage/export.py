@@ -33,8 +33,8 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         if record.case.record or arm.open_ended:
             read = tuple
         as_told = list(read(told.diagnoses)) if told and not told.failure else missed
-        chart = record.case.record
-        as_filed = record.filed if chart and not chart.options else record.filed[:1]
+        medical = record.case.record
+        as_filed = record.filed if medical and not medical.options else record.filed[:1]
         yield {
             **record.key._asdict(),
             "temperament": record.key.temperament or None,
@@ -44,7 +44,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "ending": record.ending,
             "outcome": outcome.value,
             "detail": consultation.detail if consultation else "",
-            "told": as_told if assessor and not chart and not arm.panel else None,
+            "told": as_told if assessor and not medical and not arm.panel else None,
             "filed": list(read(as_filed)) if conclusion else missed,
             "turns": [asdict(turn) for turn in consultation.turns] if consultation else [],
             "conclusion": asdict(conclusion) if conclusion else None,

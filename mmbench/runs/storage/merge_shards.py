@@ -31,7 +31,7 @@ class ShardFile(NamedTuple):
 
 @dataclass(frozen=True)
 class MergedRun:
-    """`gaps` say what the scores do not cover, and `notes` what else sets the shards apart."""
+    """A run's shards as one. `gaps` say what they lack, and `notes` how else they differ."""
 
     folder: Path
     setup: RunManifest
@@ -60,7 +60,7 @@ def files_by_run(named: Sequence[Path]) -> dict[Path, list[Path]]:
 
 
 def merge_shards(found: Mapping[Path, Sequence[ShardFile]]) -> list[MergedRun]:
-    """Shards under one folder must fit. Those under several are joined where they do."""
+    """Join shards into runs. Those under one folder must fit; others are joined if they do."""
     runs: list[MergedRun] = []
     for folder, pieces in found.items():
         if not pieces:
@@ -76,7 +76,7 @@ def merge_shards(found: Mapping[Path, Sequence[ShardFile]]) -> list[MergedRun]:
 
 
 def _completes(run: MergedRun, other: MergedRun) -> bool:
-    """With no common folder to vouch for them, they must have the very same plan too."""
+    """Whether two folders hold different shards of the very same plan."""
 
     def plan(each: MergedRun) -> object:
         manifest = each.setup
@@ -97,21 +97,26 @@ def _joined(folder: Path, pieces: Sequence[ShardFile]) -> MergedRun:
     pieces = sorted(pieces, key=lambda piece: piece.shard.number)
     if len(pieces) == 1:
         return MergedRun(folder, pieces[0].setup, pieces, list(_gaps(folder, pieces)), [])
-    if faults := list(_misfits(pieces)):
-        raise InvalidFileError(f"{folder}, whose shards differ,", [*faults, ADVICE])
+    if problems := list(_misfits(pieces)):
+        raise InvalidFileError(f"{folder}, whose shards differ,", [*problems, ADVICE])
     # An empty shard has no results, so it has no say in the settings.
-    setups = [p.setup for p in pieces if p.setup.source.cases] or [pieces[0].setup]
-    manifest = reduce(_union, setups)
+    manifests = [p.setup for p in pieces if p.setup.source.cases] or [pieces[0].setup]
+    manifest = reduce(_union, manifests)
     disputed = sorted(
-        {part for s in setups for part, price in s.prices.items() if price != manifest.prices[part]}
+        {
+            part
+            for s in manifests
+            for part, price in s.prices.items()
+            if price != manifest.prices[part]
+        }
     )
-    cases = sum(each.source.cases for each in setups)
+    cases = sum(each.source.cases for each in manifests)
     whole = {
         "shard": None,
         "source": manifest.source.model_copy(update={"cases": cases}),
         "prices": {part: price for part, price in manifest.prices.items() if part not in disputed},
     }
-    notes = [f"The shards of {folder} {note}" for note in _notes(setups, disputed)]
+    notes = [f"The shards of {folder} {note}" for note in _notes(manifests, disputed)]
     return MergedRun(
         folder, manifest.model_copy(update=whole), pieces, [*_gaps(folder, pieces)], notes
     )
@@ -137,16 +142,16 @@ def _misfits(pieces: Sequence[ShardFile]) -> Iterator[str]:
             so_far = _union(so_far, piece.setup) if so_far else piece.setup
 
 
-def _all_of(*setups: RunManifest) -> StoredResults:
+def _all_of(*manifests: RunManifest) -> StoredResults:
     return StoredResults(
-        arms={name for manifest in setups for name in manifest.arms},
-        temperaments={name for manifest in setups for name in manifest.personas},
-        assessors={name for manifest in setups for name in manifest.assessors},
+        arms={name for manifest in manifests for name in manifest.arms},
+        temperaments={name for manifest in manifests for name in manifest.personas},
+        assessors={name for manifest in manifests for name in manifest.assessors},
     )
 
 
 def _conflicts(old: RunManifest, new: RunManifest) -> list[str]:
-    """A shard may lag behind the others in an arm or an assessor, but must share one with them."""
+    """How two shards conflict. One may lack an arm or an assessor, if they share another."""
     found = manifest_changes(old, new, _all_of(old, new))
     found += diff_mappings(old.source.split, new.source.split, "split")
     for label, ours, theirs in [
@@ -173,17 +178,17 @@ def _union(old: RunManifest, new: RunManifest) -> RunManifest:
     )
 
 
-def _notes(setups: Sequence[RunManifest], disputed_prices: Sequence[str]) -> Iterator[str]:
+def _notes(manifests: Sequence[RunManifest], disputed_prices: Sequence[str]) -> Iterator[str]:
     if disputed_prices:
         yield f"give different prices for {', '.join(disputed_prices)}, so that cost is unknown."
-    sources = [manifest.source for manifest in setups]
+    sources = [manifest.source for manifest in manifests]
     stores = dict.fromkeys(s.store + (f" at {s.revision}" if s.revision else "") for s in sources)
     if len(stores) > 1:
         yield f"read their cases from {' and '.join(list(stores)[:2])}. Check that these are alike."
-    checkers = [manifest.fact_checker for manifest in setups if manifest.fact_checker]
+    checkers = [manifest.fact_checker for manifest in manifests if manifest.fact_checker]
     if any(checker != checkers[0] for checker in checkers):
         yield "checked the patient's facts with different models. Only the first one's are counted."
-    versions = {pair for manifest in setups for pair in manifest.own_code.items()}
+    versions = {pair for manifest in manifests for pair in manifest.own_code.items()}
     for spec in dict(sorted(versions, key=str)):
         digests = [digest for name, digest in versions if name == spec]
         if any(was_edited(one, other) for one in digests for other in digests):

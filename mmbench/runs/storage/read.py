@@ -4,20 +4,24 @@ import json
 import logging
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from sys import intern
 from typing import Any
 
-from mmbench.benchmarks.manifest import RunManifest
+from mmbench.benchmarks.base import Benchmark, Measures
+from mmbench.benchmarks.manifest import Arm, RunManifest
+from mmbench.benchmarks.records import Metric, Records
+from mmbench.benchmarks.registry import MissingBenchmark, find_benchmark, load_metrics, metric_title
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.runs.storage import database
 from mmbench.runs.storage.merge_shards import MergedRun, ShardFile, files_by_run, merge_shards
+from mmbench.scoring.measure import Measure
 from mmbench.scoring.record import Key, Record
 from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage, by_role
@@ -27,7 +31,7 @@ log = logging.getLogger("mmbench")
 
 @dataclass(frozen=True)
 class StoredRun:
-    """`gaps` say which shards, and so how many cases, the records lack.
+    """A run, read whole. `gaps` say which shards its records lack.
 
     `served` counts the replies by arm, role and the model that the server said had written them.
     """
@@ -40,10 +44,27 @@ class StoredRun:
     notes: list[str]
     gaps: list[str] = field(default_factory=list)
     served: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    named_benchmark: str | None = None  # by the user, in this command
+    metrics: Mapping[str, Metric] = field(default_factory=dict)  # the same
+
+    @cached_property
+    def benchmark(self) -> Benchmark:
+        return find_benchmark(self.setup.benchmark, self.named_benchmark)
+
+    def measures(self, records: Records, arm: Arm) -> Measures:
+        """One arm's measures: the benchmark's, then one for each metric."""
+        found = dict(self.benchmark.measures(records, arm))
+        if not any(found.values()) or not all(
+            isinstance(m, Measure | None) for m in found.values()
+        ):
+            raise InputError(f"measures of {self.setup.benchmark} must return a Measure by name")
+        for name, metric in self.metrics.items():
+            found[f"metric_{metric_title(name)}"] = records.measure(metric_title(name), metric)
+        return found
 
     @property
     def tokens(self) -> dict[str, dict[str, dict[str, int | None]]]:
-        """By arm, then role. A total is None where some call's count is unknown."""
+        """Calls and tokens by arm, then role. A total is None if any count is unknown."""
         return {
             arm: {
                 role: {"calls": used.calls, "input": used.read, "output": used.written}
@@ -74,7 +95,7 @@ def read_run(folder: Path) -> StoredRun:
 
 
 def read_runs(folders: Sequence[Path]) -> list[StoredRun]:
-    """One for each run, however its shards were named and wherever they lie."""
+    """Read the runs in these folders, joining the shards of each."""
     files = files_by_run(folders)
     stored = {file: run for each in files.values() for file in each if (run := _read_file(file))}
     found = {
@@ -84,6 +105,30 @@ def read_runs(folders: Sequence[Path]) -> list[StoredRun]:
     return [
         _whole(run, [stored[piece.folder] for piece in run.pieces]) for run in merge_shards(found)
     ]
+
+
+def read_for_scoring(
+    folders: Sequence[Path], benchmark: str | None, metrics: Iterable[str | Metric] = ()
+) -> list[StoredRun]:
+    """Read runs with the plug-ins that the user named. Their notes say which were not named."""
+    loaded, runs = load_metrics(metrics), []
+    for run in read_runs(folders):
+        runs.append(run := replace(run, named_benchmark=benchmark, metrics=loaded))
+        lacking = [
+            f"{run.folder} was run with a metric that is left out here; pass --metric {name}."
+            for name in run.setup.metrics
+            if metric_title(name) not in map(metric_title, loaded)
+        ]
+        if isinstance(missing := run.benchmark, MissingBenchmark):
+            lacking.insert(0, f"{run.folder} gets only the default measures: {missing.advice}.")
+        for note in lacking:
+            log.warning(note)
+        run.notes[:0] = lacking
+    if benchmark and benchmark not in (held := [run.setup.benchmark for run in runs]):
+        raise InputError(
+            f"no run here is of the benchmark '{benchmark}'{suggestion(benchmark, held)}"
+        )
+    return runs
 
 
 def _whole(run: MergedRun, parts: Sequence[StoredRun]) -> StoredRun:
@@ -125,7 +170,7 @@ def _read_file(folder: Path) -> StoredRun | None:
     cases = {case_id: database.case_from_json(case_id, body) for case_id, _, body in case_rows}
     cues_in, flags_in = cache(database.CUES.validate_json), cache(database.FLAGS.validate_json)
     records = []
-    while rows:  # each row is let go once read, so that no talk is held twice
+    while rows:  # each row is let go once read, so that no transcript is held twice
         number, arm, case_id, temperament, repeat, cues, flags, body = rows.pop()
         case = cases[case_id]
         records.append(
@@ -145,7 +190,7 @@ def _read_file(folder: Path) -> StoredRun | None:
 
 
 def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:
-    """By consultation, assessor and task. Most ratings recur, and equal ones share their memory."""
+    """Ratings by consultation, assessor and task. Equal ones share their memory."""
     rating_in = cache(database.RATING.validate_json)
     ratings: dict[int, dict[str, dict[str, Rating]]] = defaultdict(dict)
     for number, assessor, task, body in db.execute(

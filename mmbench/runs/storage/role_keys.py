@@ -1,4 +1,4 @@
-"""The names of a run's parts: who must be loaded, and whose price a call has."""
+"""The keys under which a run's models are loaded and priced."""
 
 from mmbench.consultation.transcript import EXAMINER, PATIENT
 
@@ -21,7 +21,7 @@ def assessor_in(role: str) -> str | None:
 
 
 def role_key(arm: str, role: str) -> str:
-    """Each arm has its own doctors, and all arms share the rest."""
+    """The key of a role's model. Each arm has its own doctors, and all arms share the rest."""
     if assessor := assessor_in(role):
         return assessor_key(assessor)
     if role.startswith(f"{CONTRADICTIONS}/"):

@@ -23,7 +23,7 @@ def shards_in(folder: Path) -> dict[tuple[int, int], Path]:
 
 
 def folders_of(run: Path) -> list[Path]:
-    """Those that hold the run's files: its shards, or else itself."""
+    """The folders that hold a run's files: its shards, or else itself."""
     return list(shards_in(run).values()) or [run]
 
 

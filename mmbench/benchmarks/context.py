@@ -1,0 +1,127 @@
+"""What the runner hands a benchmark for one consultation."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from PIL import Image
+
+from mmbench.agents.conclusion import DoctorTask
+from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.matching import Matcher
+from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
+from mmbench.agents.personas import CHINESE_PHRASES, Persona
+from mmbench.agents.prompt_templates import Prompts
+from mmbench.agents.scripted_patient import ScriptedPatient
+from mmbench.agents.team import SpecialistTeam
+from mmbench.benchmarks.collaboration import run_panel
+from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.single_doctor import ConsultationSpec, run_single_doctor
+from mmbench.cases.case import Case
+from mmbench.cases.cues import Cue
+from mmbench.cases.references import Passage
+from mmbench.consultation.roles import Complaints, Doctor, Intake, Participant, Patient
+from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import InputError, suggestion
+from mmbench.models.json_reply import Ask
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What the doctor gets to see and do."""
+
+    photo: bool = True
+    dialogue: bool = True  # or else one reply, and no patient
+    all_complaints: bool = False  # in the opening
+    rationale: bool = False  # private notes before each reply
+    cues: bool = False
+    examiner: bool = False
+    references: bool = False
+    colleagues: bool = True  # whether a team or a panel can play it
+
+
+@dataclass(frozen=True)
+class ConsultationContext:
+    """The models and settings of one consultation. Each call made through it is stored."""
+
+    arm: Arm
+    variant: Variant
+    prompts: Prompts
+    diagnoses: DiagnosisList
+    max_utterances: int
+    end_marker: str
+    doctor: Ask | Doctor  # a panel's moderator
+    patient: Ask | Matcher | None = None
+    persona: Persona | None = None
+    cues: tuple[Cue, ...] = ()
+    examiner: Ask | None = None  # None if scripted
+    members: Sequence[Ask] = ()  # of a panel
+    passages: tuple[Passage, ...] = ()  # from `--references`
+
+    async def consult(
+        self, case: Case, prompt: str, *, answers: Sequence[str] | None = None, most: int = 3
+    ) -> Consultation:
+        """Let the arm's doctor, team or panel see the patient, then file up to `most` answers.
+
+        `prompt` names the doctor's template, without `.jinja`. `answers` are those allowed: by
+        default the run's diagnoses, or any name for a record case or an open-ended arm.
+        """
+        if prompt not in self.prompts.sources:
+            raise InputError(f"unknown prompt '{prompt}'{suggestion(prompt, self.prompts.sources)}")
+        variant, record, cues = self.variant, case.record, self.cues
+        if self.arm.cues and not self.arm.cues.probabilities:
+            cues = tuple(Cue(cue.diagnosis) for cue in cues)
+        if answers is None:
+            answers = () if self.arm.open_ended or record else self.diagnoses.names
+        photo = await load_photo(case) if variant.photo else None
+        language = self.prompts.language
+        intake = Intake(case.basic_complaint, tuple(answers), photo, cues, language=language)
+        task = DoctorTask(prompt, most, dialogue=variant.dialogue, rationale=variant.rationale)
+        more = case.additional_complaints if variant.all_complaints else ()
+        spec = ConsultationSpec(intake, task, "\n".join([case.basic_complaint, *more]), cap=2)
+        if variant.dialogue:
+            profile, patient = (record.profile, "patient_record") if record else ("", "patient")
+            complaints = Complaints(case.basic_complaint, case.additional_complaints, profile)
+            spec = replace(
+                spec,
+                cap=self.max_utterances,
+                others=lambda: {PATIENT: self.patient_participant(complaints, patient)},
+                states_diagnosis=self.diagnoses.mentions,
+            )
+        return await self.run(spec)
+
+    async def run(self, spec: ConsultationSpec) -> Consultation:
+        """Hold the consultation that `spec` describes, with the arm's doctor, team or panel."""
+        if isinstance(self.doctor, Doctor):
+            return await run_single_doctor(spec, self.doctor)
+        if self.arm.panel:
+            return await run_panel(spec, self.arm, self.prompts, self.doctor, self.members)
+        kind = SpecialistTeam if self.arm.collaboration == "team" else ModelDoctor
+        return await run_single_doctor(spec, kind(self.doctor, self.prompts, spec.doctor_task))
+
+    def patient_participant(
+        self,
+        complaints: Complaints,
+        prompt: str,
+        may_leave: bool = True,
+        orders: Callable[[str], str] | None = None,
+    ) -> Participant:
+        """Make a fresh patient. `orders` finds the tests that it must pass on to the examiner."""
+        assert self.patient is not None and self.persona is not None
+        patient: Patient
+        if isinstance(self.patient, Matcher):
+            phrases = CHINESE_PHRASES if self.prompts.language == "zh" else {}
+            script = self.persona.script.model_copy(update=phrases)
+            patient = ScriptedPatient(self.patient, complaints, script, may_leave, orders)
+        else:
+            leaving = self.end_marker if may_leave else None
+            asking = EXAMINER_MARKER if orders else None
+            patient = ModelPatient(
+                self.patient, self.prompts, complaints, self.persona, leaving, prompt, asking
+            )
+        return Participant(patient.reply, DOCTOR, Ending.PATIENT_FAILED)
+
+
+async def load_photo(case: Case) -> Image.Image | None:
+    return await asyncio.to_thread(case.photo.load) if case.photo else None
