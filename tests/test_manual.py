@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from jinja2 import Environment, meta
 from typer import Context
 from typer.main import get_command
 
@@ -49,6 +50,26 @@ def code_in(text):
     )
 
 
-def test_the_readme_leads_to_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if str(page.relative_to(ROOT)) not in readme] == []
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert "](docs/README.md)" in PAGES[0].read_text()
+    links = re.findall(r"\]\(([^)#]+)", index.read_text())
+    assert set(PAGES[1:]) - {(index.parent / link).resolve() for link in links} == {index}
+
+
+def test_every_prompt_is_listed_with_its_variables():
+    page = (ROOT / "docs" / "reference" / "prompts.md").read_text()
+    rows = re.findall(r"^\| `(\w+)`( \*zh\*)? \|[^|\n]+\|([^|\n]+)\|$", page, re.MULTILINE)
+    listed = {name: set(re.findall(r"`(\w+)`", cell)) for name, _, cell in rows}
+    files = list(ROOT.glob("mmbench/**/prompts/*.jinja"))
+    assert {path.stem for path in files} == {*listed, *(f"{name}.zh" for name, zh, _ in rows if zh)}
+
+    jinja = Environment()
+    jinja.filters["quoted"] = str
+    for path in files:
+        if path.stem in listed:  # a translation may use the variables of the English prompt
+            used = meta.find_undeclared_variables(jinja.parse(path.read_text()))
+            assert listed[path.stem] == used, path.name
+
+    unexplained = {name for *_, cell in rows for name in re.findall(r"`(\w+)`(?=;| $)", cell)}
+    assert unexplained == set(re.findall(r"^\| `(\w+)` \|[^|\n]+\|$", page, re.MULTILINE))
