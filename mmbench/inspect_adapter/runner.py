@@ -32,7 +32,7 @@ from mmbench.runs.engine.model_pool import matching_slot
 from mmbench.runs.engine.worker import RunContext, Worker
 from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import NONE, load_experiment
-from mmbench.runs.planning.cues import Cues, vet
+from mmbench.runs.planning.cues import Cues, check_overlap
 from mmbench.runs.planning.plan import make_plan
 from mmbench.runs.save_plan import case_row
 from mmbench.runs.storage.role_keys import ASSESSOR, assessor_key, role_key
@@ -72,7 +72,7 @@ class SampleRunner:
         [self._arm] = plan.arms.values()
         self._cues: Cues = {}
         if cues := self._arm.cues:
-            for note in vet(cues.source, cases, plan.experiment.allow_overlap):
+            for note in check_overlap(cues.source, cases, plan.experiment.allow_overlap):
                 log.warning(note)
             self._cues = cues.for_cases(cases, plan.store.cases, plan.experiment.seed)
         self._manifest = build_manifest(plan, None)

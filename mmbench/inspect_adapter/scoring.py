@@ -51,7 +51,11 @@ def figures_of(scores: Sequence[Score]) -> dict[str, float]:
         if not figures:
             lead = f"{name}_{measure.primary_score}"
             low, high = summary["intervals"][measure.primary_score] or (None, None)
-            figures = {lead: summary[measure.primary_score], f"{lead}_low": low, f"{lead}_high": high}
+            figures = {
+                lead: summary[measure.primary_score],
+                f"{lead}_low": low,
+                f"{lead}_high": high,
+            }
             figures["not_measured"] = summary["not_measured"]
         figures |= {f"{name}_{key}": summary[key] for key in (*measure.scores, "not_measured")}
     return {name: math.nan if value is None else value for name, value in figures.items()}
