@@ -14,6 +14,7 @@ from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.ray.cluster import place, share_of
 from mmbench.runs.storage.read import read_calls
 from mmbench.runs.storage.role_keys import EMBEDDER
+from tests.benchmarks.test_plug_ins import EXAMPLE
 from tests.mock_run import cli, doctor, photos_of
 from tests.mock_server import error
 from tests.ray_head import ray_head
@@ -188,3 +189,12 @@ def test_workers_call_the_drivers_server_and_not_their_own_default(monkeypatch):
     sent = share_of(part("openai:a", concurrency=9, requests_per_minute=100), 4).model.settings
     assert (sent.base_url, sent.api_key_env) == ("http://127.0.0.1:9/v1", "OPENAI_API_KEY")
     assert (sent.concurrency, sent.requests_per_minute) == (2, 25)
+
+
+@pytest.mark.slow
+def test_workers_play_a_py_benchmark_with_its_own_prompt(clinic, address):
+    shutil.copytree(EXAMPLE / "mmbench_quick", clinic.folder / "quick")
+    flags = "--benchmark", "py:quick:Quick", "--ray", address, "--workers", 1, "--limit", 1
+    done = cli(*clinic.flags(), *flags, cwd=clinic.folder)
+    assert done.returncode == 0, done.stderr
+    assert "busy online clinic" in str(clinic.sent("doctor")[0])

@@ -8,6 +8,7 @@ from PIL import Image
 
 import mmbench
 from mmbench.agents import prompt_templates
+from mmbench.benchmarks.three_md.benchmark import ThreeMDBench
 from mmbench.consultation import rubric
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.backends import load_model
@@ -85,7 +86,10 @@ def warmer_doctor(clinic):
         (warmer_doctor, "arm 'doctor' doctor temperature: was 0.6, now 1.0"),
         (edit_complaint, "case id-007 additional_complaints"),
         (edit_photo, "case id-010 photo_sha256"),
-        (edit_prompt, "prompt doctor_dialogue"),
+        (
+            edit_prompt,
+            "Cannot resume .*: doctor_dialogue.jinja has changed since the run began. Restore it",
+        ),
         (edit_persona, "persona sanguine"),
     ],
 )
@@ -330,6 +334,7 @@ def test_a_changed_rubric_is_refused_if_ratings_rest_on_it(clinic, monkeypatch, 
         return found.model_copy(update={"criteria": found.criteria[wanted == name :]})
 
     monkeypatch.setattr(rubric, "built_in_rubric", edited)
+    monkeypatch.setattr(ThreeMDBench, "rubrics", [rubric.built_in_rubric("mini-cex")])
     for again in (clinic.run, lambda: mmbench.assess(clinic.out, assessor=clinic.spec("judge"))):
         with (
             pytest.raises(InputError, match="rubric mini-cex has changed")
