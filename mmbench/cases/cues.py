@@ -24,7 +24,7 @@ COLUMNS = {
 
 @dataclass(frozen=True)
 class Cue:
-    """One guess of an image classifier."""
+    """One guess of an image classifier: a `diagnosis`, and its `probability` if that is shown."""
 
     diagnosis: str
     probability: float | None = None

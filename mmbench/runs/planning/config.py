@@ -1,13 +1,14 @@
 """An experiment: all the settings of a run, from a file and from flags."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
 
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
+from mmbench.benchmarks import BENCHMARKS
 from mmbench.benchmarks.manifest import Collaboration
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validate
@@ -64,8 +65,12 @@ class Experiment(Settings):
     )
     benchmark: str = setting(
         "3mdbench",
-        "3mdbench, ai-hospital, dynamicare, mediq, consult-note or a plug-in.",
+        f"{', '.join(BENCHMARKS.built_in)}, an installed one, or py:module:name.",
         "--benchmark NAME",
+        rating=True,
+    )
+    metrics: tuple[str | Callable[..., object], ...] = setting(
+        (), "A further score: an installed one, or py:module:name.", "--metric NAME", rating=True
     )
 
     cases: str = setting(
@@ -185,12 +190,12 @@ class Experiment(Settings):
         {}, "Models' settings, by names that any role may then use.", holds="models", rating=True
     )
 
-    @field_validator("doctors", "variants", "collaborations", mode="before")
+    @field_validator("doctors", "variants", "collaborations", "metrics", mode="before")
     @classmethod
     def _allow_one_bare(cls, given: object) -> object:
         return specs_of(given)
 
-    @field_validator("moderator", "patient", "examiner", "assessor", mode="before")
+    @field_validator("benchmark", "moderator", "patient", "examiner", "assessor", mode="before")
     @classmethod
     def _allow_class(cls, given: object) -> object:
         return _spec(given)

@@ -1,7 +1,7 @@
 """The three kinds of study: rating runs, rating a store's complaints, and diagnosing cases."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmbench.benchmarks.registry import require
@@ -13,7 +13,7 @@ from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.reload_photos import photos_of
 from mmbench.runs.save_plan import case_row
-from mmbench.runs.storage.read import read_for_scoring
+from mmbench.runs.storage.read import read_runs
 from mmbench.study.design import from_cases
 from mmbench.study.design.create import create_study
 from mmbench.study.design.from_runs import draw
@@ -49,8 +49,7 @@ def of_runs(
     arms: Sequence[str],
     mask: Sequence[str],
 ) -> Study:
-    named = "benchmark" in settings.model_fields_set
-    runs = read_for_scoring(folders, settings.benchmark if named else None)
+    runs = [replace(run, named_benchmark=settings.benchmark) for run in read_runs(folders)]
     chosen = rubric_named(rubric, require(runs[0].benchmark))
     photos: dict[str, Photo] = {}
     for run in runs:

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 from PIL import Image
 
-from mmbench.benchmarks.three_md.benchmark import VARIANTS
+from mmbench.benchmarks.three_md.benchmark import ThreeMDBench
 from mmbench.models import types
 from tests.mock_run import CASES, photos_of, text_of
 from tests.mock_server import MockServer
@@ -28,12 +28,12 @@ def encodings(monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["cap at the doctor", "cap at the patient", "patient leaves"])
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", ThreeMDBench.variants)
 def test_each_request_of_a_talk_begins_with_the_one_before(clinic, variant, ending):
     settings = {"max_utterances": 6 if ending == "cap at the doctor" else 7}
     if ending != "patient leaves":
         clinic.players["patient"] = lambda body: " Nine days, café.\n"
-    if VARIANTS[variant].cues:
+    if ThreeMDBench.variants[variant].cues:
         settings["cues"] = clinic.folder / "cues.csv"
         rows = [f"{case[0]},acne;eczema;caries" for case in CASES]
         settings["cues"].write_text("\n".join(["id,cues", *rows]))
