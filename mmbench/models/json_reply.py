@@ -14,7 +14,7 @@ Parsed = TypeVar("Parsed")
 class Ask(Protocol):
     """A model in one role, with its sampling and seeds already chosen.
 
-    In a consultation, a call that fails for good raises `BrokenOffError`.
+    In a consultation, a call that fails for good raises `ConsultationAbortedError`.
     """
 
     async def __call__(
@@ -50,7 +50,7 @@ async def ask_for_json(
     schema: JsonSchema,
     parse: Callable[[dict[str, Any]], Parsed],
 ) -> tuple[Parsed, Reply]:
-    """Some servers ignore the schema, so the reply is checked and, if need be, asked for again."""
+    """Ask until `parse` accepts a reply, at most TRIES times. Some servers ignore the schema."""
     request = messages
     for attempt in range(1, TRIES + 1):
         reply = await ask(request, schema)
@@ -70,7 +70,7 @@ async def try_for_json(
     schema: JsonSchema,
     parse: Callable[[dict[str, Any]], Parsed],
 ) -> Parsed | None:
-    """None where no reply could be used, for work that can go on without it."""
+    """Like `ask_for_json`, but return None where no reply could be used."""
     try:
         return (await ask_for_json(ask, prompts, messages, schema, parse))[0]
     except UnusableReplyError:

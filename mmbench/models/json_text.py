@@ -1,4 +1,4 @@
-"""Finding JSON objects in a text, which may fence them or talk around them."""
+"""Finding JSON objects in a text, among code fences and other words."""
 
 import json
 import re
@@ -16,7 +16,7 @@ class JsonMatch(NamedTuple):
 
 
 def json_objects(text: str) -> list[JsonMatch]:
-    """The outermost objects. A text that is full of broken JSON has none."""
+    """Find the outermost JSON objects. A text that is full of broken JSON has none."""
     decoder = json.JSONDecoder(strict=False)
     found, position, false_starts = [], 0, 0
     while start := _START.search(text, position):

@@ -58,7 +58,7 @@ class _Passage(NamedTuple):
 
 
 def split_reasoning(text: str, tags: Tags | None = None) -> tuple[str, str]:
-    """(speech, reasoning). In doubt a passage is reasoning, since that must never be overheard."""
+    """Split a text into (speech, reasoning). In doubt it is reasoning, which stays private."""
     passages = _passages(text, tags)
     if len(passages) == 1:
         return text.strip(), ""

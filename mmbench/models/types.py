@@ -23,7 +23,7 @@ NO_PICTURES_ADVICE = "takes no images; choose a vision model or, for a doctor, -
 
 
 class Picture:
-    """Pixels with no file name or EXIF data, hashed and encoded at most once."""
+    """A photo as a model gets it: `pixels` (a Pillow image) with no file name or EXIF data."""
 
     def __init__(self, pixels: Image.Image) -> None:
         self.pixels = pixels
@@ -32,13 +32,13 @@ class Picture:
 
     @classmethod
     async def hashed(cls, pixels: Image.Image) -> "Picture":
-        """Hashed on a thread, as a large photo would stall every call in flight."""
+        """Make a picture and hash it on a thread, as a large one would stall every call."""
         picture = cls(pixels)
         await asyncio.to_thread(getattr, picture, "digest")
         return picture
 
     async def encoded(self, longest_side: int | None, width: int | None = None) -> str:
-        """`within(...).data_url`, shared with recent pictures that have the same pixels."""
+        """The shrunk picture's data URL, cached among pictures with the same pixels."""
         box = self._box(longest_side, width)
         if box not in self._encoded:
             self._encoded[box] = await asyncio.to_thread(_data_url, self, box)
@@ -75,15 +75,17 @@ class Picture:
 @cached(
     LRUCache(ENCODED_BYTES_KEPT, getsizeof=len),
     key=lambda picture, box: (picture.digest, box),
-    condition=threading.Condition(),  # talks that begin together wait for one encoding
+    condition=threading.Condition(),  # consultations that begin together share one encoding
 )
 def _data_url(picture: Picture, box: tuple[int, int]) -> str:
-    # A picture of its own, so that the shrunk pixels are not kept.
+    # A new picture, so that the shrunk pixels are not kept.
     return Picture(picture.pixels).within(max(box), box[0]).data_url
 
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a chat: its `role`, its `text`, and any `picture`, with PIL `pixels`."""
+
     role: Literal["system", "user", "assistant"]
     text: str
     picture: Picture | None = None
@@ -91,7 +93,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Sampling:
-    """A temperature of 0 is greedy. None leaves the choice to the server."""
+    """How a reply is drawn. A temperature of 0 is greedy; None leaves the choice to the server."""
 
     max_tokens: int
     temperature: float | None = None
@@ -100,6 +102,8 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Request:
+    """One call to a model. `schema` is the JSON schema that the reply should follow, if any."""
+
     messages: Sequence[Message]
     sampling: Sampling
     seed: int
@@ -108,7 +112,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """Token counts are None where unknown. `sent` holds the parameters really used."""
+    """A model's answer. Token counts are None where unknown; `sent` holds the parameters used."""
 
     text: str
     reasoning: str = ""
@@ -141,7 +145,7 @@ class ModelUnavailableError(StoppedError):
 
 
 def without_system_message(messages: Sequence[Message]) -> list[Message]:
-    """For models that refuse the system role: its text heads the first user message."""
+    """Move the system text into the first user message, for models that refuse that role."""
     first, *rest = messages
     if first.role != "system":
         return list(messages)

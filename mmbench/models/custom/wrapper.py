@@ -58,7 +58,7 @@ async def call_custom(settings: ModelSettings, method: Callable[..., Any], *inpu
 
 
 def well_typed(kind: type[Value], value: Value, source: str) -> Value:
-    """The value as it would be read back from a run. Stops the run if it could not be."""
+    """Return the value as a run would read it back. Stop the run if it cannot be stored."""
     given = {each.name: getattr(value, each.name) for each in fields(cast(Any, kind))}
     # None is a common way to say that there is no text, and half a character cannot be stored.
     given = {k: v for k, v in given.items() if v is not None}

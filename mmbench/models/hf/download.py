@@ -26,7 +26,7 @@ _UNNEEDED = (
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """Folders on disk. The revisions tell apart two contents of one folder."""
+    """The folders that hold a model and its adapter, with the revision of each."""
 
     folder: Path
     revision: str
@@ -172,5 +172,5 @@ def _folder_digest(folder: Path, patterns: tuple[str, ...]) -> str:
 
 @cache
 def _digest_once(path: Path, *version: int) -> str:
-    """Weights are gigabytes, and one folder may serve several roles."""
+    """Hash each version of a file once: weights are gigabytes, and may serve several roles."""
     return file_digest(path)

@@ -8,7 +8,7 @@ import llguidance.hf
 from mmbench.errors import InputError
 from mmbench.models.hf.batching.sequence import Generation
 from mmbench.models.hf.download import ModelFiles
-from mmbench.models.hf.sampler import Chooser, Constraint
+from mmbench.models.hf.sampler import Constraint, TokenSampler
 from mmbench.models.hf.tokenize import Prompter
 from mmbench.models.hf.weights import Weights, loading
 from mmbench.models.reasoning import split_reasoning
@@ -25,8 +25,8 @@ class LocalModel:
         with loading(settings):
             self.weights = Weights.acquire(settings, checkpoint)
             try:
-                sees, hollow = self.weights.sees, self.weights.batcher.continuous
-                self.prompter = Prompter(settings, checkpoint.folder, sees, hollow)
+                sees, no_pixels = self.weights.sees, self.weights.batcher.continuous
+                self.prompter = Prompter(settings, checkpoint.folder, sees, no_pixels)
                 self.ends = self._end_tokens()
             except BaseException:
                 self.weights.release()
@@ -46,7 +46,7 @@ class LocalModel:
             limit,
             self.weights.window,
             self.ends,
-            lambda: Chooser(temperature, top_p, request.seed, self._constraint(request)),
+            lambda: TokenSampler(temperature, top_p, request.seed, self._constraint(request)),
         )
         self._in_flight.add(row)
         try:
@@ -73,7 +73,7 @@ class LocalModel:
             await asyncio.to_thread(self.weights.release)
 
     def _resolved(self, sampling: Sampling) -> tuple[float, float]:
-        """(temperature, top_p), where None is the checkpoint's own value."""
+        """(temperature, top_p), with the checkpoint's values in place of None."""
         defaults, temperature = self.weights.defaults, sampling.temperature
         if temperature is None:
             own = 1.0 if defaults.temperature is None else defaults.temperature

@@ -54,8 +54,8 @@ class Constraint:
             raise CallFailedError(f"cannot follow the schema: {self._matcher.get_error()[:300]}")
 
 
-class Chooser:
-    """How one request picks its tokens, whatever else is generated beside or before it."""
+class TokenSampler:
+    """One request's sampling settings and random stream, which no other request affects."""
 
     def __init__(
         self, temperature: float, top_p: float, seed: int, constraint: Constraint | None = None
@@ -68,33 +68,33 @@ class Chooser:
             self.constraint.accept(token)
 
 
-def choose(choosers: Sequence[Chooser], scores: torch.Tensor) -> list[int | None]:
+def choose(samplers: Sequence[TokenSampler], scores: torch.Tensor) -> list[int | None]:
     """A token for each row of scores, or None where they are not numbers."""
     scores = scores.to(torch.float32, copy=True)
     sound = scores.amax(1).isfinite()
-    for row, chooser in enumerate(choosers):
-        if chooser.constraint:
-            scores[row] = chooser.constraint.mask(scores[row])
+    for row, sampler in enumerate(samplers):
+        if sampler.constraint:
+            scores[row] = sampler.constraint.mask(scores[row])
     best, tokens = scores.max(1, keepdim=True)
-    if sampled := [row for row, chooser in enumerate(choosers) if chooser.temperature]:
-        tokens[sampled, 0] = _sample([choosers[row] for row in sampled], (scores - best)[sampled])
+    if sampled := [row for row, sampler in enumerate(samplers) if sampler.temperature]:
+        tokens[sampled, 0] = _sample([samplers[row] for row in sampled], (scores - best)[sampled])
     return [None if token < 0 else token for token in tokens[:, 0].where(sound, -1).tolist()]
 
 
-def _sample(choosers: Sequence[Chooser], scores: torch.Tensor) -> torch.Tensor:
+def _sample(samplers: Sequence[TokenSampler], scores: torch.Tensor) -> torch.Tensor:
     """Draws a block of the vocabulary, then a token in it, each by a race of exponentials.
 
     A race needs a random number for each runner, hence the blocks. Inverting the cumulative
     chances would need only one, but there a batch's rounding errors add up and change tokens.
     """
-    settings = scores.new_tensor([[each.temperature, each.top_p] for each in choosers])
+    settings = scores.new_tensor([[each.temperature, each.top_p] for each in samplers])
     chances = torch.softmax(scores / settings[:, :1].clamp_min(1e-30), dim=1)
-    if any(chooser.top_p < 1 for chooser in choosers):
+    if any(sampler.top_p < 1 for sampler in samplers):
         chances = chances.masked_fill(chances < _least_chance(chances, settings[:, 1:]), 0)
     count, size = chances.shape
     side = math.isqrt(size - 1) + 1
     blocks = functional.pad(chances, (0, side * side - size)).view(count, side, side)
-    draws = np.stack([each.random.standard_exponential((2, side)) for each in choosers])
+    draws = np.stack([each.random.standard_exponential((2, side)) for each in samplers])
     times = torch.from_numpy(draws).float().clamp_min(1e-30).to(scores.device)
     block = (blocks.sum(2) / times[:, 0]).argmax(1)
     within = blocks[torch.arange(count, device=scores.device), block]

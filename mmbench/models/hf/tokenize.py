@@ -2,7 +2,6 @@
 
 import copy
 import re
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import jinja2
 import transformers
+from cachetools import LRUCache
 from PIL import Image
 
 from mmbench.errors import InputError, suggestion
@@ -29,7 +29,7 @@ MARKER_TOKENS = 64  # enough to spell any marker that closes reasoning
 
 @dataclass(frozen=True)
 class Prompt:
-    """`pictures` names the pictures and their processing, and is empty if there are none."""
+    """A chat as tensors. `pictures` is a key for its pictures and their processing, or empty."""
 
     inputs: Any
     pictures: str
@@ -38,38 +38,36 @@ class Prompt:
         return int(self.inputs["input_ids"].shape[1])
 
     @property
-    def hollow(self) -> bool:
+    def no_pixels(self) -> bool:
         """Whether its pixel tensors are only shapes."""
         return any(getattr(value, "is_meta", False) for value in self.inputs.values())
 
 
-class _Shapes:
-    """Stands in for an image processor. Of pictures seen before, it gives all but the pixels."""
+class _ShapeCache:
+    """Wraps an image processor. For pictures seen before, it gives shapes but no pixels."""
 
     def __init__(self, real: Any) -> None:
         self._real, self.pictures = real, ""
-        self._seen: OrderedDict[str, dict[str, Any]] = OrderedDict()
+        self._seen: LRUCache[str, dict[str, Any]] = LRUCache(REMEMBERED_PICTURES)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
 
     def __call__(self, *images: Any, **options: Any) -> Any:
         if self.pictures in self._seen:
-            self._seen.move_to_end(self.pictures)
             return transformers.BatchFeature(dict(self._seen[self.pictures]))
         processed = self._real(*images, **options)
         self._seen[self.pictures] = {
             name: value.to("meta") if name.startswith("pixel_") else value
             for name, value in processed.items()
         }
-        if len(self._seen) > REMEMBERED_PICTURES:
-            self._seen.popitem(last=False)
         return processed
 
 
 class Prompter:
-    def __init__(self, settings: ModelSettings, folder: Path, sees: bool, hollow: bool) -> None:
-        """With `hollow`, a picture's pixels are worked out only for its first prompt."""
+    """Encodes chats for one model. With `no_pixels`, it processes each picture only once."""
+
+    def __init__(self, settings: ModelSettings, folder: Path, sees: bool, no_pixels: bool) -> None:
         self._settings, self._sees = settings, sees
         kind: Any = transformers.AutoProcessor if sees else transformers.AutoTokenizer
         self._processor = kind.from_pretrained(folder, trust_remote_code=settings.trust_remote_code)
@@ -82,10 +80,10 @@ class Prompter:
         self._check_options()
         self.tokenizer.padding_side = "left"
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        self._hollow_processor = None
-        if sees and hollow:
-            self._hollow_processor = copy.copy(self._processor)
-            self._hollow_processor.image_processor = _Shapes(self._processor.image_processor)
+        self._cached_processor = None
+        if sees and no_pixels:
+            self._cached_processor = copy.copy(self._processor)
+            self._cached_processor.image_processor = _ShapeCache(self._processor.image_processor)
         self._hidden = {
             number
             for number, token in self.tokenizer.added_tokens_decoder.items()
@@ -98,19 +96,19 @@ class Prompter:
         self.encode([Message("user", "Hi", Picture(Image.new("RGB", (64, 64))) if sees else None)])
 
     def encode(self, *chats: Sequence[Message]) -> Any:
-        """One row a chat, padded on the left."""
+        """Encode chats as one batch, padded on the left."""
         return self._encode(self._processor, chats)
 
     def prompt(self, messages: Sequence[Message]) -> Prompt:
         digests = [self._shrunk(each.picture).digest for each in messages if each.picture]
         pictures = repr((digests, sorted(self._settings.processor.items()))) if digests else ""
-        if not pictures or self._hollow_processor is None:
+        if not pictures or self._cached_processor is None:
             return Prompt(self.encode(messages), pictures)
-        self._hollow_processor.image_processor.pictures = pictures
-        return Prompt(self._encode(self._hollow_processor, [messages]), pictures)
+        self._cached_processor.image_processor.pictures = pictures
+        return Prompt(self._encode(self._cached_processor, [messages]), pictures)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """Without special tokens, except those that mark reasoning."""
+        """Decode tokens, dropping special ones except those that mark reasoning."""
         kept = [token for token in tokens if token not in self._hidden]
         return str(self.tokenizer.decode(kept, clean_up_tokenization_spaces=False))
 
@@ -177,7 +175,7 @@ class Prompter:
         return re.compile("|".join(re.escape(t) for t in sorted(tokens) if len(t) > 1) or "(?!)")
 
     def _keeps_system_message(self) -> bool:
-        """Some templates refuse the role, some drop it, and some print its list of parts."""
+        """Whether the template renders a system message. Some refuse, drop or garble it."""
         turns = [Message("user", "a"), Message("assistant", "b"), Message("user", "c")]
         try:
             prompt = self._render([Message("system", "7f3a9c"), *turns])
@@ -186,7 +184,7 @@ class Prompter:
         return "7f3a9c" in prompt and "'7f3a9c'" not in prompt
 
     def _check_options(self) -> None:
-        """The libraries ignore an option that they do not know."""
+        """Refuse unknown options, which the libraries would ignore."""
         name = self._settings.model
         known = self._processor.image_processor.valid_kwargs.__annotations__ if self._sees else {}
         for key in self._settings.processor:

@@ -22,7 +22,7 @@ _shared: dict[tuple[object, ...], "Weights"] = {}
 
 
 class Weights:
-    """One network, and the batcher that alone may run it."""
+    """A loaded network, with the batcher that alone may run it."""
 
     def __init__(self, settings: ModelSettings, checkpoint: ModelFiles) -> None:
         config = transformers.AutoConfig.from_pretrained(
@@ -78,7 +78,7 @@ def takes_pictures(settings: ModelSettings, revision: str) -> bool:
 
 
 def placement(settings: ModelSettings) -> tuple[str, str]:
-    """(device, dtype). A device left "auto" spreads the model over all CUDA devices."""
+    """Choose (device, dtype). "auto" spreads the model over all CUDA devices."""
     device = settings.device
     if device == "auto" and not torch.cuda.is_available():
         device = "mps" if torch.backends.mps.is_available() else "cpu"

@@ -18,13 +18,13 @@ from mmbench.errors import MmbenchError
 from mmbench.models.openai.credentials import Credentials
 from mmbench.models.openai.errors import (
     CHARACTERS_READ,
-    AwayError,
+    ServerDownError,
     TransientError,
     error_text,
     interpret,
 )
 from mmbench.models.openai.http import DroppedError, HttpResponse, Transport, UnreachableError
-from mmbench.models.openai.outages import Presence, models_on, outage_wait
+from mmbench.models.openai.outages import ModelStatus, models_on, outage_wait
 from mmbench.models.openai.rate_limit import GaveUpError, RateLimiter
 from mmbench.models.openai.usage import ServerUsage, estimated_tokens
 from mmbench.models.settings import ModelSettings
@@ -35,8 +35,8 @@ DEFAULT_RETRIES = 4
 FIRST_WAIT = 1.0  # seconds; doubles with each retry
 MAX_WAIT = 60.0
 CONNECT_TRIES = 3
-SILENT_SECONDS = 15.0  # a call that has failed for longer finds out whether the server is away
-OUTAGE_DOUBLINGS = 4  # so that a server that is away is tried every 8 s
+SILENT_SECONDS = 15.0  # a call that has failed for longer finds out whether the server is down
+OUTAGE_DOUBLINGS = 4  # so that a server that is down is tried every 8 s
 # A server that has answered gets these on top of `retries`, so that the waits outlast a minute.
 SPARE_ROUNDS = 2
 # Bounds the 429s of a call that is always refused while others get through.
@@ -64,7 +64,7 @@ class _ThrottledError(_RetryError):
 
 
 class _NoAnswerError(_RetryError):
-    """What one call gets, among other causes, when the whole server is away."""
+    """A try got no answer, which may mean that the whole server is down."""
 
 
 class _NotConnectedError(_NoAnswerError):
@@ -88,20 +88,22 @@ class _Call:
 
 
 class Endpoint:
+    """One model on one server."""
+
     def __init__(self, settings: ModelSettings) -> None:
-        self.access = Credentials.of(settings)
-        self.name = f"openai:{settings.target} at {self.access.origin}"
+        self.credentials = Credentials.of(settings)
+        self.name = f"openai:{settings.target} at {self.credentials.origin}"
         self._settings = settings
         self._retries = DEFAULT_RETRIES if settings.retries is None else settings.retries
         self._outage_wait = outage_wait(settings)
-        self._transport = Transport(self.access)
-        self._limiter = RateLimiter.join((self.access.account, settings.target), settings)
+        self._transport = Transport(self.credentials)
+        self._limiter = RateLimiter.join((self.credentials.account, settings.target), settings)
         self._closed = False
 
     async def post(
         self, path: str, body: Mapping[str, Any], read: Callable[[Any], T], waits: bool = True
     ) -> T:
-        """`read` of the reply's JSON. A reply that it cannot read counts as garbled."""
+        """Send `body`, and pass the reply's JSON to `read`. If that fails, it is retried."""
         call = _Call(path, body, self._limiter.rounds, waits and self._outage_wait > 0)
         refusals = 0
         while True:
@@ -131,8 +133,10 @@ class Endpoint:
         await self._transport.aclose()
 
     @property
-    def _presence(self) -> Presence:
-        return models_on(self.access.url).setdefault(self._settings.target, Presence(self.name))
+    def _status(self) -> ModelStatus:
+        return models_on(self.credentials.url).setdefault(
+            self._settings.target, ModelStatus(self.name)
+        )
 
     def _wait_after_failure(self, call: _Call, fault: _RetryError, final: bool = True) -> float:
         call.failures += 1
@@ -144,11 +148,11 @@ class Endpoint:
         if not call.waits or not isinstance(fault, _NoAnswerError):
             return False
         if isinstance(fault, _NotConnectedError):  # that is the same for all models on a server
-            return any(each.has_answered for each in models_on(self.access.url).values())
-        return self._presence.has_answered or call.met_outage
+            return any(each.has_answered for each in models_on(self.credentials.url).values())
+        return self._status.has_answered or call.met_outage
 
     async def _wait_after_no_answer(self, call: _Call, fault: _RetryError) -> float:
-        """A try is the last only if the server answered others both before and after it."""
+        """Seconds to wait. Give up only if others were answered before and after this try."""
         call.failed_at = time.monotonic()
         call.first_failed_at = min(call.first_failed_at, call.failed_at)
         call.unanswered_since = min(call.unanswered_since, call.sent_at)
@@ -161,9 +165,9 @@ class Endpoint:
             return self._wait_after_failure(call, fault, final=call.up_between_tries)
         if (left := self._outage_wait - lasted) > 0:
             call.failures = 0  # they were the outage's
-            self._presence.tell_of_waiting(str(fault), left)
+            self._status.log_waiting(str(fault), left)
             return backoff(OUTAGE_DOUBLINGS, fault.after)
-        if self._presence.up_at > call.first_failed_at:  # this call may be what brings it down
+        if self._status.up_at > call.first_failed_at:  # this call may be what brings it down
             raise self._failed(call, str(fault))
         raise ModelUnavailableError(
             f"{self.name}: {fault}, and it did not come back within "
@@ -176,7 +180,7 @@ class Endpoint:
         The list of models would not do: a gateway gives it while the model's server is down.
         """
         await asyncio.sleep(backoff(1))
-        if self._presence.up_at < call.failed_at:
+        if self._status.up_at < call.failed_at:
             tiny = {key: _TINY.get(key, value) for key, value in call.body.items()}
             tiny.pop("response_format", None)
             probe = _Call(call.path, tiny, call.first_round, waits=False)
@@ -185,19 +189,19 @@ class Endpoint:
                 try:
                     await self._attempt(probe, bool)
                 except _NoAnswerError:
-                    return self._presence.up_at >= call.failed_at
-            self._presence.answered(probe.sent_at)
+                    return self._status.up_at >= call.failed_at
+            self._status.answered(probe.sent_at)
         return True
 
     async def _paced(self, call: _Call, read: Callable[[Any], T]) -> T:
         limiter = self._limiter
         tokens = estimated_tokens(call.body) if limiter.counts_tokens else 0
-        async with limiter.place(tokens, partial(self._retries_exhausted, call)) as place:
+        async with limiter.permit(tokens, partial(self._retries_exhausted, call)) as permit:
             try:
                 result, usage = await self._attempt(call, read)
             except _ThrottledError as error:
                 call.throttles += 1
-                limiter.refused(place, str(error))
+                limiter.refused(permit, str(error))
                 rounds = (
                     1
                     if self._retries_exhausted(call)
@@ -205,12 +209,12 @@ class Endpoint:
                 )
                 limiter.pause(backoff(max(1, rounds), error.after))
                 raise
-            limiter.succeeded(place, usage.total)
-            self._presence.answered(call.sent_at)
+            limiter.succeeded(permit, usage.total)
+            self._status.answered(call.sent_at)
             return result
 
     def _retries_exhausted(self, call: _Call) -> bool:
-        """429s use up a call's retries only while no call gets through, be it sent or waiting."""
+        """Whether 429s used up the call's retries. They count only while no call succeeds."""
         retries = self._retries
         rounds = retries + (SPARE_ROUNDS if self._limiter.has_succeeded else 0)
         starved = self._limiter.fruitless_rounds(call.first_round) > rounds
@@ -221,7 +225,7 @@ class Endpoint:
 
     async def _attempt(self, call: _Call, read: Callable[[Any], T]) -> tuple[T, ServerUsage]:
         call.sent_at = time.monotonic()
-        call.up_between_tries = self._presence.up_at >= call.failed_at > -math.inf
+        call.up_between_tries = self._status.up_at >= call.failed_at > -math.inf
         timeout, most = self._settings.timeout, max_bytes(call.body)
         try:
             # One deadline for the whole call: a read time-out never ends a trickling reply.
@@ -255,9 +259,9 @@ class Endpoint:
 
     def _rejection(self, status: int, reply: HttpResponse, body: Mapping[str, Any]) -> Exception:
         text = error_text(reply.text)
-        kind, cause = interpret(status, text, body, self.access.key_env)
+        kind, cause = interpret(status, text, body, self.credentials.key_env)
         message = f"{cause} (HTTP {status}: {self._quote(text)})"
-        if kind is AwayError:
+        if kind is ServerDownError:
             return _NoAnswerError(message, retry_after(reply.headers))
         if kind is TransientError or reply.headers.get("x-should-retry") == "true":
             passing = _ThrottledError if status == 429 else _RetryError
@@ -265,14 +269,14 @@ class Endpoint:
         return kind(f"{self.name}: {message}")
 
     def _quote(self, text: str) -> str:
-        """Redacted before it is cut to what is shown, or half a secret would survive."""
-        text = self.access.redact(text[:CHARACTERS_READ].replace(r"\/", "/"))
+        """Quote the server. Redact before cutting, or half a secret would survive."""
+        text = self.credentials.redact(text[:CHARACTERS_READ].replace(r"\/", "/"))
         printable = "".join(c if c.isprintable() else " " for c in text[: 4 * QUOTED_CHARACTERS])
         return " ".join(printable.split())[:QUOTED_CHARACTERS]
 
 
 def backoff(failures: int, asked: float = 0) -> float:
-    """Jitter only adds, so no retry comes before the time the server asked for."""
+    """Seconds before a retry. Jitter only adds, so the wait that the server asks for is kept."""
     wait = min(max(FIRST_WAIT * 2.0 ** (failures - 1), asked), MAX_WAIT)
     return wait * random.uniform(1, 1.25)
 

@@ -70,7 +70,7 @@ def read_completion(
 
 
 def _answer_and_rest(reasoning: str) -> tuple[str, str]:
-    """A schema can keep a model from closing its reasoning, where the server then files it all."""
+    """Split a JSON answer off the reasoning, which a schema can keep a model from closing."""
     if not (found := json_objects(reasoning)):
         return "", reasoning
     _, start, end = found[-1]

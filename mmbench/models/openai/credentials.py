@@ -1,4 +1,4 @@
-"""Where a served model lives, and which secrets may go there."""
+"""A served model's address, and the secrets that are sent to it."""
 
 import base64
 import os
@@ -30,7 +30,7 @@ class Credentials:
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Credentials":
-        name = f"openai:{settings.target}"
+        name = settings.public_spec
         try:
             url = urlsplit(settings.base_url or default_url())
             if url.scheme not in {"http", "https"} or not url.hostname or url.port == 0:

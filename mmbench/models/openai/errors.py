@@ -38,7 +38,7 @@ _NO_UPSTREAM = (
     r"|no deployments? available"
 )
 # From a proxy whose server is gone. 520 to 530 are Cloudflare's, and 529 Anthropic's.
-_AWAY_STATUSES = {502, 503, 504, *range(520, 525), 529, 530}
+_DOWN_STATUSES = {502, 503, 504, *range(520, 525), 529, 530}
 _ERROR_KEYS = (
     *("error", "detail", "loc", "message", "msg", "param", "code", "type", "innererror"),
     *("metadata", "raw", "provider_name", "reasons"),  # OpenRouter's
@@ -65,7 +65,7 @@ class TransientError(Exception):
     """The same call may succeed later."""
 
 
-class AwayError(TransientError):
+class ServerDownError(TransientError):
     """The whole server may be down, or still starting."""
 
 
@@ -107,9 +107,9 @@ def interpret(
     if status == 429 and says(r"request too large"):  # waiting would stall every other call
         return CallFailedError, "this call alone is above the provider's limit on tokens"
     if status != 429 and says(_LOADING):
-        return AwayError, "the model is loading"
+        return ServerDownError, "the model is loading"
     if status >= 429 and says(_NO_UPSTREAM):
-        return AwayError, "the gateway cannot reach the model"
+        return ServerDownError, "the gateway cannot reach the model"
     if status in {408, 409, 425, 429}:
         return TransientError, "the server is busy"
     if status < 500 and says(_CONTEXT):  # llama.cpp's 500: other calls have filled the cache
@@ -122,7 +122,7 @@ def interpret(
     if status == 501 or says(r"must provide a chat template"):
         return ModelUnavailableError, "the server is not set up for such calls"
     if status >= 500:
-        return AwayError if status in _AWAY_STATUSES else TransientError, "the server failed"
+        return ServerDownError if status in _DOWN_STATUSES else TransientError, "the server failed"
     if status < 400:
         return ModelUnavailableError, "the server redirects; give the final base URL"
     if status in {404, 405} or says(_MODEL):

@@ -44,12 +44,12 @@ class HttpResponse:
 
 
 class Transport:
-    """Its connections belong to the event loop of its first call."""
+    """The HTTP connections to one server. They belong to the event loop of the first call."""
 
-    def __init__(self, access: Credentials) -> None:
-        self._access = access
-        self._proxy = _proxy_for(access.origin)
-        self._tls = _trusted_certificates() if access.origin.startswith("https:") else True
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._proxy = _proxy_for(credentials.origin)
+        self._tls = _trusted_certificates() if credentials.origin.startswith("https:") else True
 
     async def post(self, path: str, body: bytes, max_bytes: int) -> HttpResponse:
         try:
@@ -75,13 +75,13 @@ class Transport:
             await session.close()
 
     def _url(self, path: str) -> URL:
-        url = URL(self._access.url.rstrip("/") + path)
-        query = urlencode(self._access.query)  # in a spelling that `Access.redact` knows
+        url = URL(self._credentials.url.rstrip("/") + path)
+        query = urlencode(self._credentials.query)  # in a spelling that `Credentials.redact` knows
         return URL(f"{url}?{query}", encoded=True) if query else url
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        own = {name.lower(): value for name, value in self._access.headers.items()}
+        own = {name.lower(): value for name, value in self._credentials.headers.items()}
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=IDLE_SECONDS, ssl=self._tls),
             headers=_HEADERS | {"user-agent": "mmbench"} | own,
@@ -91,7 +91,7 @@ class Transport:
 
 
 def _proxy_for(origin: str) -> str | None:
-    """aiohttp's own `trust_env` would also send the passwords in ~/.netrc."""
+    """The environment's proxy. aiohttp's `trust_env` would also send passwords in ~/.netrc."""
     url, proxies = urlsplit(origin), urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(url.netloc):
@@ -104,7 +104,7 @@ def _proxy_for(origin: str) -> str | None:
 
 
 def _trusted_certificates() -> ssl.SSLContext:
-    """The same as for downloads. On macOS, Python's own default may trust none."""
+    """The certificates that downloads trust. On macOS, Python's default may trust none."""
     import httpx2
 
     return httpx2.create_ssl_context()

@@ -39,8 +39,10 @@ class ServedModel:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._endpoint = Endpoint(settings)
-        self._limit_field = settings.max_tokens_field or limit_field(self._endpoint.access.host)
-        self._sight_checked = False
+        self._limit_field = settings.max_tokens_field or limit_field(
+            self._endpoint.credentials.host
+        )
+        self._vision_checked = False
 
     async def generate(self, request: Request) -> Reply:
         settings, sampling = self._settings, request.sampling
@@ -65,23 +67,23 @@ class ServedModel:
         messages = request.messages
         if not settings.system_messages:
             messages, sent["system_messages"] = without_system_message(messages), False
-        body["messages"] = [await self._wire(message) for message in messages]
+        body["messages"] = [await self._encode_message(message) for message in messages]
         name, tags = self._endpoint.name, settings.reasoning_tags
         wants_json = request.schema is not None
         read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
         reply = await self._endpoint.post("/chat/completions", body, read)
         reply = within_size(reply, sampling.max_tokens, name)
         if reply.sent.get("system_fingerprint") == "fp_ollama" and any(m.picture for m in messages):
-            await self._check_ollama_sees()
-        self._check_room(reply, sampling.max_tokens)
+            await self._check_ollama_vision()
+        self._check_window(reply, sampling.max_tokens)
         return reply
 
     async def aclose(self) -> None:
         await self._endpoint.aclose()
 
-    async def _check_ollama_sees(self) -> None:
-        """Ollama drops the photo for a model without vision, and answers as if all were well."""
-        if self._sight_checked:
+    async def _check_ollama_vision(self) -> None:
+        """Refuse an Ollama model without vision, which would drop the photo and answer."""
+        if self._vision_checked:
             return
         able = None
         with suppress(MmbenchError):  # a gateway may pass on only the OpenAI paths
@@ -91,10 +93,10 @@ class ServedModel:
             )
         if able and "vision" not in able:
             raise ModelUnavailableError(f"{self._endpoint.name} {NO_PICTURES_ADVICE}")
-        self._sight_checked = True
+        self._vision_checked = True
 
-    def _check_room(self, reply: Reply, limit: int) -> None:
-        """vLLM and llama.cpp say "length" for a full window too, which is not the model's doing."""
+    def _check_window(self, reply: Reply, limit: int) -> None:
+        """Fail a call that filled the window, which vLLM and llama.cpp report as "length" too."""
         read, written = reply.input_tokens, reply.output_tokens
         if reply.stop != "length" or not read or not written:
             return
@@ -106,7 +108,7 @@ class ServedModel:
             error.paid = reply
             raise error
 
-    async def _wire(self, message: Message) -> dict[str, Any]:
+    async def _encode_message(self, message: Message) -> dict[str, Any]:
         settings = self._settings
         if not message.picture:
             return {"role": message.role, "content": message.text}
@@ -143,7 +145,7 @@ def _read_vectors(count: int, reply: Any) -> Vectors:
 
 
 def limit_field(host: str) -> str:
-    """OpenAI's reasoning models know only the new name, Ollama only the old one."""
+    """The field for the token limit. OpenAI's reasoning models and Ollama each know only one."""
     return "max_completion_tokens" if f".{host}".endswith(_OPENAI_HOSTS) else "max_tokens"
 
 
@@ -166,7 +168,7 @@ def strict(schema: Any) -> Any:
 
 
 def _fits_strict_mode(choices: Sequence[object]) -> bool:
-    """OpenAI's limits on an enum. One case's answer options must not stop a whole run."""
+    """Whether OpenAI accepts this enum. One case's answer options must not stop a whole run."""
     text = "".join(choice for choice in choices if isinstance(choice, str))
     too_many = len(choices) > 1000 or (len(choices) > 250 and len(text) > 15_000)
     return not too_many and not re.search(r'["\\\x00-\x1f]', text)

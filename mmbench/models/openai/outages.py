@@ -24,8 +24,8 @@ log = logging.getLogger("mmbench")
 
 
 @dataclass
-class Presence:
-    """What is known of one model on one server. Times are monotonic."""
+class ModelStatus:
+    """When one model on one server last answered. Times are monotonic."""
 
     name: str
     up_at: float = -math.inf  # when the latest call that it answered was sent
@@ -41,20 +41,20 @@ class Presence:
             self._told_at = -math.inf
             log.info("%s answers again", self.name)
 
-    def tell_of_waiting(self, cause: str, seconds_left: float) -> None:
+    def log_waiting(self, cause: str, seconds_left: float) -> None:
         if (now := time.monotonic()) - self._told_at > SECONDS_BETWEEN_NOTICES:
             self._told_at = now
             left = timedelta(seconds=round(seconds_left))
             log.warning("%s: %s. Waiting for it to come back, for up to %s", self.name, cause, left)
 
 
-Servers = dict[str, dict[str, Presence]]  # by base URL, then by served name
+Servers = dict[str, dict[str, ModelStatus]]  # by base URL, then by served name
 _of_run: ContextVar[Servers | None] = ContextVar("servers", default=None)
 _of_loop: WeakKeyDictionary[asyncio.AbstractEventLoop, Servers] = WeakKeyDictionary()
 
 
-def models_on(url: str) -> dict[str, Presence]:
-    """Known for one run or else one event loop, so that a later run starts afresh."""
+def models_on(url: str) -> dict[str, ModelStatus]:
+    """The status of a server's models, kept for one run or else one event loop."""
     if (servers := _of_run.get()) is None:
         servers = _of_loop.setdefault(asyncio.get_running_loop(), {})
     return servers.setdefault(url.rstrip("/"), {})

@@ -1,4 +1,4 @@
-"""When a call may leave for an endpoint: its limits, and backing off under 429s."""
+"""Keeping calls within a server's limits, and backing off under 429s."""
 
 import asyncio
 import math
@@ -13,18 +13,18 @@ from mmbench.models.settings import ModelSettings
 
 WIDENING = 0.1  # places that each success adds, at the least, to a narrowed window
 
-# Runs, each on a loop and thread of its own, may share a pacer, so no asyncio lock would do.
+# Runs, each on a loop and thread of its own, may share a limiter, so no asyncio lock would do.
 _lock = threading.RLock()
 _limiters: dict[Hashable, "RateLimiter"] = {}
 
 
 class GaveUpError(Exception):
-    """The call's caller stopped waiting for a place."""
+    """The caller stopped waiting for a permit."""
 
 
 @dataclass
 class _Rate:
-    """Spreads spending evenly, as providers enforce a limit per minute over shorter spans too."""
+    """A limit per minute, spread evenly because providers enforce it over shorter spans too."""
 
     slack: float  # seconds of unused allowance that may be made up for
     per_minute: float = math.inf
@@ -37,14 +37,14 @@ class _Rate:
 
 @dataclass(frozen=True)
 class Permit:
-    """A try in flight."""
+    """Permission for one try, held while it is in flight."""
 
     tokens: int
     round: int
 
 
 class RateLimiter:
-    """First come, first served. All the 429s that one burst of calls draws are one round."""
+    """A queue of calls, first come, first served. The 429s of one burst count as one round."""
 
     def __init__(self, key: Hashable) -> None:
         self.rounds = 0
@@ -60,7 +60,7 @@ class RateLimiter:
 
     @classmethod
     def join(cls, key: Hashable, settings: ModelSettings) -> "RateLimiter":
-        """The one pacer of this process for `key`, under the strictest limits of its users."""
+        """The one limiter of this process for `key`, under the strictest limits of its users."""
         with _lock:
             limiter = _limiters.setdefault(key, cls(key))
             limiter._users.append(settings)
@@ -87,26 +87,26 @@ class RateLimiter:
         return self.rounds - max(since, self._last_fruitful or 0)
 
     @asynccontextmanager
-    async def place(self, tokens: int, give_up: Callable[[], bool]) -> AsyncIterator[Permit]:
-        place = await self._admit(tokens, give_up)
+    async def permit(self, tokens: int, give_up: Callable[[], bool]) -> AsyncIterator[Permit]:
+        permit = await self._admit(tokens, give_up)
         try:
-            yield place
+            yield permit
         finally:
             with _lock:
                 self._in_flight -= 1
                 self._wake_first()
 
-    def succeeded(self, place: Permit, tokens_used: int | None) -> None:
+    def succeeded(self, permit: Permit, tokens_used: int | None) -> None:
         with _lock:
             self._last_fruitful = self.rounds
             self._window += max(WIDENING, 1 / self._window)
             if tokens_used:
-                self._tokens.spend(tokens_used - place.tokens)
+                self._tokens.spend(tokens_used - permit.tokens)
 
-    def refused(self, place: Permit, cause: str) -> None:
+    def refused(self, permit: Permit, cause: str) -> None:
         with _lock:
             self.last_refusal = cause
-            if place.round == self.rounds:
+            if permit.round == self.rounds:
                 self.rounds += 1
                 self._window = max(1, min(self._window, self._in_flight) / 2)
 
@@ -143,7 +143,7 @@ class RateLimiter:
                 self._wake_first()
 
     def _seconds_to_wait(self) -> float | None:
-        """None: until a call comes back."""
+        """Seconds until the next call may go, or None if one must come back first."""
         if self._in_flight + 1 > min(self._most, self._window):
             return None
         free_at = max(self._paused_until, self._requests.free_at, self._tokens.free_at)

@@ -10,7 +10,7 @@ TOKENS_PER_PHOTO = 1000
 
 @dataclass(frozen=True)
 class ServerUsage:
-    """Counts are None where unknown. The cached tokens are among the input."""
+    """The tokens that a server counted, or None where unknown. `cached` is part of `input`."""
 
     input: int | None
     output: int | None

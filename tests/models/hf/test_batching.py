@@ -13,7 +13,7 @@ from PIL import Image
 
 from mmbench.models.hf.batching import architectures, kv_cache
 from mmbench.models.hf.batching.sequence import Generation
-from mmbench.models.hf.sampler import Chooser, choose
+from mmbench.models.hf.sampler import TokenSampler, choose
 from mmbench.models.types import CallFailedError, Message, Picture, Request, Sampling
 from tests.models.support import SCHEMA, ask, opened, request
 from tests.models.test_embedders import embed
@@ -64,10 +64,10 @@ def talk(model, first_requests, turns):
 def plain(model, asked):
     """(tokens, the scores of each) from transformers' own loop, alone and from scratch."""
     sampling = asked.sampling
-    chooser = Chooser(sampling.temperature, sampling.top_p or 1, asked.seed)
+    sampler = TokenSampler(sampling.temperature, sampling.top_p or 1, asked.seed)
 
     def sample(_, scores):
-        return torch.nn.functional.one_hot(torch.tensor(choose([chooser], scores)), len(scores[0]))
+        return torch.nn.functional.one_hot(torch.tensor(choose([sampler], scores)), len(scores[0]))
 
     inputs = model.prompter.encode(asked.messages)
     output = model.weights.network.generate(
@@ -89,12 +89,12 @@ def traces(monkeypatch):
 
     def starting(row):
         start(row)
-        found[id(row.messages)] = row, scores_of.setdefault(row.chooser, [])
+        found[id(row.messages)] = row, scores_of.setdefault(row.sampler, [])
 
-    def choosing(choosers, scores):
-        for chooser, own in zip(choosers, scores, strict=True):
-            scores_of[chooser].append(own.clone())
-        return choose(choosers, scores)
+    def choosing(samplers, scores):
+        for sampler, own in zip(samplers, scores, strict=True):
+            scores_of[sampler].append(own.clone())
+        return choose(samplers, scores)
 
     monkeypatch.setattr(Generation, "start", starting)
     monkeypatch.setattr("mmbench.models.hf.batching.sequence.choose", choosing)
@@ -265,7 +265,7 @@ def test_a_row_keeps_its_schema_and_its_fate_to_itself(kind, tmp_path):
 def test_top_p_reaches_past_the_first_candidates():
     scores = -torch.arange(1000.0)[None] / 1000
     kept = int((scores.softmax(1).cumsum(1) < 0.5).sum()) + 1
-    tokens = choose([Chooser(1, 0.5, seed=0)] * 5000, scores.expand(5000, -1))
+    tokens = choose([TokenSampler(1, 0.5, seed=0)] * 5000, scores.expand(5000, -1))
     assert set(tokens) == set(range(kept))
 
 

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from mmbench.errors import InputError
-from mmbench.models.hf.sampler import Chooser, choose
+from mmbench.models.hf.sampler import TokenSampler, choose
 from mmbench.models.types import CallFailedError, ModelUnavailableError
 from tests.models.support import SCHEMA, ask, load, opened, red, request
 
@@ -118,8 +118,8 @@ def test_the_checkpoint_gives_only_default_temperature_and_top_p(tiny):
 
 def test_temperature_and_top_p_give_the_textbook_chances():
     # Squared and normalised: 25/38, 9/38, 4/38. Then top_p drops the last: 25/34 and 9/34.
-    chooser = Chooser(temperature=0.5, top_p=0.8, seed=0)
-    counts = Counter(choose([chooser] * 3400, torch.tensor([[0.2, 0.5, 0.3]] * 3400).log()))
+    sampler = TokenSampler(temperature=0.5, top_p=0.8, seed=0)
+    counts = Counter(choose([sampler] * 3400, torch.tensor([[0.2, 0.5, 0.3]] * 3400).log()))
     assert counts == pytest.approx({1: 2500, 2: 900}, abs=80)
 
 

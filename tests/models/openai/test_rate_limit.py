@@ -87,7 +87,7 @@ def test_a_limit_ends_with_its_model():
     with MockServer(together(4)) as server:
         asyncio.run(load(f"openai:doc@{server.url}", concurrency=1).aclose())
         assert answered(bursts(server.url, 4, {})) == 4
-    assert not [key for key in rate_limit._pacers if server.url in str(key)]
+    assert not [key for key in rate_limit._limiters if server.url in str(key)]
 
 
 def test_runs_on_loops_of_their_own_share_a_limit():

@@ -8,7 +8,7 @@ import torch
 from transformers import BatchFeature, DynamicCache
 
 from mmbench.models.hf.batching.architectures import bare
-from mmbench.models.hf.batching.kv_cache import Slots
+from mmbench.models.hf.batching.kv_cache import BatchCache
 from mmbench.models.hf.batching.prefix_cache import PrefixCache, TokenIds
 from mmbench.models.hf.batching.sequence import Generation, advance
 from mmbench.models.hf.tokenize import Prompt
@@ -33,7 +33,7 @@ class ContinuousBatch:
 
     def clear(self) -> None:
         self._members: list[_Member] = []
-        self._slots = Slots()
+        self._batch_cache = BatchCache()
 
     def accepts(self, row: Generation) -> bool:
         return True
@@ -61,15 +61,15 @@ class ContinuousBatch:
         # The pixels are large, and of no more use.
         row.prompt = replace(row.prompt, inputs={"input_ids": row.prompt.inputs["input_ids"]})
         if not row.done:
-            self._slots.add(states)
+            self._batch_cache.add(states)
             self._members.append(_Member(row, tokens, int(positions.max())))
 
     def step(self) -> None:
-        """One more token for every row."""
+        """Generate one more token for every row."""
         self._drop_finished()
         if not self._members:
             return
-        cache, mask = self._slots.next_column()
+        cache, mask = self._batch_cache.next_column()
         ids = [[each.row.tokens[-1]] for each in self._members]
         positions = [[each.last_position + len(each.row.tokens)] for each in self._members]
         output = self._forward(cache, torch.tensor(ids), mask, torch.tensor(positions))
@@ -83,8 +83,10 @@ class ContinuousBatch:
             result = member.row.result
             if self._cache.budget and not result.cancelled() and not result.exception():
                 read = np.array([*member.prompt.ids, *member.row.tokens[:-1]])
-                self._cache.keep_states(replace(member.prompt, ids=read), self._slots.states(place))
-            self._slots.remove(place)
+                self._cache.keep_states(
+                    replace(member.prompt, ids=read), self._batch_cache.states(place)
+                )
+            self._batch_cache.remove(place)
             self._members[place] = self._members[-1]
             self._members.pop()
         if not self._members:
@@ -113,7 +115,7 @@ class ContinuousBatch:
         return TokenIds(ids, len(ids), prompt.pictures, span)
 
     def _positions(self, prompt: Prompt) -> Any:
-        """Always given, since Qwen's models would reuse the offset of the last prompt."""
+        """The prompt's position ids. Without them, Qwen reuses the last prompt's offset."""
         model = bare(self._network).base_model
         if prompt.pictures and hasattr(model, "get_rope_index"):
             return model.get_rope_index(**prompt.inputs)[0]
@@ -125,7 +127,7 @@ class ContinuousBatch:
             # Gemma's mask finds the picture by these, counted from the prompt's start.
             types = {k: v.to(self._device) for k, v in inputs.items() if k == "token_type_ids"}
             return {"mm_encoder_outputs": {"image": features}, **types}
-        if row.prompt.hollow:
+        if row.prompt.no_pixels:
             inputs = row.prompter.encode(row.messages)
         given = ("input_ids", "attention_mask", "mm_token_type_ids")
         rest = BatchFeature({name: value for name, value in inputs.items() if name not in given})
@@ -133,6 +135,6 @@ class ContinuousBatch:
 
 
 def _trimmed(features: Any) -> Any:
-    """Without the vision tower's own states, which are large and not read again."""
+    """Picture features without the vision tower's states, which are large and not read again."""
     unread = ("last_hidden_state", "hidden_states")
     return type(features)(**{name: part for name, part in features.items() if name not in unread})

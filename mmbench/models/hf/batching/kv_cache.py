@@ -10,8 +10,8 @@ from mmbench.models.hf.batching.prefix_cache import States
 SPARE_COLUMNS = 128
 
 
-class Slots:
-    """Rows end in one column, so each is padded on the left and has no gap.
+class BatchCache:
+    """The keys and values of a batch. Rows are padded on the left, to end in one column.
 
     Spare rows and columns let a token or a row be added without copying the others. Layers with
     a sliding window keep every token too: the model's own mask applies the window.
@@ -42,7 +42,7 @@ class Slots:
         ]
 
     def remove(self, row: int) -> None:
-        """The last row takes its place."""
+        """Remove a row, and move the last row into its place."""
         length = self.lengths.pop()
         if row < len(self.lengths):
             self.lengths[row] = length

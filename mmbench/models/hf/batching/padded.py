@@ -36,7 +36,7 @@ class PaddedBatch:
         self.rows.append(row)
 
     def step(self) -> None:
-        """Every row to its end. Each caller is answered as soon as its own row ends."""
+        """Generate every row to its end. Each caller is answered as soon as its row ends."""
         if rows := [row for row in self.rows if not row.done]:
             first, network = rows[0], self._network
             inputs = first.prompt.inputs
@@ -62,7 +62,7 @@ def _picture_count(row: Generation) -> int:
 
 
 class _ForceChoices(transformers.LogitsProcessor):
-    """Leaves greedy search one token a row: the one that its chooser picked."""
+    """Forces greedy search to take the token that each row's sampler drew."""
 
     def __init__(self, rows: Sequence[Generation]) -> None:
         self._rows = rows

@@ -1,4 +1,4 @@
-"""What a network has worked out before: attention states of prompts, and features of pictures."""
+"""A cache of the attention states of earlier prompts, and of the features of pictures."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ States = list[tuple[torch.Tensor, torch.Tensor]]
 
 @dataclass(frozen=True, eq=False)
 class TokenIds:
-    """A prompt and any reply. All its pictures' placeholders lie within `picture_span`."""
+    """The tokens of a prompt and any reply. All pictures lie within `picture_span`."""
 
     ids: NDArray[np.int64]
     prompt_length: int
@@ -33,14 +33,14 @@ class TokenIds:
 
 
 class PrefixCache:
-    """Holds at most `budget` bytes, and forgets first what was used longest ago."""
+    """A cache of at most `budget` bytes, which drops the least recently used first."""
 
     def __init__(self, budget: int) -> None:
         self.budget, self.size = budget, 0
         self._kept: OrderedDict[TokenIds | str, tuple[Any, int]] = OrderedDict()
 
     def longest_prefix(self, tokens: TokenIds) -> tuple[int, States]:
-        """Short of the last token, whose scores are needed."""
+        """The length and states of the longest cached prefix, short of the last token."""
         shared = {kept: tokens.shared_with(kept, len(tokens.ids) - 1) for kept in self._prompts()}
         best = max(reversed(shared), key=shared.__getitem__, default=None)
         if best is None or not (length := shared[best]):

@@ -38,7 +38,7 @@ class Batcher:
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="mmbench-model")
 
     def restrict(self, concurrency: int | None, cache_megabytes: int | None) -> None:
-        """Of the roles that share these weights, the lowest setting holds."""
+        """Apply one role's limits. Of the roles that share these weights, the lowest holds."""
         self._largest = min(self._largest, concurrency or math.inf)
         if cache_megabytes is not None:
             budget = cache_megabytes * MEGABYTE
@@ -50,7 +50,7 @@ class Batcher:
         self._worker.submit(self._drain)
 
     def close(self) -> None:
-        """Every row must be done by now."""
+        """Stop the thread. Every row must be done by now."""
         self._worker.shutdown(cancel_futures=True)
 
     @torch.inference_mode()
@@ -106,7 +106,7 @@ class Batcher:
         return False
 
     def _shrink(self, rows: list[Generation]) -> None:
-        """The rows start again, fewer at a time and beside a smaller cache."""
+        """Restart the rows after running out of memory, fewer at a time, with a smaller cache."""
         self._batch.clear()
         self.cache.clear()
         free_memory()

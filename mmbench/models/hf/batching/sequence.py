@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import torch
 
-from mmbench.models.hf.sampler import Chooser, choose
+from mmbench.models.hf.sampler import TokenSampler, choose
 from mmbench.models.hf.tokenize import Prompt, Prompter
 from mmbench.models.types import CallFailedError, Message, ModelUnavailableError
 
 
 @dataclass(frozen=True)
-class Written:
+class Generated:
     text: str
     ended: bool
     input_tokens: int
@@ -22,7 +22,7 @@ class Written:
 
 @dataclass(eq=False)
 class Generation:
-    """Its caller stops it by cancelling or failing `result`."""
+    """One row of a batch. Its caller stops it by cancelling or failing `result`."""
 
     name: str
     prompter: Prompter
@@ -30,12 +30,12 @@ class Generation:
     max_tokens: int
     window: int | None
     ends: Sequence[int]
-    new_chooser: Callable[[], Chooser]
-    result: Future[Written] = field(default_factory=Future)
+    new_sampler: Callable[[], TokenSampler]
+    result: Future[Generated] = field(default_factory=Future)
     overflowed_alone: bool = False
 
     prompt: Prompt = field(init=False)
-    chooser: Chooser = field(init=False)
+    sampler: TokenSampler = field(init=False)
     tokens: list[int] = field(init=False)
     room: int = field(init=False)
 
@@ -44,17 +44,17 @@ class Generation:
         return self.result.done()
 
     def start(self) -> None:
-        """From the first token. A row that starts again draws the same numbers again."""
+        """Start from the first token. A restarted row draws the same random numbers again."""
         self.prompt = self.prompter.prompt(self.messages)
         self.tokens, self.room = [], self.max_tokens
         if self.window:
             self.room = min(self.max_tokens, self.window - len(self.prompt))
         if self.room < 1:
             raise self._too_long()
-        self.chooser = self.new_chooser()
+        self.sampler = self.new_sampler()
 
     def add(self, token: int) -> None:
-        self.chooser.accept(token)
+        self.sampler.accept(token)
         self.tokens.append(token)
         ended = token in self.ends
         if not ended and len(self.tokens) < self.room:
@@ -63,7 +63,7 @@ class Generation:
             raise self._too_long()
         text = self.prompter.decode(self.tokens[:-1] if ended else self.tokens)
         with suppress(InvalidStateError):
-            self.result.set_result(Written(text, ended, len(self.prompt), len(self.tokens)))
+            self.result.set_result(Generated(text, ended, len(self.prompt), len(self.tokens)))
 
     def fail(self, error: BaseException) -> None:
         with suppress(InvalidStateError):
@@ -78,7 +78,7 @@ class Generation:
 
 def advance(rows: Sequence[Generation], scores: torch.Tensor) -> None:
     """Give each row its next token. A fault of one row fails that row alone."""
-    for row, token in zip(rows, choose([row.chooser for row in rows], scores), strict=True):
+    for row, token in zip(rows, choose([row.sampler for row in rows], scores), strict=True):
         if token is None:
             advice = 'set dtype = "bfloat16" or "float32"'
             row.fail(ModelUnavailableError(f"the model overflows; {advice}"))
