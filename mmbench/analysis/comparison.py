@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
 from mmbench.analysis.groups import MIN_TO_TEST
-from mmbench.analysis.scored_arms import ScoredArm, classifiers, scored_arms
+from mmbench.analysis.results import ArmContrast, Comparison, RankingCheck, Repeats
+from mmbench.analysis.scored_arms import CUES_ALONE, ScoredArm, classifiers, scored_arms
 from mmbench.analysis.significance import (
     Side,
-    Test,
     adjust,
-    labelled,
-    labelled_tests,
-    rank_tests,
-    resampled,
-    used,
+    describe_headline,
+    score_tests,
+    select_measured,
 )
 from mmbench.analysis.warnings import run_warnings
 from mmbench.errors import InputError, suggestion
@@ -28,10 +26,11 @@ from mmbench.stats.differences import ALPHA
 from mmbench.stats.scores import EPSILON
 
 SCHEMA_VERSION = 1
+Scored = TypeVar("Scored", Repeats, RankingCheck)
 
 
-def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> dict[str, Any]:
-    """Every pair, or every arm against the baseline."""
+def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> Comparison:
+    """Test every pair of arms, or every arm against the baseline."""
     if len(benchmarks := sorted({arm.run.setup.benchmark for arm in arms})) > 1:
         raise InputError(
             f"these runs are of different benchmarks ({', '.join(benchmarks)}), whose scores "
@@ -47,8 +46,8 @@ def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> dict
         pairs = [(arm, rivals[names.index(baseline)]) for arm in rivals if arm.name != baseline]
     else:
         raise InputError(f"there is no arm called '{baseline}'{suggestion(baseline, names)}")
-    comparisons = [_comparison(*pair, kind) for pair in pairs if (kind := _kind(pair))]
-    refused = [_why_apart(*pair) for pair in pairs if not _kind(pair)]
+    comparisons = [_comparison(*pair, kind) for pair in pairs if (kind := _shared_headline(pair))]
+    refused = [_why_apart(*pair) for pair in pairs if not _shared_headline(pair)]
     if not comparisons:
         raise InputError(refused[0])
     adjust(comparisons, ALPHA)
@@ -62,26 +61,31 @@ def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> dict
         "alpha": ALPHA,
         "warnings": run_warnings(arms) + refused + apart,
         "comparisons": comparisons,
-        "repeats": [spread for arm in arms if (spread := _repeats(arm))],
-        "rankings": list(_rankings(arms)),
+        "repeats": [_with_named_scores(spread) for arm in arms if (spread := _repeats(arm))],
+        "rankings": [_with_named_scores(each) for each in _rankings(arms)],
     }
 
 
+def _with_named_scores(found: Scored) -> Scored:
+    """The JSON also holds the scores under the primary score's name, such as `f1_weighted`."""
+    return cast(Scored, {found["lead"]: found["scores"], **found})
+
+
 def _classifiers(arms: Sequence[ScoredArm]) -> list[ScoredArm]:
-    """The first cue as an arm of its own."""
+    """Each classifier behind the cues as an arm, whose answer is its first cue."""
     return [
-        replace(arm, name=name, measures=dict.fromkeys([TOLD, FILED], arm.measures["cues_alone"]))
+        replace(arm, name=name, measures=dict.fromkeys([TOLD, FILED], arm.measures[CUES_ALONE]))
         for name, arm in classifiers(arms).items()
     ]
 
 
-def _alike(arms: Sequence[ScoredArm]) -> list[Mask]:
+def _shared_records(arms: Sequence[ScoredArm]) -> list[Mask]:
     """For each arm, its records of the cases and temperaments that all the arms share."""
     shared = set.intersection(*(set(arm.run.case_hashes.items()) for arm in arms))
     ids = {case_id for case_id, _ in shared}
-    talking = [arm.temperaments for arm in arms if arm.temperaments]
+    played = [arm.temperaments for arm in arms if arm.temperaments]
     # With no temperament in common, the temperaments are compared too, as a warning says.
-    common = (set.intersection(*talking) if talking else None) or set().union(*talking)
+    common = (set.intersection(*played) if played else None) or set().union(*played)
     return [
         np.array(
             [
@@ -94,7 +98,7 @@ def _alike(arms: Sequence[ScoredArm]) -> list[Mask]:
     ]
 
 
-def _kind(arms: Sequence[ScoredArm]) -> str | None:
+def _shared_headline(arms: Sequence[ScoredArm]) -> str | None:
     """The last of their headlines that all the arms have, and that means the same in all."""
     if len({isinstance(arm.main, Answers) for arm in arms}) > 1:
         return None
@@ -114,37 +118,26 @@ def _why_apart(first: ScoredArm, second: ScoredArm) -> str:
     return f"{first.name} and {second.name} cannot be compared: {why}."
 
 
-def _comparison(first: ScoredArm, second: ScoredArm, kind: str) -> dict[str, Any]:
+def _comparison(first: ScoredArm, second: ScoredArm, kind: str) -> ArmContrast:
     arms = first, second
-    one, other = (Side(arm.measures, mask) for arm, mask in zip(arms, _alike(arms), strict=True))
-    sides = used(one, other, kind, paired=True)
-    main, common = sides[0]
+    one, other = (
+        Side(arm.measures, mask) for arm, mask in zip(arms, _shared_records(arms), strict=True)
+    )
+    main, common = select_measured(one, other, kind, paired=True)[0]
     cases = len(np.unique(main.cases[common]))
-    # Made anew on the common cases, so that both count the same classes in the same columns.
-    answers = [measure.only(mask) for measure, mask in sides if isinstance(measure, Answers)]
-    tests = dict(_f1_tests(kind, *answers)) if cases and answers else {}
-    tests |= rank_tests(one, other, kind, paired=True)
-    tests |= labelled_tests(one, other, kind, paired=True)
     return {
         "first": first.name,
         "second": second.name,
         "diagnosis": kind,
-        "lead": main.lead,
-        **labelled(main, main.lead),
+        **describe_headline(main),
         "cases": cases,
         "left_out": len({r.key.case_id for arm in arms for r in arm.records}) - cases,
-        "tests": tests,
+        "tests": dict(score_tests(one, other, kind, paired=True)),
     }
 
 
-def _f1_tests(kind: str, first: Answers, second: Answers) -> Iterator[tuple[str, Test]]:
-    for rule in ("f1_weighted", "f1_macro", "f1_paper"):
-        test = resampled(*(each.by_case(rule, each.measured) for each in (first, second)))
-        yield rule, test | {"measure": kind, "score": rule}
-
-
-def _repeats(arm: ScoredArm) -> dict[str, Any] | None:
-    """On the cases measured in every repeat, so that only sampling sets them apart."""
+def _repeats(arm: ScoredArm) -> Repeats | None:
+    """The headline of each repeat, on the cases measured in all, so only sampling differs."""
     answers, repeats = arm.main, np.array([r.key.repeat for r in arm.records])
     masks = [answers.usable(repeats == number) for number in np.unique(repeats)]
     masks = [mask for mask in masks if mask.any()]
@@ -154,20 +147,19 @@ def _repeats(arm: ScoredArm) -> dict[str, Any] | None:
     if not common:
         return None
     within = np.isin(answers.cases, list(common))
-    scores = [answers.by_case(answers.lead, mask & within).value for mask in masks]
+    scores = [answers.by_case(answers.primary_score, mask & within).value for mask in masks]
     spread = float(np.std(scores, ddof=1))
     return {
         "arm": arm.name,
         "cases": len(common),
-        "lead": answers.lead,
-        **labelled(answers, answers.lead),
-        answers.lead: scores,
+        **describe_headline(answers),
+        "scores": scores,
         "sd": spread,
     }
 
 
-def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
-    """For each two settings of patient and assessor that the same doctors ran under."""
+def _rankings(arms: Sequence[ScoredArm]) -> Iterator[RankingCheck]:
+    """Whether the doctors' order holds between each two settings of patient and assessor."""
     settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
     for run in {arm.run.folder: arm.run for arm in arms}.values():
         manifest = run.setup
@@ -177,9 +169,8 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
             key = digest([manifest.patient, manifest.assessors.get(assessor or "")])
             title = f"{patient} and {assessor or 'no assessor'}"
             doctors = settings.setdefault(key, (title, {}))[1]
-            if len(manifest.full_assessors) > 1 or len(arms) > len(
-                manifest.arms
-            ):  # else none to match
+            # One run with one assessor has no second setting, so it need not be scored again.
+            if len(manifest.full_assessors) > 1 or len(arms) > len(manifest.arms):
                 scored = [arm for arm in arms if arm.run is run and arm.assessor == assessor]
                 for arm in scored or scored_arms([run], assessor):
                     doctors.setdefault(digest(arm.arm.model_dump(exclude={"name"})), arm)
@@ -187,9 +178,9 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
         (title, doctors), (other_title, others) = pair
         shared = [k for k in doctors if k in others and doctors[k].arm.open_ended == open_ended]
         both = [side[key] for side in (doctors, others) for key in shared]
-        if len(shared) < 2 or not (kind := _kind(both)):
+        if len(shared) < 2 or not (kind := _shared_headline(both)):
             continue
-        sides = [Side(a.measures, m) for a, m in zip(both, _alike(both), strict=True)]
+        sides = [Side(a.measures, m) for a, m in zip(both, _shared_records(both), strict=True)]
         main = sides[0].measure(kind)
         cases, scores = _on_common_cases(sides, kind)
         if cases:
@@ -208,9 +199,8 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[dict[str, Any]]:
             yield {
                 "cases": cases,
                 "settings": [title, other_title],
-                "lead": main.lead,
-                **labelled(main, main.lead),
-                main.lead: {n: [a, b] for n, a, b in zip(names, here, there, strict=True)},
+                **describe_headline(main),
+                "scores": {n: [a, b] for n, a, b in zip(names, here, there, strict=True)},
                 "holds": None if undecided else not reversed_pairs,
                 "reversed": reversed_pairs,
             }
@@ -220,4 +210,6 @@ def _on_common_cases(sides: Sequence[Side], kind: str) -> tuple[int, list[float]
     answers = [side.measure(kind) for side in sides]
     measured = (a.cases[a.usable(s.chosen)] for a, s in zip(answers, sides, strict=True))
     common = list(set.intersection(*map(set, measured)))
-    return len(common), [a.by_case(a.lead, np.isin(a.cases, common)).value for a in answers]
+    return len(common), [
+        a.by_case(a.primary_score, np.isin(a.cases, common)).value for a in answers
+    ]

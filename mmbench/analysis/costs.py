@@ -1,8 +1,8 @@
 """What an arm cost at the user's prices. A cost that cannot be known is None, never 0."""
 
 from collections.abc import Iterable
-from typing import Any
 
+from mmbench.analysis.results import Spending
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.consultation.transcript import DOCTOR, Ending, Outcome, member_role
 from mmbench.models.settings import Prices
@@ -13,14 +13,14 @@ SCORED = {e.value for e in Ending if e.outcome is not Outcome.NOT_MEASURED}
 FREE = Prices(input=0, output=0)
 
 
-def spending(arm: ScoredArm) -> dict[str, Any]:
+def spending(arm: ScoredArm) -> Spending:
     name, priced = arm.arm.name, arm.run.setup.prices
     prices = priced | ({role_key(name, DOCTOR): FREE} if arm.arm.reference else {})
     usage = [each for each in arm.run.usage if each.arm == name]
     tokens = by_role(usage)
     costs = {role: _cost(used, prices.get(role_key(name, role))) for role, used in tokens.items()}
     doctors = [DOCTOR, *(member_role(n) for n, _ in enumerate(arm.arm.members, 1))]
-    # Talks that are under way, or that broke off, would skew the cost of one.
+    # Consultations that are under way, or that broke off, would skew the cost of one.
     of_scored = _total(
         _cost(used, prices.get(role_key(name, role)))
         for role, used in by_role(each for each in usage if each.ending in SCORED).items()

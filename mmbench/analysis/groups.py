@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
+from mmbench.analysis.results import GroupContrast
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.analysis.significance import (
     Side,
     adjust,
-    described,
-    labelled,
-    labelled_tests,
-    rank_tests,
-    used,
+    describe_difference,
+    describe_headline,
+    score_tests,
+    select_measured,
 )
 from mmbench.errors import InputError, suggestion
 from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife
@@ -38,35 +37,34 @@ def metadata_groups(arms: Sequence[ScoredArm], column: str) -> list[list[str]]:
     return groups
 
 
-def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> list[dict[str, Any]]:
-    """Each pair of groups with enough cases. They are paired where they hold the same cases."""
+def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> list[GroupContrast]:
+    """Tests between each two groups with enough cases, paired where they share cases."""
     named, main = np.asarray(groups), arm.main
     sides = {name: Side(arm.measures, named == name) for name in sorted(set(groups) - {"", UNSET})}
     cases = {name: set(main.cases[side.chosen]) for name, side in sides.items()}
-    contrasts: list[dict[str, Any]] = []
+    primary = main.primary_score
+    # Groups hold different classes, so of the F1 scores only the primary one is tested.
+    skip = [primary, *(name for name, score in main.scores.items() if score.is_f1)]
+    contrasts: list[GroupContrast] = []
     for first, second in combinations(sides, 2):
         # Any overlap rules out a test that takes the two for independent.
         paired = bool(cases[first] & cases[second])
         pair = sides[first], sides[second]
-        one, other = (m.by_case(main.lead, mask) for m, mask in used(*pair, arm.headline, paired))
+        measured = select_measured(*pair, arm.headline, paired)
+        one, other = (measure.by_case(primary, mask) for measure, mask in measured)
         if min(len(one.rows), len(other.rows)) < MIN_TO_TEST:
             continue
         if (difference := by_jackknife(one, other, paired=paired)) is None:
             continue
-        lead = described(one, other, difference) | {"p": difference.p}
-        tests = {
-            main.lead: lead,
-            **dict(rank_tests(*pair, arm.headline, paired)),
-            **{k: t for k, t in labelled_tests(*pair, arm.headline, paired) if k != main.lead},
-        }
+        tests = {primary: describe_difference(one, other, difference)}
+        tests |= score_tests(*pair, arm.headline, paired, skip)
         contrasts.append(
             {
                 "first": first,
                 "second": second,
                 "paired": paired,
                 "cases": [len(one.rows), len(other.rows)],
-                "lead": main.lead,
-                **labelled(main, main.lead),
+                **describe_headline(main),
                 "tests": tests,
                 "equivalence": {"margin": margin, "p": difference.p_of_equivalence(margin)},
             }

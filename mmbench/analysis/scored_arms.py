@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import cast
 
 import numpy as np
 
+from mmbench.analysis.results import ArmSummary, GroupSummary, MeasureSummary
 from mmbench.benchmarks.manifest import Arm
-from mmbench.benchmarks.registry import benchmark_named
+from mmbench.benchmarks.records import Records
+from mmbench.consultation.transcript import Outcome
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError
 from mmbench.files import digest
@@ -22,10 +24,13 @@ from mmbench.scoring.measure import Mask, Measure
 from mmbench.scoring.record import Flag, Record
 
 CNN_ALONE = "CNN alone"
+CUES_ALONE = "cues_alone"  # the measure of the first cue, which is shown as an arm of its own
 
 
 @dataclass(frozen=True)
 class ScoredArm:
+    """One arm of a stored run, with its consultations and their measures."""
+
     name: str
     run: StoredRun
     arm: Arm
@@ -34,6 +39,16 @@ class ScoredArm:
     auditor: Auditor
     records: Sequence[Record]
     measures: Mapping[str, Measure | None]
+
+    def __post_init__(self) -> None:
+        # The JSON holds measures and scores by name, beside its own keys.
+        taken = self.measures.keys() & ArmSummary.__annotations__.keys()
+        for measure in filter(None, self.measures.values()):
+            taken |= measure.scores.keys() & {*MeasureSummary.__annotations__, *Outcome}
+        if taken:
+            raise InputError(f"a report uses the name '{min(taken)}' itself; rename that score")
+        if self.main.about is None:
+            raise InputError(f"the measure '{self.headline}' needs `about=MeasureInfo(...)`")
 
     @cached_property
     def headline(self) -> str:
@@ -55,8 +70,8 @@ class ScoredArm:
         return {(r.key.case_id, r.key.temperament) for r in self.records if r.key.temperament}
 
     @property
-    def charted(self) -> bool:
-        """Whether its cases are records, whose diagnoses are on no list."""
+    def has_record_cases(self) -> bool:
+        """Whether its cases are medical records, whose diagnoses are on no list."""
         return any(record.case.record for record in self.records[:1])
 
     @cached_property
@@ -64,20 +79,21 @@ class ScoredArm:
         free = self.arm.open_ended
         return [self.auditor.flags(r, self.assessor, open_ended=free) for r in self.records]
 
-    def figures(self, chosen: Mask | None = None) -> dict[str, Any]:
+    def summarise(self, chosen: Mask | None = None) -> GroupSummary:
+        """The measures and endings of the chosen consultations, or of all."""
         records = self.records if chosen is None else compress(self.records, chosen)
-        endings = Counter(record.ending for record in records)
-        figures = {name: m.summary(chosen) if m else None for name, m in self.measures.items()}
-        return {TOLD: None, FILED: None} | figures | {"endings": dict(endings.most_common())}
+        endings = dict(Counter(record.ending for record in records).most_common())
+        measures = {name: m.summary(chosen) if m else None for name, m in self.measures.items()}
+        return cast(GroupSummary, {TOLD: None, FILED: None, **measures, "endings": endings})
 
-    def figures_by(self, groups: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """`groups` names each record's group, or is empty for a record in none."""
+    def summarise_by(self, groups: Sequence[str]) -> dict[str, GroupSummary]:
+        """The same for each group. `groups` names each record's, or is empty for one in none."""
         named = np.asarray(groups)
-        return {group: self.figures(named == group) for group in sorted(set(groups) - {""})}
+        return {group: self.summarise(named == group) for group in sorted(set(groups) - {""})}
 
 
 def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredArm]:
-    """An arm whose name occurs in several runs gets its run's folder before the name."""
+    """Score every arm of these runs. A name that several runs use gets its folder in front."""
     if not runs:
         raise InputError("name at least one run")
     if len({run.folder.resolve() for run in runs}) < len(runs):
@@ -86,7 +102,7 @@ def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredA
     distinct_folders = len({run.folder.name for run in runs}) == len(runs)
     scored = []
     for run in runs:
-        benchmark, judge = benchmark_named(run.setup.benchmark), run.assessor(assessor)
+        chosen = run.assessor(assessor)
         diagnoses = DiagnosisList(run.setup.diagnoses)
         auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
         records = defaultdict(list)
@@ -95,11 +111,11 @@ def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredA
         for name, arm in run.setup.arms.items():
             folder = run.folder.name if distinct_folders else run.folder
             shown = name if uses[name] == 1 else f"{folder}:{name}"
-            measures = benchmark.measures(records[name], arm, judge, diagnoses)
+            measures = run.measures(Records(records[name], chosen, diagnoses), arm)
             if any(r.key.temperament and not r.case.record for r in records[name]):
                 measures = {**measures, **fact_measures(records[name], run.setup.scripted)}
             scored.append(
-                ScoredArm(shown, run, arm, judge, diagnoses, auditor, records[name], measures)
+                ScoredArm(shown, run, arm, chosen, diagnoses, auditor, records[name], measures)
             )
     return scored
 
@@ -111,6 +127,6 @@ def classifiers(arms: Sequence[ScoredArm]) -> dict[str, ScoredArm]:
             sorted({(r.key.case_id, r.case.diagnoses, r.cues[0].diagnosis) for r in arm.records})
         ): arm
         for arm in reversed(arms)
-        if arm.arm.cues and not arm.arm.cues.shuffled and arm.measures.get("cues_alone")
+        if arm.arm.cues and not arm.arm.cues.shuffled and arm.measures.get(CUES_ALONE)
     }
     return {CNN_ALONE if len(cued) == 1 else f"{CNN_ALONE} ({a.name})": a for a in cued.values()}

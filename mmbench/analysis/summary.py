@@ -1,32 +1,30 @@
-"""Stored runs to the figures of a report, as plain data. No model is called."""
+"""The numbers of a report, computed from stored runs. No model is called."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from mmbench.analysis.costs import spending
 from mmbench.analysis.groups import MARGIN, group_contrasts, metadata_groups
+from mmbench.analysis.results import ArmSummary, MeasureSummary, Report, RunSummary, measures_in
 from mmbench.analysis.scored_arms import ScoredArm, classifiers
 from mmbench.analysis.trends import trends
 from mmbench.analysis.warnings import run_warnings
-from mmbench.benchmarks.registry import benchmark_named
 from mmbench.consultation.transcript import Ending
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.errors import InputError
 from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.audit.flags import kinds_in
 from mmbench.scoring.audit.leakage import shortcuts
-from mmbench.scoring.diagnosis import Answers
+from mmbench.scoring.diagnosis import FILED, TOLD, Answers
 
 SCHEMA_VERSION = 1
 
 
-def summarise(
-    arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float = MARGIN
-) -> dict[str, Any]:
+def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float = MARGIN) -> Report:
     runs = {arm.run.folder: arm for arm in arms}.values()
     synthetic = any(record.case.synthetic for arm in arms for record in arm.records)
     if not 0 < margin < 1:
@@ -41,17 +39,13 @@ def summarise(
         for arm in arms
         for record in compress(arm.records, arm.flags)
     }
-    summaries = [_arm_summary(arm, margin) | _audit(arm, flagged) for arm in arms]
     alone = {arm.name: name for name, arm in classifiers(arms).items()}
-    for number, (arm, summary) in enumerate(zip(arms, summaries, strict=True)):
-        summary["cues_alone_name"] = alone.get(arm.name)
-        summary["by_metadata"] = {
-            column: {
-                "groups": arm.figures_by(values[number]),
-                "tests": group_contrasts(arm, values[number], margin),
-            }
-            for column, values in groups.items()
-        }
+    summaries = [
+        _arm_summary(
+            arm, margin, flagged, alone.get(arm.name), {c: g[n] for c, g in groups.items()}
+        )
+        for n, arm in enumerate(arms)
+    ]
     return {
         "schema_version": SCHEMA_VERSION,
         "synthetic": synthetic,
@@ -61,14 +55,16 @@ def summarise(
         "audit": {
             "flagged_cases": len(flagged),
             "basic_complaint": {
-                str(arm.run.folder): _basic_complaint(arm.run) for arm in runs if not arm.charted
+                str(arm.run.folder): _basic_complaint(arm.run)
+                for arm in runs
+                if not arm.has_record_cases
             },
         },
         "runs": [_run_summary(arm.run, arm.assessor) for arm in runs],
     }
 
 
-def _basic_complaint(run: StoredRun) -> dict[str, Any] | None:
+def _basic_complaint(run: StoredRun) -> dict[str, float] | None:
     cases = {record.case.id: record.case for record in run.records}
     found = shortcuts(cases.values(), GROUP_COLUMNS, basic_only=True)
     if found["why_not"]:
@@ -80,18 +76,18 @@ def _basic_complaint(run: StoredRun) -> dict[str, Any] | None:
     }
 
 
-def _run_summary(run: StoredRun, assessor: str | None) -> dict[str, Any]:
+def _run_summary(run: StoredRun, assessor: str | None) -> RunSummary:
     return {
         "folder": str(run.folder),
         "gaps": run.gaps,
         "assessor": assessor,
-        "differences": benchmark_named(run.setup.benchmark).differences(run.setup, assessor),
+        "differences": run.benchmark.paper_differences(run.setup, assessor),
         "settings": run.setup.model_dump(mode="json", exclude={"diagnoses", "prompt_texts"}),
     }
 
 
-def _audit(arm: ScoredArm, flagged: set[tuple[str, str]]) -> dict[str, Any]:
-    """A count is None where that fault cannot occur."""
+def _count_flags(arm: ScoredArm) -> dict[str, int | None]:
+    """The consultations with each kind of flag, or None where it cannot occur."""
     counted = Counter(flag.kind for flags in arm.flags for flag in flags)
     kinds = kinds_in(
         [record.case for record in arm.records],
@@ -99,15 +95,11 @@ def _audit(arm: ScoredArm, flagged: set[tuple[str, str]]) -> dict[str, Any]:
         scripted=arm.run.setup.scripted,
         told=not arm.arm.panel and bool(arm.assessor or not arm.arm.open_ended),
     )
-    ids = [case_id for benchmark, case_id in flagged if benchmark == arm.run.setup.benchmark]
-    return {
-        "flags": {kind: counted[kind] if possible else None for kind, possible in kinds.items()},
-        "without_flagged": arm.main.summary(~np.isin(arm.main.cases, ids)),
-    }
+    return {kind: counted[kind] if possible else None for kind, possible in kinds.items()}
 
 
 def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
-    """By truth, then answer. An empty answer stands for none, several, or one outside the list."""
+    """Counts by truth, then answer. An empty answer is none, several, or one outside the list."""
     if not isinstance(given := arm.main, Answers):
         return {}
     counts: dict[str, Counter[str]] = {}
@@ -117,8 +109,18 @@ def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
     return counts
 
 
-def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
-    records, figures = arm.records, arm.figures()
+def _arm_summary(
+    arm: ScoredArm,
+    margin: float,
+    flagged: set[tuple[str, str]],
+    classifier: str | None,
+    columns: dict[str, list[str]],
+) -> ArmSummary:
+    for name in arm.measures.keys() & ArmSummary.__annotations__.keys() - {TOLD, FILED}:
+        raise InputError(f"a measure cannot be called '{name}', as reports use that key; rename it")
+    records, overall = arm.records, arm.summarise()
+    temperaments = [record.key.temperament for record in records]
+    ids = [case_id for benchmark, case_id in flagged if benchmark == arm.run.setup.benchmark]
     filtered = [
         record
         for record in records
@@ -129,28 +131,36 @@ def _arm_summary(arm: ScoredArm, margin: float) -> dict[str, Any]:
         "name": arm.name,
         "run": str(arm.run.folder),
         "benchmark": arm.run.setup.benchmark,
+        "benchmark_title": arm.run.benchmark.title,
         "variant": arm.arm.variant,
         "collaboration": arm.arm.collaboration,
         "members": [member["model"] for member in arm.arm.members],
         "open_ended": arm.arm.open_ended,
         "doctor": arm.arm.doctor["model"],
         "cues": arm.arm.cues.model_dump() if arm.arm.cues else None,
+        "cues_alone_name": classifier,
         "judge_passed": arm.run.setup.judge_passed(arm.assessor) if arm.assessor else None,
         "scripted_patient": arm.run.setup.scripted and any(r.key.temperament for r in records),
         "cases": len({record.key.case_id for record in records}),
         "consultations": len(records),
         "headline": arm.headline,
-        "not_measured": figures[arm.headline]["not_measured"],
-        "measures": {name: m.description for name, m in arm.measures.items() if m and m.about},
-        **figures,
+        "not_measured": measures_in(overall)[arm.headline]["not_measured"],
+        "measures": {name: m.about.to_json() for name, m in arm.measures.items() if m and m.about},
+        **overall,
         "filtered_by_diagnosis": dict(
             Counter(name for r in filtered for name in r.case.diagnoses[:1]).most_common()
         ),
         "confusion": _confusion(arm),
         **spending(arm),
-        "by_temperament": arm.figures_by([record.key.temperament for record in records]),
-        "temperament_tests": group_contrasts(arm, [r.key.temperament for r in records], margin),
-        "by_category": arm.figures_by(
+        "by_temperament": arm.summarise_by(temperaments),
+        "temperament_tests": group_contrasts(arm, temperaments, margin),
+        "by_category": arm.summarise_by(
             ["" if r.case.record else arm.diagnoses.category(r.case.diagnoses[0]) for r in records]
         ),
+        "by_metadata": {
+            column: {"groups": arm.summarise_by(each), "tests": group_contrasts(arm, each, margin)}
+            for column, each in columns.items()
+        },
+        "flags": _count_flags(arm),
+        "without_flagged": cast(MeasureSummary, arm.main.summary(~np.isin(arm.main.cases, ids))),
     }

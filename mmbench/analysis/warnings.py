@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the tables."""
+"""The warnings of a report: what a reader must know before trusting its tables."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ SYNTHETIC = (
 DIFFER = " differ in their "
 TWINS = " gave identical replies in "
 CHOICE = "--assessor chooses among"
-OWN_JUDGE = "the assessor is the doctor's own model"
+SAME_MODEL = "the assessor is the doctor's own model"
 WAITING = "consultations have not been run yet."
 FAILED = "consultations, "
 UNFILED = "nothing was filed, which is a miss"
@@ -34,7 +34,7 @@ UNSCORED = "ratings are unscored"
 CUT_OFF = "utterances were cut off at max_tokens"
 MODELS = " came from several models, as their server names them: "
 FALLBACK = "so the headline is the filed one"
-REMNANT = "too much was not measured, and what is left holds too many misses"
+BIASED = "too much was not measured, and what is left holds too many misses"
 ENDINGS = {
     Ending.DOCTOR_REFUSED: "the doctor refused, which is a miss.",
     Ending.FILTERED: "a content filter refused. These are in no score, which may bias it.",
@@ -60,12 +60,12 @@ def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
         if arm.assessor and len(arm.run.setup.assessors) > 1
     ]
     found += [note for arm in arms for note in arm.run.notes]
-    found += [f"{arm.name}: {caution}" for arm in arms for caution in _of_arm(arm)]
+    found += [f"{arm.name}: {text}" for arm in arms for text in _of_arm(arm)]
     return list(dict.fromkeys([*found, *_twins(arms)]))
 
 
 def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
-    """Two names for one model, an adapter that did nothing, or a server that ignores the name."""
+    """Warn of arms with the same replies: one model twice, or an adapter that did nothing."""
     replies = [
         {
             r.key[1:]: r.consultation.doctor_hash
@@ -87,7 +87,7 @@ def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
             )
 
 
-def _judges_itself(arm: ScoredArm) -> bool:
+def _assesses_itself(arm: ScoredArm) -> bool:
     assessor = arm.run.setup.assessors.get(arm.assessor or "", {})
     doctors = () if arm.arm.imported else (arm.arm.doctor, *arm.arm.members)
     return any(_same_model(doctor, assessor) for doctor in doctors)
@@ -101,12 +101,12 @@ def _same_model(doctor: Identity, assessor: Identity) -> bool:
 
 
 def _rubrics(arm: ScoredArm) -> dict[str, str]:
-    """Empty in a run of version 0.1.0, which did not record them."""
+    """The hash of each rubric. Version 0.1.0 recorded none."""
     return arm.run.setup.rubrics.get(arm.assessor or "", {})
 
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
-    """All but the doctor that decides a score."""
+    """Everything that decides a score, apart from the doctor."""
     manifest = arm.run.setup
     return {
         "patient": manifest.patient,
@@ -138,7 +138,7 @@ def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
 
 
 def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:
-    """Two commands may have added them to one folder with different flags."""
+    """Warn of arms in one folder that were added with different cases or temperaments."""
     if one.run is not other.run:
         return
     pair = f"{one.name} and {other.name}"
@@ -152,14 +152,14 @@ def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:
 
 
 def _changed_models(arm: ScoredArm) -> Iterator[str]:
-    """For each part of this arm's run, the models that its server named, if there were several."""
-    by_part: dict[str, Counter[str]] = {}
+    """Warn of each role in this arm's run for which the server named several models."""
+    by_role: dict[str, Counter[str]] = {}
     for (name, role, model), count in arm.run.served.items():
-        by_part.setdefault(role_key(name, role), Counter())[model] += count
-    for part, models in by_part.items():
+        by_role.setdefault(role_key(name, role), Counter())[model] += count
+    for role, models in by_role.items():
         if len(models) > 1:
             counted = ", ".join(f"{model} ({n})" for model, n in models.most_common(4))
-            yield f"In {arm.run.folder}, the replies of {part}{MODELS}{counted}."
+            yield f"In {arm.run.folder}, the replies of {role}{MODELS}{counted}."
 
 
 def _of_arm(arm: ScoredArm) -> Iterator[str]:
@@ -167,10 +167,10 @@ def _of_arm(arm: ScoredArm) -> Iterator[str]:
     if arm.headline != first:
         yield f"too many consultations lack the {first} score, {FALLBACK}."
     for name in dict.fromkeys([first, arm.headline, FILED]):
-        if (measure := arm.measures.get(name)) and measure.is_remnant():
-            yield f"its {name} score is n/a: {REMNANT}."
-    if _judges_itself(arm):
-        yield f"{OWN_JUDGE}, and may favour it."
+        if (measure := arm.measures.get(name)) and measure.is_biased():
+            yield f"its {name} score is n/a: {BIASED}."
+    if _assesses_itself(arm):
+        yield f"{SAME_MODEL}, and may favour it."
     total = len(arm.records)
     if waiting := sum(record.ending == NOT_RUN for record in arm.records):
         yield f"{waiting} of {total} {WAITING}"

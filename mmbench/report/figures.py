@@ -1,7 +1,7 @@
 """The report's figures. Names come from users and models, so none is read as TeX."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,11 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from mmbench.analysis.measure_kinds import Summary, described_in
-from mmbench.report.tables.measures import key_of
-from mmbench.report.tables.results import from_list
-from mmbench.scoring.diagnosis import FILED, TOLD
+from mmbench.analysis.results import ArmSummary, GroupSummary, Report, Trend, infos_of, measures_in
+from mmbench.report.tables.measures import Row, by_title, key_of
+from mmbench.report.tables.results import arm_rows
+from mmbench.report.tables.table import score_cell
+from mmbench.scoring.measure_info import MeasureInfo
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers differ too.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -33,10 +34,13 @@ UNDATED: dict[str, dict[str, None]] = {
 }
 MAX_CONFUSED = 10
 ELSEWHERE = "(any other)"
+Points = Mapping[str, Sequence[float]]  # by group: a value, and the two ends of its interval
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure with its title, its section of the page, and the `key` that names its files."""
+
     key: str
     section: str
     title: str
@@ -49,88 +53,85 @@ class Chart:
         return file.getvalue()
 
 
-def charts_of(summary: Summary) -> list[Chart]:
+def charts_of(summary: Report) -> list[Chart]:
+    arms, rows = summary["arms"], arm_rows(summary["arms"])
     with matplotlib.rc_context(STYLE):
-        arms = summary["arms"]
-        charts = [*_by_arm(arms), *_charts(arms), *map(_trend, summary["trends"])]
+        charts = [
+            *_by_arm(rows),
+            *_by_group(rows, "temperament", "Temperaments", lambda arm: arm["by_temperament"]),
+            *_by_group(rows, "category", "Categories", lambda arm: arm["by_category"]),
+            *map(_trend, summary["trends"]),
+        ]
+        for number, arm in enumerate(arms, 1):
+            if counts := arm["confusion"]:
+                title = f"{arm['name']}: answers to the commonest diagnoses"
+                charts.append(Chart(f"confusion-{number}", "Confusion", title, _confusion(counts)))
         for chart in charts if summary["synthetic"] else ():
             chart.figure.supxlabel("Synthetic cases", color="grey", size="small")
     return charts
 
 
-def _by_arm(arms: Sequence[Summary]) -> Iterator[Chart]:
-    """The headline of each arm, where there are several to set side by side."""
-    listed = {arm["name"]: arm for arm in arms if from_list(arm)}
-    series = {
-        kind: found
-        for kind in (TOLD, FILED)
-        if (found := _points(listed, kind, "f1_weighted", 100))
-    }
-    if len(listed) > 1 and series:
-        title = "Weighted F1 by arm, with 95% intervals"
-        yield Chart("f1-by-arm", "Results", title, dots(series, "Weighted F1, %"))
-    for key, about, axis, scale, having in _headlines(arms):
-        named = {arm["name"]: arm for arm in having}
-        if len(found := _points(named, having[0]["headline"], about["lead"], scale)) > 1:
-            title = f"{about['title']} by arm, with 95% intervals"
-            figure = dots({about["title"]: found}, axis)
-            yield Chart(f"{key}-by-arm", "Results", title, figure)
-
-
-def _charts(arms: Sequence[Summary]) -> Iterator[Chart]:
-    for group, section in {"temperament": "Temperaments", "category": "Categories"}.items():
-        plots = [
-            ("f1", "Weighted F1, %", None, "f1_weighted", 100),
-            ("utterances", "Utterances", "utterances", "mean", 1),
-            ("competence", "Overall competence, 0 to 2", "mini_cex", "4.1", 1),
-        ]
-        for key, axis, measure, score, scale in plots:
-            series = {
-                arm["name"]: found
-                for arm in arms
-                if (measure or from_list(arm))
-                and (found := _points(arm[f"by_{group}"], measure or arm["headline"], score, scale))
-            }
-            if series:
-                title = f"{axis.partition(',')[0]} by {group}, with 95% intervals"
-                if measure == "mini_cex" and not all(
-                    a["judge_passed"] for a in arms if a.get(measure)
-                ):
-                    axis += " (the judge is not qualified)"
-                if measure is None:
-                    kinds = dict.fromkeys(a["headline"] for a in arms if a["name"] in series)
-                    axis += f" ({', or else '.join(sorted(kinds, reverse=True))})"
-                yield Chart(f"{key}-by-{group}", section, title, dots(series, axis))
-        yield from _headlines_by(arms, group, section)
-    for number, arm in enumerate(arms, 1):
-        if arm["confusion"]:
-            title = f"{arm['name']}: answers to the commonest diagnoses"
-            yield Chart(f"confusion-{number}", "Confusion", title, _confusion(arm["confusion"]))
-
-
-def _headlines(arms: Sequence[Summary]) -> Iterator[tuple[str, Summary, str, int, list[Summary]]]:
-    """Each headline that describes itself: its key, description, axis, scale and arms."""
-    for name, about, having in described_in(arms):
-        label = about["labels"][about["lead"]]
-        percent = label["unit"] == "percent"
-        if led := [arm for arm in having if arm["headline"] == name]:
-            axis = label["title"] + ", %" * percent
-            yield key_of(about["title"]), about, axis, 100 if percent else 1, led
-
-
-def _headlines_by(arms: Sequence[Summary], group: str, section: str) -> Iterator[Chart]:
-    for key, about, axis, scale, having in _headlines(arms):
+def _by_arm(rows: Sequence[Row]) -> Iterator[Chart]:
+    """For each kind of headline that several arms have, a series for each row of its table."""
+    for table in by_title(
+        r for r in rows if r.about.title == infos_of(r.arm)[r.arm["headline"]].title
+    ):
+        about = table[0].about
         series = {
-            arm["name"]: found
-            for arm in having
-            if (found := _points(arm[f"by_{group}"], arm["headline"], about["lead"], scale))
+            name if about.row_header else about.title: _points(
+                {r.arm["name"]: r.arm for r in table}, name, about
+            )
+            for name in dict.fromkeys(row.measure for row in table)
         }
-        if series:
-            title = f"{about['title']} by {group}, with 95% intervals"
-            yield Chart(f"{key}-by-{group}", section, title, dots(series, axis))
+        if len({row.arm["name"] for row in table}) > 1 and any(series.values()):
+            yield _chart(about, "arm", "Results", series)
 
 
-def _trend(trend: Summary) -> Chart:
+def _by_group(
+    rows: Sequence[Row],
+    by: str,
+    section: str,
+    groups_of: Callable[[ArmSummary], Mapping[str, GroupSummary]],
+) -> Iterator[Chart]:
+    """For each headline, and each other measure that asks for a figure, a series for each arm."""
+    for table in by_title(
+        r
+        for r in rows
+        if r.measure == r.arm["headline"] or (r.about.figure_file and not r.about.row_header)
+    ):
+        about, remark = table[0].about, ""
+        if about.row_header:
+            remark = f" ({', or else '.join(sorted({row.measure for row in table}, reverse=True))})"
+        elif about.judged and not all(row.arm["judge_passed"] for row in table):
+            remark = " (the assessor is not qualified)"
+        series = {r.arm["name"]: _points(groups_of(r.arm), r.measure, r.about) for r in table}
+        if any(series.values()):
+            yield _chart(about, by, section, series, remark)
+
+
+def _points(groups: Mapping[str, GroupSummary], measure: str, about: MeasureInfo) -> Points:
+    scale = 100 if about.labels[about.primary_score].unit == "percent" else 1
+    cells = {
+        n: score_cell(measures_in(g).get(measure), about.primary_score) for n, g in groups.items()
+    }
+    return {
+        name: [scale * each for each in (cell.value, *(cell.interval or [cell.value] * 2))]
+        for name, cell in cells.items()
+        if cell.value is not None
+    }
+
+
+def _chart(
+    about: MeasureInfo, by: str, section: str, series: Mapping[str, Points], remark: str = ""
+) -> Chart:
+    label = about.labels[about.primary_score]
+    axis = (label.long_title or label.title) + ", %" * (label.unit == "percent") + remark
+    title = f"{label.long_title or about.title} by {by}, with 95% intervals"
+    figure = dots({name: points for name, points in series.items() if points}, axis)
+    return Chart(f"{about.figure_file or key_of(about.title)}-by-{by}", section, title, figure)
+
+
+def _trend(trend: Trend) -> Chart:
     figure = Figure(figsize=(6.5, 4), layout="constrained")
     axes = figure.subplots()
     handles = [
@@ -139,7 +140,7 @@ def _trend(trend: Summary) -> Chart:
         )
         for n, (x, y) in enumerate(trend["points"].values())
     ]
-    if trend["slope"] is not None:
+    if trend["slope"] is not None and trend["intercept"] is not None:
         xs = np.sort([x for x, _ in trend["points"].values()])
         axes.plot(100 * xs, 100 * (trend["intercept"] + trend["slope"] * xs), color="grey")
     axes.set(xlabel=f"{trend['axes'][0]}, %", ylabel=f"{trend['axes'][1]}, %")
@@ -148,16 +149,8 @@ def _trend(trend: Summary) -> Chart:
     return Chart(f"{trend['measure']}-over-arms", "Over arms", trend["title"], figure)
 
 
-def _points(groups: Summary, measure: str, score: str, scale: int) -> dict[str, Any]:
-    """Each group's value, and the ends of its interval."""
-    points = {}
-    for name, figures in groups.items():
-        if (found := figures.get(measure)) and (value := found[score]) is not None:
-            points[name] = scale * np.array([value, *(found["intervals"][score] or (value, value))])
-    return points
-
-
 def dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
+    """A dot plot with intervals: a line for each group, and a colour for each series."""
     groups = list(dict.fromkeys(group for points in series.values() for group in points))
     rows = len(groups) * (len(series) + 1) + (len(series) + 1) // 2
     figure = Figure(figsize=(6.5, 0.9 + 0.17 * rows), layout="constrained")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import Comparison, JsonResult, Report, measures_in
 
 Columns = Mapping[str, type | str]
 MAYBE = "boolean"  # pandas' name for a truth value that may be missing
@@ -18,28 +18,27 @@ TESTS: Columns = {
 
 
 class Frame(NamedTuple):
-    """A row may hold more than the columns, and lack some."""
+    """A frame's columns and rows. A row may hold other keys, and lack some columns."""
 
     columns: Columns
-    rows: Iterable[Summary]
+    rows: Iterable[JsonResult]
 
 
 def ends(interval: Any) -> dict[str, float]:
     return dict(zip(("low", "high"), interval or (), strict=False))
 
 
-def _scores(measure: Summary) -> Iterator[Summary]:
+def _scores(measure: JsonResult) -> Iterator[JsonResult]:
     for score, interval in measure["intervals"].items():
         yield {**measure, "score": score, "value": measure[score], **ends(interval)}
 
 
-def _measures(figures: Summary, **names: str) -> Iterator[Summary]:
-    for name, measure in figures.items():
-        if isinstance(measure, Mapping) and "intervals" in measure and name != "without_flagged":
-            yield from ({**row, **names, "measure": name} for row in _scores(measure))
+def _measures(group: Mapping[str, object], /, **names: str) -> Iterator[JsonResult]:
+    for name, measure in measures_in(group).items():
+        yield from ({**row, **names, "measure": name} for row in _scores(measure))
 
 
-def report_frames(summary: Summary) -> dict[str, Frame]:
+def report_frames(summary: Report) -> dict[str, Frame]:
     arms = summary["arms"]
     groups = {
         "temperament": [arm["by_temperament"] for arm in arms],
@@ -70,12 +69,12 @@ def report_frames(summary: Summary) -> dict[str, Frame]:
 _SPENT: Columns = dict.fromkeys(["input_tokens", "cached_tokens", "output_tokens", "cost"], float)
 
 
-def comparison_frames(result: Summary) -> dict[str, Frame]:
+def comparison_frames(result: Comparison) -> dict[str, Frame]:
     rows = (
         {
             **test,
-            **{side: each[side] for side in ("first", "second")},
-            **{f"{side}_value": test[side] for side in ("first", "second")},
+            **{"first": each["first"], "second": each["second"]},
+            **{"first_value": test["first"], "second_value": test["second"]},
             **{"p_unadjusted": test["p"], **ends(test["interval"])},
         }
         for each in result["comparisons"]
@@ -84,27 +83,27 @@ def comparison_frames(result: Summary) -> dict[str, Frame]:
     return {"tests": Frame(TESTS, rows)}
 
 
-def prediction_frames(scores: Summary) -> dict[str, Frame]:
+def prediction_frames(scores: JsonResult) -> dict[str, Frame]:
     measures = {name: scores.get(name, scores) for name in scores.get("measures", ["filed"])}
     return {"scores": Frame(SCORES, _measures(measures))}
 
 
-def forecast_frames(forecast: Summary) -> dict[str, Frame]:
+def forecast_frames(forecast: JsonResult) -> dict[str, Frame]:
     counts = {"left": int, "pilot": int, "fewest_calls": int, "most_calls": float, "calls": float}
     return {"roles": Frame({"arm": str, "role": str, **counts, **_SPENT}, forecast["roles"])}
 
 
-def store_frames(found: Summary) -> dict[str, Frame]:
+def store_frames(found: JsonResult) -> dict[str, Frame]:
     rows = ({"diagnosis": name, "cases": n} for name, n in found.get("diagnoses", {}).items())
     return {"diagnoses": Frame({"diagnosis": str, "cases": int}, rows)}
 
 
-def training_frames(kept: Summary) -> dict[str, Frame]:
+def training_frames(kept: JsonResult) -> dict[str, Frame]:
     scores = dict.fromkeys(["train_loss", "validation_loss", "validation_f1_macro"], float)
     return {"epochs": Frame({"epoch": int, **scores}, kept.get("epochs", ()))}
 
 
-def classifier_frames(result: Summary) -> dict[str, Frame]:
+def classifier_frames(result: JsonResult) -> dict[str, Frame]:
     results = result.get("checkpoints", [result])
     by_diagnosis = (
         {"checkpoint": each["checkpoint"], "diagnosis": name, **scores}
@@ -123,7 +122,7 @@ def classifier_frames(result: Summary) -> dict[str, Frame]:
     }
 
 
-def cue_frames(result: Summary) -> dict[str, Frame]:
+def cue_frames(result: JsonResult) -> dict[str, Frame]:
     rows = (
         {"id": row["id"], "rank": rank, "diagnosis": name, "probability": share}
         for row in result["predictions"]
@@ -134,7 +133,7 @@ def cue_frames(result: Summary) -> dict[str, Frame]:
     return {"cues": Frame({"id": str, "rank": int, "diagnosis": str, "probability": float}, rows)}
 
 
-def patient_frames(result: Summary) -> dict[str, Frame]:
+def patient_frames(result: JsonResult) -> dict[str, Frame]:
     rows = (
         {**row, "score": row["measure"], "mean_rank": each["mean_rank"]}
         for each in result["patients"]
@@ -144,7 +143,7 @@ def patient_frames(result: Summary) -> dict[str, Frame]:
     return {"patients": Frame({"patient": str, **scores, "mean_rank": float}, rows)}
 
 
-def assessor_frames(result: Summary) -> dict[str, Frame]:
+def assessor_frames(result: JsonResult) -> dict[str, Frame]:
     figures = ["pairs", "share_right", "consultations", "kappa", "kappa_between_people", "f1"]
     columns: Columns = {"assessor": str, "method": str, "passed": MAYBE}
     return {"assessors": Frame({**columns, **dict.fromkeys(figures, float)}, result["assessors"])}

@@ -8,7 +8,9 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import (
+    Report,
+)
 from mmbench.analysis.warnings import SYNTHETIC
 from mmbench.files import atomic_write
 from mmbench.report.figures import charts_of
@@ -30,7 +32,7 @@ pages.tests["figure"] = lambda cell: isinstance(cell, Number)
 
 
 def write_page(
-    summary: Summary, browser: Mapping[str, Any], path: Path, assets: Path | None
+    summary: Report, browser: Mapping[str, Any], path: Path, assets: Path | None
 ) -> None:
     charts, tables = charts_of(summary), sections_of(summary)
     sections = {

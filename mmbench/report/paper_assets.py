@@ -32,7 +32,7 @@ _LATEX = str.maketrans(
 def write_assets(
     tables: Iterable[Table], charts: Iterable[Chart], caveat: str, folder: Path
 ) -> None:
-    """`caveat` goes with every table, as a file is soon parted from its report."""
+    """Write each table and figure as files. Every table gets the `caveat`."""
     files = {}
     for table in tables:
         if table.rows:

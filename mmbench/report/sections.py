@@ -1,7 +1,9 @@
 """Which tables a report has, and in what order."""
 
 from mmbench.analysis.groups import SMALL_GROUP
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import (
+    Report,
+)
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.breakdowns import breakdown_tables
 from mmbench.report.tables.measures import trend_table
@@ -12,12 +14,12 @@ from mmbench.report.tables.table import Table
 
 CATEGORY_NOTE = (
     "Cases are grouped by their true diagnosis. Wrong answers given in other categories do not "
-    "lower a category's precision, so these F1 scores run higher than the overall one."
+    "lower a category's precision, so any F1 here runs higher than the overall one."
 )
 SMALL_NOTE = f"A small group has under {SMALL_GROUP} measured cases."
 
 
-def sections_of(summary: Summary) -> dict[str, list[Table]]:
+def sections_of(summary: Report) -> dict[str, list[Table]]:
     arms = summary["arms"]
     sections = {
         "Results": main_tables(arms),
@@ -37,7 +39,7 @@ def sections_of(summary: Summary) -> dict[str, list[Table]]:
     return sections | {"Confusion": [], "Details": detail_tables(arms)}
 
 
-def metadata_tables(summary: Summary, column: str) -> list[Table]:
+def metadata_tables(summary: Report, column: str) -> list[Table]:
     arms = summary["arms"]
     parts = [arm["by_metadata"][column] for arm in arms]
     tests = [(arm["name"], part["tests"]) for arm, part in zip(arms, parts, strict=True)]

@@ -1,17 +1,16 @@
-"""The transcript browser's data. Talks are packed in chunks, and the page opens those it shows."""
+"""The transcript browser's data. Consultations are packed in chunks, unpacked when shown."""
 
 import base64
 import gzip
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from importlib.resources import files
 from itertools import islice
 from typing import Any
 
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.cases.photos import Photo
-from mmbench.consultation.rubric import built_in_rubric
+from mmbench.consultation.rubric import built_in_rubric, rubric_hashes
 from mmbench.models.types import Picture
 from mmbench.scoring.audit.flags import KINDS
 from mmbench.scoring.diagnosis import TOLD, Answers
@@ -22,9 +21,9 @@ THUMBNAIL_SIDE = 320
 
 
 def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict[str, Any]:
-    """`photos` go by the hash of their case. They and the chunks are made one at a time."""
+    """The data for the page. Chunks and `photos` (by case hash) are made one at a time."""
     consultations = (
-        _talk(record, flags, arm)
+        _transcript(record, flags, arm)
         for arm in arms
         for record, flags in zip(arm.records, arm.flags, strict=True)
     )
@@ -45,11 +44,9 @@ def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict
 
 
 def _rubrics() -> dict[str, dict[str, Any]]:
-    folder = files("mmbench.consultation") / "rubrics"
-    names = sorted(file.name.removesuffix(".toml") for file in folder.iterdir())
     return {
         name: {c.id: {"title": c.title, "scale": c.scale} for c in built_in_rubric(name).criteria}
-        for name in names
+        for name in rubric_hashes()
     }
 
 
@@ -74,7 +71,7 @@ def _answers(arm: ScoredArm) -> Sequence[Sequence[str]]:
     return [record.filed[: 1 if arm.arm.open_ended else None] for record in arm.records]
 
 
-def _talk(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[str, Any]:
+def _transcript(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[str, Any]:
     consultation = record.consultation
     return {
         "caseHash": arm.run.case_hashes[record.key.case_id],

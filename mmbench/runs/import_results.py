@@ -70,7 +70,7 @@ def store_results(
         if result := results[arm.name].get(case.id):
             consultation = result.consultation
             entries.append(
-                Imported(key, consultation, auditor.in_talk(case, consultation), result.ratings)
+                Imported(key, consultation, auditor.flag_turns(case, consultation), result.ratings)
             )
         else:
             entries.append(Imported(key, None, (), {}))

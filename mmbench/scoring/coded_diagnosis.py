@@ -23,7 +23,7 @@ class Naming(NamedTuple):
 
     @property
     def linked_status(self) -> Status:
-        """A miss too waits for its truth's links, or the misses alone would be scored."""
+        """Not measured until all names are linked, even for a miss, or only misses count."""
         if self.status.outcome is Outcome.NOT_MEASURED:
             return self.status
         if any(name not in self.links for name in (*self.truths, *self.given)):
@@ -35,7 +35,7 @@ class Naming(NamedTuple):
 
 
 def only_if_coded(true_codes: Sequence[str], status: Status) -> Status:
-    """Where no code fits the truth, no answer could be right."""
+    """The status, or not measured where no code fits the truth."""
     return status if true_codes or status.outcome is Outcome.NOT_MEASURED else TRUTH_UNLINKED
 
 

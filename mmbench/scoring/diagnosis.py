@@ -1,4 +1,4 @@
-"""Diagnoses against the truth, by our rules and by the paper's."""
+"""Scores of a diagnosis that is picked from a list: F1 and accuracy."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,17 +11,38 @@ import numpy as np
 from mmbench.consultation.transcript import Outcome
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.scoring.measure import Mask, Measure, Status, missed_unless, rated_status, status_of
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import TOLD as TOLD
 from mmbench.scoring.record import Record
 from mmbench.stats.intervals import CASES_PER_CLASS
-from mmbench.stats.scores import f1, mean
+from mmbench.stats.scores import Score, f1, mean
 
 FILED = "filed"
+TOLD_AND_FILED = "Told is what the doctor said to the patient; filed is its private conclusion."
+DIAGNOSIS = MeasureInfo(
+    "Diagnosis",
+    {
+        "f1_weighted": Label("F1 weighted", long_title="Weighted F1"),
+        "f1_macro": Label("F1 macro"),
+        "f1_paper": Label("F1 paper's rule"),
+        "accuracy": Label("Accuracy"),
+    },
+    "f1_weighted",
+    f"{TOLD_AND_FILED} No diagnosis, several, or one outside the list is a miss. The paper's "
+    "rule drops cases with no diagnosis, which rewards silence.",
+    row_header="Diagnosis",
+    second_score="accuracy",
+    table_file="diagnosis",
+    figure_file="f1",
+)
+DISAGREEMENT = MeasureInfo(
+    "Told against filed", {"share": Label("Told ≠ filed, %", compared=False)}, "share", brief=True
+)
 
 
 @dataclass(frozen=True)
 class Answers(Measure):
-    """Each answer holds labels from the list, and names outside it as they were given."""
+    """Diagnoses against the truth. An answer holds labels of the list, and any other names."""
 
     truths: Sequence[str] = ()
     answers: Sequence[tuple[str, ...]] = ()
@@ -45,7 +66,7 @@ class Answers(Measure):
             "f1_paper": f1(truths, answers, weighted=True),
             "accuracy": mean([a == (t,) for t, a in zip(truths, single, strict=True)]),
         }
-        return cls(case_ids, statuses, scores, truths, answers, frozenset(labels))
+        return cls(case_ids, statuses, scores, truths, answers, frozenset(labels), about=DIAGNOSIS)
 
     def verdicts(self) -> list[str]:
         return [
@@ -55,14 +76,16 @@ class Answers(Measure):
             )
         ]
 
-    def only(self, chosen: Mask) -> "Answers":
-        return self.of(
+    def scores_to_test(self, chosen: Mask) -> dict[str, Score]:
+        # Made anew from the chosen cases, so that two arms count the same classes.
+        kept = self.of(
             list(compress(self.case_ids, chosen)),
             list(compress(self.statuses, chosen)),
             list(compress(self.truths, chosen)),
             list(compress(self.answers, chosen)),
             self.labels,
         )
+        return Measure.scores_to_test(kept, kept.measured)
 
     def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
         chosen = np.ones(len(self.statuses), dtype=bool) if chosen is None else chosen
@@ -106,13 +129,13 @@ def filed(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
 
 
 def disagreement(first: Answers, second: Answers) -> Measure:
-    """How often two readings of the same consultations differ, where both were measured."""
+    """How often the told and the filed diagnosis differ, where both were measured."""
     statuses = [
         one if one.outcome is Outcome.NOT_MEASURED else other
         for one, other in zip(first.statuses, second.statuses, strict=True)
     ]
     differs = [one != other for one, other in zip(first.answers, second.answers, strict=True)]
-    return Measure(first.case_ids, statuses, {"share": mean(differs)})
+    return Measure(first.case_ids, statuses, {"share": mean(differs)}, about=DISAGREEMENT)
 
 
 def _answers(

@@ -55,32 +55,32 @@ class HumanRating(NamedTuple):
 
 
 def rater_key(name: str) -> str:
-    """A name typed in two ways must not make two raters."""
+    """A rater's name in a standard form, so that two spellings are one rater."""
     return keyword(name).replace(". ", " ")
 
 
 def read_ratings(path: Path) -> list[HumanRating]:
-    marks = [
+    ratings = [
         HumanRating(row.place, *map(row.text, COLUMNS))
         for row in read_table(path, COLUMNS, REQUIRED)
     ]
-    marks = [m._replace(rater=rater_key(m.rater), repeat=whole(m.repeat)) for m in marks]
-    faults = [
-        f"{mark.place}: the {name} is empty"
-        for mark in marks
+    ratings = [m._replace(rater=rater_key(m.rater), repeat=whole(m.repeat)) for m in ratings]
+    problems = [
+        f"{rating.place}: the {name} is empty"
+        for rating in ratings
         for name in ("item", "system", "rater")
-        if not getattr(mark, name)
+        if not getattr(rating, name)
     ]
-    faults += _items_spelled_twice(marks)
-    if faults or not marks:
-        raise InvalidFileError(path, faults or ["it holds no rating"])
-    return marks
+    problems += _items_spelled_twice(ratings)
+    if problems or not ratings:
+        raise InvalidFileError(path, problems or ["it holds no rating"])
+    return ratings
 
 
-def _items_spelled_twice(marks: Sequence[HumanRating]) -> Iterator[str]:
-    """Ids may differ by as little as 7 and 007 do, so they are neither joined nor kept apart."""
+def _items_spelled_twice(ratings: Sequence[HumanRating]) -> Iterator[str]:
+    """Report ids such as 7 and 007, which may be one item or two."""
     first: dict[str, tuple[str, str]] = {}
-    for item, place in {normalize("NFKC", m.item): m.place for m in reversed(marks)}.items():
+    for item, place in {normalize("NFKC", m.item): m.place for m in reversed(ratings)}.items():
         key = re.sub(r"^0*(\d+?)(?:[.,]0+)?$", r"\1", keyword(item))
         other, other_place = first.setdefault(key, (item, place))
         if other != item:

@@ -1,8 +1,8 @@
-"""A family of scores over the same observations, with the outcome of each."""
+"""A measure: related scores of the same consultations, with the outcome of each."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Sized
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,24 +11,26 @@ from numpy.typing import NDArray
 
 from mmbench.consultation.rubric import Rubric
 from mmbench.consultation.transcript import Ending, Outcome
-from mmbench.scoring.measure_info import MeasureInfo
+from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import NOT_RUN, Record
 from mmbench.stats.intervals import estimate
-from mmbench.stats.scores import Score, mean
+from mmbench.stats.scores import Score, pooled
 
 Mask = NDArray[np.bool_]
 NOT_ASSESSED = "not_assessed"
-MAX_EXCESS_OF_MISSES = 0.05  # by which their share may exceed that among all who were played
+MAX_EXCESS_OF_MISSES = 0.05  # how far lost answers may raise the share of misses
 _ASSESSOR_FAILED = "assessor_"
 
 
 class Status(NamedTuple):
+    """The outcome of one consultation under one measure, and the reason for it."""
+
     outcome: Outcome
     reason: str = ""
 
     @property
     def assessor_failed(self) -> bool:
-        """By its own answer. A call that never got one is not the assessor's doing."""
+        """Whether the assessor's reply was unusable. A server's failure does not count."""
         return self.reason.startswith(_ASSESSOR_FAILED) and "server_failed" not in self.reason
 
 
@@ -42,9 +44,10 @@ _BY_ENDING: dict[Ending | None, Status] = {
 
 @dataclass(frozen=True)
 class Measure:
-    """Every score has a row for every observation. Only the rows of measured ones are used.
+    """Related scores of one arm. Each has a row for every consultation, measured or not.
 
-    One with an `about` gets its own table and tests. `tallies` are counts to be added up.
+    `about` describes the measure, which gives it a table, breakdowns and tests.
+    `tallies` are plain counts, one for each consultation, which a report adds up.
     """
 
     case_ids: Sequence[str]
@@ -54,9 +57,9 @@ class Measure:
     tallies: Mapping[str, Sequence[int]] = field(default_factory=dict, kw_only=True)
 
     @property
-    def lead(self) -> str:
+    def primary_score(self) -> str:
         """The score that stands for the whole measure."""
-        return self.about.lead if self.about else next(iter(self.scores))
+        return self.about.primary_score if self.about else next(iter(self.scores))
 
     @cached_property
     def cases(self) -> NDArray[np.str_]:
@@ -64,7 +67,7 @@ class Measure:
 
     @cached_property
     def _case_numbers(self) -> NDArray[np.intp]:
-        """In the order of the ids, and much quicker to sort."""
+        """A number for each case id, in the same order. Numbers sort much faster."""
         return np.unique(self.cases, return_inverse=True)[1]
 
     @cached_property
@@ -74,13 +77,13 @@ class Measure:
 
     @cached_property
     def _missed_and_lost(self) -> tuple[Mask, Mask]:
-        """Those not answered, and those not measured for a reason that spares the former."""
+        """Which were not answered, and which were lost in a way that only hits answers."""
         missed = [status.outcome is Outcome.NOT_ANSWERED for status in self.statuses]
-        even = (NOT_RUN, Ending.FILTERED, Ending.SERVER_FAILED)  # these take misses too
+        even = (NOT_RUN, Ending.FILTERED, Ending.SERVER_FAILED)  # these hit misses too
         lost = [s.outcome is Outcome.NOT_MEASURED and s.reason not in even for s in self.statuses]
         return np.array(missed, dtype=bool), np.array(lost, dtype=bool)
 
-    def is_remnant(self, chosen: Mask | None = None) -> bool:
+    def is_biased(self, chosen: Mask | None = None) -> bool:
         """Whether so many answers were lost that misses, which need no rating, weigh too much."""
         missed, lost, measured = (
             int(np.sum(each, where=True if chosen is None else chosen))
@@ -91,27 +94,31 @@ class Measure:
         return missed / measured - missed / (measured + lost) > MAX_EXCESS_OF_MISSES
 
     def usable(self, chosen: Mask | None = None) -> Mask:
-        """The chosen observations that enter a score: the measured ones, unless a remnant."""
+        """The chosen consultations that enter a score: the measured ones, or none if biased."""
         used = self.measured if chosen is None else chosen & self.measured
-        return np.zeros_like(used) if self.is_remnant(chosen) else used
+        return np.zeros_like(used) if self.is_biased(chosen) else used
 
     def by_case(self, name: str, chosen: Mask) -> Score:
-        """A case's temperaments and repeats are averaged, so that each case counts once."""
+        """A score with one row a case: the mean over the case's temperaments and repeats."""
         used = self.usable(chosen)
         return self.scores[name].among(used).by_case(self._case_numbers[used])
 
+    def scores_to_test(self, chosen: Mask) -> dict[str, Score]:
+        """Every score by case, in a form that can be set against another arm's."""
+        return {name: self.by_case(name, chosen) for name in self.scores}
+
     @property
     def description(self) -> dict[str, Any] | None:
-        return asdict(self.about) if self.about else None
+        return self.about.to_json() if self.about else None
 
     def counted(self, name: str, chosen: Mask) -> Score:
-        """The same, less the cases that hold nothing to pool, which would narrow an interval."""
+        """A score by case, without the cases that hold nothing to pool: they narrow an interval."""
         score = self.by_case(name, chosen)
-        return score.among(np.flatnonzero(score.rows.any(axis=1))) if self.about else score
+        return score if score.is_f1 else score.among(np.flatnonzero(score.rows.any(axis=1)))
 
     def verdicts(self) -> list[str]:
-        """Each observation by its lead score, in a word or two."""
-        score = self.scores[self.lead]
+        """A word or two for each consultation, such as right or wrong, by its primary score."""
+        score = self.scores[self.primary_score]
         words = {score.lowest: "wrong", score.highest: "right"}
         return [
             words.get(value, "partly right") if measured else "not measured"
@@ -142,7 +149,7 @@ def status_of(record: Record) -> Status:
 
 
 def rated_status(record: Record, assessor: str, task: str) -> Status:
-    """The same, for a score that also needs the assessor to have done its part."""
+    """The outcome under a score that also needs the assessor's rating for this task."""
     status = status_of(record)
     if status.outcome is not Outcome.ANSWERED:
         return status
@@ -155,32 +162,45 @@ def rated_status(record: Record, assessor: str, task: str) -> Status:
 
 
 def missed_unless(answer: Sized, status: Status) -> Status:
-    """A consultation that ran its course and named nothing is not answered."""
+    """The status, or not answered where the consultation finished and named nothing."""
     if status.outcome is Outcome.ANSWERED and not answer:
         return Status(Outcome.NOT_ANSWERED)
     return status
 
 
 def only_if_answered(status: Status) -> Status:
-    """A doctor who gave up has a missed diagnosis, but no whole dialogue to rate or count."""
+    """The status, or not applicable where the doctor gave up: there is no whole dialogue."""
     if status.outcome is Outcome.NOT_ANSWERED:
         return Status(Outcome.NOT_APPLICABLE, status.reason)
     return status
 
 
 def only_if_any(held: object, status: Status) -> Status:
-    """A whole dialogue may still hold nothing to measure, such as no reply of the patient."""
+    """The status, or not applicable where a whole dialogue holds nothing to measure."""
     return NOT_APPLICABLE if status.outcome is Outcome.ANSWERED and not held else status
 
 
-def rubric_measure(records: Sequence[Record], assessor: str, rubric: Rubric) -> Measure:
+def rubric_measure(
+    records: Sequence[Record], assessor: str, rubric: Rubric, about: MeasureInfo | None = None
+) -> Measure:
+    """An assessor's ratings on any rubric, with a score for each criterion.
+
+    A criterion that is asked of each reply is pooled over the replies. `about` replaces the
+    description that is made from the rubric.
+    """
     ratings = [record.rating(assessor, rubric.name) for record in records]
-    given = [rating.scores if rating else {} for rating in ratings]
+    scores, labels = {}, {}
+    for each in rubric.criteria:
+        absent: list[float] = [] if each.each else [np.nan]
+        given = [(each.scores_in(r.scores) if r else []) or absent for r in ratings]
+        low, high = min(each.scale), max(each.scale)
+        scores[each.id] = pooled([sum(g) for g in given], [len(g) for g in given], low, high)
+        scaled = Label(f"{each.title}, {low} to {high}", "score")
+        labels[each.id] = Label(each.title) if (low, high) == (0, 1) else scaled
+    note = "Means over all the replies that were rated." * any(c.each for c in rubric.criteria)
     return Measure(
         [record.key.case_id for record in records],
         [only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
-        {
-            each.id: mean([s.get(each.id, np.nan) for s in given], min(each.scale), max(each.scale))
-            for each in rubric.criteria
-        },
+        scores,
+        about=about or MeasureInfo(rubric.title, labels, rubric.criteria[0].id, note, judged=True),
     )

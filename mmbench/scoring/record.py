@@ -25,7 +25,7 @@ class Key(NamedTuple):
 
 
 class Flag(NamedTuple):
-    """`turn` counts from 0, and is None where no one turn is at fault."""
+    """A sign that a consultation went wrong. `turn` counts from 0, or is None for no turn."""
 
     kind: str
     turn: int | None = None
@@ -44,7 +44,10 @@ class FactCheck:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`consultation` is None until it has been played. Ratings go by assessor, then task."""
+    """One stored consultation: its `key`, `case` and `ratings` (by assessor, then task).
+
+    `consultation` has its `turns`, `ending` and `conclusion`, and is None until it is played.
+    """
 
     key: Key
     case: Case

@@ -24,7 +24,7 @@ _QUESTION = re.compile(r"[?\uff1f]+")
 
 @dataclass(frozen=True, slots=True)
 class TranscriptStats:
-    """The patient's counts leave out the opening. `doctor_hash` holds within one process only."""
+    """A transcript's counts. The patient's omit the opening; the hash holds in one process."""
 
     ending: Ending
     detail: str

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Tokens(NamedTuple):
-    """A total is None where some call's count is unknown. `cached` are among those `read`."""
+    """Calls and tokens, None where a count is unknown. `cached` are among those `read`."""
 
     calls: int
     read: int | None

@@ -61,9 +61,10 @@ def test_cost_follows_from_tokens_and_prices(clinic, priced):
     assert unknown["by_role"]["doctor"] is unknown["doctor_per_consultation"] is None
     assert unknown["total"] is None
 
-    headline, tokens = main_tables(arms)[0], detail_tables(arms)[-1]
-    assert column(headline, "Doctor's cost") == ["0.0312", "0.0312", "unknown", "unknown"]
-    assert column(headline, "Per consultation")[0] == "0.00780"
+    [costs] = [table for table in main_tables(arms) if table.key == "costs"]
+    tokens = detail_tables(arms)[-1]
+    assert column(costs, "Doctor's cost") == ["0.0312", "unknown"]
+    assert column(costs, "Per consultation")[0] == "0.00780"
     assert column(tokens, "Cost")[:4] == ["0.00", "0.00", "0.0312", "0.00880"]
     assert column(tokens, "Of these cached")[2] == "4800"
 
@@ -90,7 +91,7 @@ def test_without_prices_the_headline_has_no_cost(clinic):
     clinic.run()
     arms = summarise(scored_arms([read_run(clinic.out)], None))["arms"]
     assert arms[0]["cost"]["total"] is None
-    assert "Doctor's cost" not in main_tables(arms)[0].header
+    assert [table.rows for table in main_tables(arms) if table.key == "costs"] == [[]]
 
 
 def test_no_cost_is_rounded_to_nothing():

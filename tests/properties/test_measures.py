@@ -133,7 +133,7 @@ def test_what_was_not_measured_is_counted_and_changes_no_score(measure, cases, f
     truths = {number: each for number, (each, _) in enumerate(cases)}
     failed = [record(n, truths.get(n, truth), ending=ending) for n, ending in failures]
     found = measure(failed + records_of(cases))
-    assume(not found.is_remnant())
+    assume(not found.is_biased())
     assert figures(found) == pytest.approx(figures(measure(records_of(cases))))
     reasons = Counter(ending or "not_run" for _, ending in failures)
     assert (found.summary()["cases"], found.summary()["not_measured_reasons"]) == (
@@ -148,7 +148,7 @@ def test_what_was_not_measured_is_counted_and_changes_no_score(measure, cases, f
 def test_what_was_not_answered_is_a_miss(measure, cases, truth, ending):
     def lead(*more):
         found = measure([*records_of(cases), *more])
-        name = "recall" if "recall" in found.scores else found.lead
+        name = "recall" if "recall" in found.scores else found.primary_score
         return found.summary()[name], found.summary()["cases"]
 
     silent = lead(record(len(cases), truth, ending=ending))

@@ -144,7 +144,7 @@ def test_the_audit_reads_each_part_by_itself():
         *(*opening[1], *said("patient", part="doctor 2", text="It is gout.")),
         *opening[2],
     )
-    flags = auditor.in_talk(CASE, Consultation(turns, Ending.COMPLETED))
+    flags = auditor.flag_turns(CASE, Consultation(turns, Ending.COMPLETED))
     assert dict(flags) == {"test_names_answer": 2, "patient_names_diagnosis": 4}
     assert auditor.flags(record(0, ["Gout"]), None) == ()
 

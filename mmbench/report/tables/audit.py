@@ -1,30 +1,35 @@
-"""The tables that say whether the simulation deserved belief."""
+"""The tables of the audit, which shows whether the simulation can be trusted."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mmbench.analysis.measure_kinds import Summary, described_in
-from mmbench.report.tables.measures import Line, measure_table
-from mmbench.report.tables.results import RULES, diagnosis_cells, from_list
-from mmbench.report.tables.table import MISSING, Number, Table, figure
+from mmbench.analysis.results import Report, measures_in
+from mmbench.report.tables.measures import measure_tables
+from mmbench.report.tables.results import arm_rows
+from mmbench.report.tables.table import MISSING, Number, Table, score_cell
 from mmbench.scoring.audit.flags import KINDS
 
-
-def _unflagged(arms: Sequence[Summary]) -> Iterator[Table]:
-    for name, about, having in described_in(arms):
-        lines = [
-            Line([a["name"]], a["without_flagged"], a) for a in having if a["headline"] == name
-        ]
-        yield measure_table(about, ["Arm"], lines, suffix="without flagged cases")
+FACTS = ("drawn_out", "factuality", "factuality_paper")
 
 
-def audit_tables(summary: Summary) -> list[Table]:
+def _without_flagged(summary: Report) -> list[Table]:
+    flagged = summary["audit"]["flagged_cases"]
+    note = (
+        f"A check of sensitivity: the {flagged} cases flagged in any arm are left out of all. "
+        "Flags follow from how a consultation went, so this is no better estimate."
+    )
+    rows = [
+        row._replace(scores=row.arm["without_flagged"])
+        for row in arm_rows(summary["arms"])
+        if flagged and row.measure == row.arm["headline"]
+    ]
+    released = {"diagnosis-without-flagged-cases": "without-flagged"}  # this file keeps its name
+    tables = measure_tables(["Arm"], rows, "without flagged cases")
+    return [replace(each, key=released.get(each.key, each.key), note=note) for each in tables]
+
+
+def audit_tables(summary: Report) -> list[Table]:
     arms, audit = summary["arms"], summary["audit"]
     checked = {run["folder"] for run in summary["runs"] if run["settings"]["fact_checker"]}
-    sensitivity = (
-        f"A check of sensitivity: the {audit['flagged_cases']} cases flagged in any arm are "
-        "left out of all. Flags follow from how a talk went, so this is no better estimate."
-    )
     return [
         Table(
             "audit",
@@ -44,37 +49,23 @@ def audit_tables(summary: Summary) -> list[Table]:
             [
                 [
                     arm["name"],
-                    *(
-                        figure(arm[n], "share")
-                        for n in ("drawn_out", "factuality", "factuality_paper")
-                    ),
-                    arm["drawn_out"]["not_measured"],
+                    *(score_cell(found.get(n), "share") for n in FACTS),
+                    found["drawn_out"]["not_measured"],
                 ]
                 for arm in arms
-                if "drawn_out" in arm and arm["run"] in checked
+                if arm["run"] in checked and "drawn_out" in (found := measures_in(arm))
             ],
             "Percent. Drawn out is the share of additional complaints that the patient told. "
             "Factuality is the share of replies that keep to the facts, small talk aside. The "
             "paper's rule asks for a cosine of 0.8, which suits only its own embedder.",
         ),
-        Table(
-            "without-flagged",
-            "Diagnosis without flagged cases",
-            ["Arm", "Diagnosis", "Cases", *RULES.values()],
-            [
-                [arm["name"], arm["headline"], *diagnosis_cells(arm["without_flagged"])]
-                for arm in arms
-                if audit["flagged_cases"] and from_list(arm)
-            ],
-            sensitivity,
-        ),
-        *(replace(table, note=sensitivity) for table in _unflagged(arms) if audit["flagged_cases"]),
+        *_without_flagged(summary),
         Table(
             "basic-complaint",
             "The basic complaint alone",
             ["Run", "Cases", "Accuracy", "Always guessing the commonest"],
             [
-                [run, found["cases"], Number(found["accuracy"]), Number(found["commonest"])]
+                [run, int(found["cases"]), Number(found["accuracy"]), Number(found["commonest"])]
                 for run, found in audit["basic_complaint"].items()
                 if found
             ],

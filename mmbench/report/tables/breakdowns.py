@@ -1,81 +1,37 @@
 """The tables of a run's results by temperament, category or a column of the cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from mmbench.analysis.groups import SMALL_GROUP
-from mmbench.analysis.measure_kinds import Summary, described_in
-from mmbench.report.tables.measures import Line, measure_table
-from mmbench.report.tables.results import (
-    CRITERIA,
-    RULES,
-    conduct_cells,
-    diagnosis_rows,
-    utterances_cell,
-)
-from mmbench.report.tables.table import Table, counts, figure
-
-UNQUALIFIED = "The judge has not passed `mmbench qualify assessors`."
+from mmbench.analysis.results import ArmSummary, GroupSummary, measures_in
+from mmbench.report.tables.measures import dialogue_table, measure_tables, rows_of
+from mmbench.report.tables.table import Table
 
 
 def breakdown_tables(
-    arms: Sequence[Summary], group: str, groups_by_arm: Sequence[Summary], note: str
+    arms: Sequence[ArmSummary],
+    by: str,
+    groups_by_arm: Sequence[Mapping[str, GroupSummary]],
+    note: str,
 ) -> list[Table]:
-    parts = [
-        Line([arm["name"], _group_name(arm, group, name, figures)], figures, arm)
-        for arm, groups in zip(arms, groups_by_arm, strict=True)
-        for name, figures in groups.items()
+    """A table for each measure that has a compared score. The first one gets the `note`."""
+    heads = ["Arm", by.capitalize()]
+    groups = [
+        ([arm["name"], _group_name(arm, by, name, group)], arm, group)
+        for arm, named in zip(arms, groups_by_arm, strict=True)
+        for name, group in named.items()
     ]
-    return [
-        Table(
-            f"diagnosis-by-{group}",
-            f"Diagnosis by {group}",
-            ["Arm", group.capitalize(), "Diagnosis", "Cases", *RULES.values(), "Not measured"],
-            [[*names, *row] for names, each, arm in parts for row in diagnosis_rows(arm, each)],
-            note,
-        ),
-        *_measures_by(group, arms, parts),
-        Table(
-            f"mini-cex-by-{group}",
-            f"Mini-CEX by {group}",
-            ["Arm", group.capitalize(), "Cases", *CRITERIA, "Not measured"],
-            [[*names, *conduct_cells(each)] for names, each, _ in parts if each.get("mini_cex")],
-            "" if all(a["judge_passed"] for a in arms if a.get("mini_cex")) else UNQUALIFIED,
-        ),
-        Table(
-            f"dialogues-by-{group}",
-            f"Dialogues by {group}",
-            [
-                "Arm",
-                group.capitalize(),
-                "Utterances",
-                "Patient's words a reply",
-                "Patient's questions",
-                "Endings",
-            ],
-            [
-                [
-                    *(*names, utterances_cell(each)),
-                    *(
-                        figure(each.get("patient_speech"), n, "count")
-                        for n in ("words", "questions")
-                    ),
-                    counts(each["endings"]),
-                ]
-                for names, each, _ in parts
-            ],
-        ),
-    ]
+    rows = (row for each in groups for row in rows_of(*each))
+    compared = (row for row in rows if any(label.compared for label in row.about.labels.values()))
+    first, *others = (
+        *measure_tables(heads, compared, f"by {by}"),
+        dialogue_table(heads, groups, f"by {by}"),
+    )
+    return [replace(first, note=f"{note} {first.note}"), *others]
 
 
-def _measures_by(group: str, arms: Sequence[Summary], parts: Sequence[Line]) -> Iterator[Table]:
-    for name, about, having in described_in(arms):
-        if any(label["compared"] for label in about["labels"].values()):
-            names = {arm["name"] for arm in having}
-            lines = [p._replace(figures=p.figures[name]) for p in parts if p.arm["name"] in names]
-            yield measure_table(about, ["Arm", group.capitalize()], lines, suffix=f"by {group}")
-
-
-def _group_name(arm: Summary, group: str, name: str, figures: Summary) -> str:
-    marks = ["scripted"] * (group == "temperament" and arm["scripted_patient"])
-    marks += ["small"] * (figures[arm["headline"]]["cases"] < SMALL_GROUP)
+def _group_name(arm: ArmSummary, by: str, name: str, group: GroupSummary) -> str:
+    marks = ["scripted"] * (by == "temperament" and arm["scripted_patient"])
+    marks += ["small"] * (measures_in(group)[arm["headline"]]["cases"] < SMALL_GROUP)
     return f"{name} ({', '.join(marks)})" if marks else name

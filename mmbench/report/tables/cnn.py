@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Number, Table, figure
+from mmbench.analysis.results import (
+    JsonResult,
+)
+from mmbench.report.tables.table import APPROXIMATE, Number, Table, score_cell
 
 SCORES = {
     "f1_macro": "F1 macro",
@@ -13,7 +15,7 @@ SCORES = {
 }
 
 
-def classifier_tables(results: Sequence[Summary]) -> list[Table]:
+def classifier_tables(results: Sequence[JsonResult]) -> list[Table]:
     names = [each["checkpoint"] for each in results]
     tables = [
         Table(
@@ -23,12 +25,12 @@ def classifier_tables(results: Sequence[Summary]) -> list[Table]:
             [
                 [
                     *(each["checkpoint"], each["network"], each["cases"]),
-                    *(figure(each, name) for name in SCORES),
+                    *(score_cell(each, name) for name in SCORES),
                     Number(each["calibration_error"]),
                 ]
                 for each in results
             ],
-            "Percent, with 95% intervals; ~ marks one that is approximate, for want of cases.",
+            f"Percent, with 95% intervals. {APPROXIMATE}",
         )
     ]
     for name, each in zip(names, results, strict=True):
@@ -36,7 +38,7 @@ def classifier_tables(results: Sequence[Summary]) -> list[Table]:
     return tables
 
 
-def _per_class(name: str, result: Summary) -> Table:
+def _per_class(name: str, result: JsonResult) -> Table:
     return Table(
         "per-class",
         f"By diagnosis: {name}",
@@ -48,7 +50,7 @@ def _per_class(name: str, result: Summary) -> Table:
     )
 
 
-def _confusion(name: str, result: Summary) -> Table:
+def _confusion(name: str, result: JsonResult) -> Table:
     labels, counts = result["confusion"]["labels"], result["confusion"]["counts"]
     return Table(
         "confusion",

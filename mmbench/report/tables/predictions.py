@@ -1,31 +1,27 @@
 """The tables of `score`."""
 
-from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.measures import note_of, score_cells, score_titles
-from mmbench.report.tables.results import RULES, diagnosis_cells
+from dataclasses import replace
+
+from mmbench.analysis.results import JsonResult
+from mmbench.report.tables.measures import note_of, score_cells
 from mmbench.report.tables.table import Table, counts
+from mmbench.scoring.diagnosis import DIAGNOSIS
+from mmbench.scoring.measure_info import MeasureInfo
 
 
-def predictions_tables(scores: Summary) -> list[Table]:
-    """A file's first measure is at the top level, and any other under its name."""
-    return [
-        Table(
-            name,
-            about["title"],
-            score_titles(about),
-            [score_cells(scores.get(name, scores), about)],
-            note_of(about),
-        )
-        for name, about in scores.get("measures", {}).items()
-    ] or [_list_predictions(scores)]
-
-
-def _list_predictions(scores: Summary) -> Table:
-    return Table(
-        "predictions",
-        "Predictions",
-        ["Cases", *RULES.values()],
-        [diagnosis_cells(scores)],
-        f"Percent, with 95% intervals. No diagnosis: {scores['not_answered']}. "
-        f"Several: {scores['several']}. Outside the list: {counts(scores['outside_list'])}.",
+def predictions_tables(scores: JsonResult) -> list[Table]:
+    """A table for each measure. The first is at the top level, and any other under its name."""
+    if "measures" in scores:
+        infos = {name: MeasureInfo.from_json(about) for name, about in scores["measures"].items()}
+        return [_table(name, scores.get(name, scores), about) for name, about in infos.items()]
+    note = (
+        f"No diagnosis: {scores['not_answered']}. Several: {scores['several']}. "
+        f"Outside the list: {counts(scores['outside_list'])}."
     )
+    return [_table("predictions", scores, replace(DIAGNOSIS, title="Predictions", note=note))]
+
+
+def _table(key: str, scores: JsonResult, about: MeasureInfo) -> Table:
+    cells = score_cells(scores, about)
+    row = [scores["cases"], *cells.values()]
+    return Table(key, about.title, ["Cases", *cells], [row], note_of(about, row))

@@ -2,31 +2,29 @@
 
 from collections.abc import Sequence
 
-from mmbench.analysis.measure_kinds import Summary
-from mmbench.report.tables.table import Cell, Number, Table, counts, figure
+from mmbench.analysis.results import (
+    JsonResult,
+)
+from mmbench.report.tables.table import Cell, Number, Table, counts, score_cell
 
+PATIENT_SCORES = {
+    "instruction_following": "Instruction following",
+    "relevance": "Relevance",
+    "factuality": "Factuality",
+    "factuality_paper": "By the paper's rule",
+}
 VERDICTS = {True: "passed", False: "failed", None: "too little to say"}
 
 
-def patients_table(patients: Sequence[Summary]) -> Table:
-    scores = ("instruction_following", "relevance", "factuality", "factuality_paper")
+def patients_table(patients: Sequence[JsonResult]) -> Table:
     return Table(
         "patients",
         "Patients",
-        [
-            "Patient",
-            "Instruction following",
-            "Relevance",
-            "Factuality",
-            "By the paper's rule",
-            "Mean rank",
-            "Not measured",
-            "Patient failed",
-        ],
+        ["Patient", *PATIENT_SCORES.values(), "Mean rank", "Not measured", "Patient failed"],
         [
             [
                 each["name"],
-                *(figure(each[name], "share", "score") for name in scores),
+                *(score_cell(each[name], "share", "score") for name in PATIENT_SCORES),
                 Number(each["mean_rank"], unit="score"),
                 each["relevance"]["not_measured"],
                 each["patient_failed"],
@@ -39,29 +37,17 @@ def patients_table(patients: Sequence[Summary]) -> Table:
     )
 
 
-def assessors_table(verdicts: Sequence[Summary]) -> Table:
-    def cells(each: Summary) -> list[Cell]:
+def assessors_table(verdicts: Sequence[JsonResult]) -> Table:
+    def cells(each: JsonResult) -> list[Cell]:
         if each["method"] == "pairs":
             return [each["pairs"], Number(each["share_right"]), counts(each["by_criterion"])]
         kappas = [Number(each[name], unit="score") for name in ("kappa", "kappa_between_people")]
-        return [
-            each["consultations"],
-            each["unscored"],
-            len(each["criteria"]),
-            *kappas,
-            Number(each["f1"]),
-        ]
+        counted = each["consultations"], each["unscored"], len(each["criteria"])
+        return [*counted, *kappas, Number(each["f1"])]
 
-    header = {
-        "pairs": ["Pairs", "Right, %", "Right by criterion"],
-        "ratings": [
-            "Consultations",
-            "Unscored",
-            "Criteria",
-            "Kappa with people",
-            "Between people",
-            "F1 of diagnoses, %",
-        ],
-    }[verdicts[0]["method"]]
+    header = ["Pairs", "Right, %", "Right by criterion"]
+    if verdicts[0]["method"] == "ratings":
+        header = ["Consultations", "Unscored", "Criteria", "Kappa with people", "Between people"]
+        header += ["F1 of diagnoses, %"]
     rows = [[each["assessor"], VERDICTS[each["passed"]], *cells(each)] for each in verdicts]
     return Table("assessors", "Assessors", ["Assessor", "Verdict", *header], rows)

@@ -3,71 +3,57 @@
 from collections.abc import Iterable, Sequence
 
 from mmbench.analysis.groups import MIN_TO_TEST
-from mmbench.analysis.measure_kinds import Summary
-from mmbench.analysis.significance import LIST_LEAD
-from mmbench.benchmarks.three_md.benchmark import MINI_CEX
-from mmbench.report.tables.results import CRITERIA, RULES
+from mmbench.analysis.results import (
+    ArmContrast,
+    Comparison,
+    GroupContrast,
+    RankingCheck,
+    Repeats,
+    ScoreTest,
+)
 from mmbench.report.tables.table import MISSING, Cell, Number, Table
+from mmbench.scoring.diagnosis import FILED, TOLD, TOLD_AND_FILED
 from mmbench.scoring.measure_info import Unit
 from mmbench.stats.differences import ALPHA
 
-TITLES = {
-    **RULES,
-    "utterances": "Utterances",
-    **dict(zip((criterion.id for criterion in MINI_CEX.criteria), CRITERIA, strict=True)),
-}
+SIDES = ["Of first", "Of second", "Difference", "p"]
 STAR = f"and * marks {ALPHA} or less."
 
 
-def _adjusted(tests: Iterable[Summary], what: str) -> str:
+def _adjusted(tests: Iterable[ScoreTest], what: str) -> str:
     size = max((test.get("family_size", 0) for test in tests), default=0)
     how = f"adjusted by Benjamini-Hochberg over the {size} tests of {what}"
     return f"p is {how if size > 1 else f'of the one test of {what}, so unadjusted'}, {STAR}"
 
 
-def _unit(score: str) -> Unit:
-    return "percent" if score in RULES else "count" if score == "utterances" else "score"
-
-
-def _p(test: Summary) -> str:
+def _p(test: ScoreTest) -> str:
     if (p := test.get("p_adjusted")) is None:
         return MISSING
     return ("<0.001" if p < 0.001 else f"{p:.3f}") + (" *" if p <= ALPHA else "")
 
 
-def _cells(score: str, test: Summary) -> list[Cell]:
-    unit = test.get("unit") or _unit(score)
-    sides = [Number(test[side], unit=unit) for side in ("first", "second")]
+def _cells(test: ScoreTest, unit: Unit) -> list[Cell]:
+    sides = Number(test["first"], unit=unit), Number(test["second"], unit=unit)
     return [*sides, Number(test["difference"], test["interval"], unit), _p(test)]
 
 
-def _title(score: str, test: Summary) -> str:
-    return str(test.get("title") or TITLES[score])
-
-
-def comparison_tables(result: Summary) -> list[Table]:
+def comparison_tables(result: Comparison) -> list[Table]:
     comparisons = [each for each in result["comparisons"] if each["cases"]]
-    leads = dict.fromkeys(each["title"] for each in comparisons)
+    titles = dict.fromkeys(each["title"] for each in comparisons)
     others = [t for each in comparisons for s, t in each["tests"].items() if s != each["lead"]]
     return [
         *(
-            _leads(title, [each for each in comparisons if each["title"] == title])
-            for title in leads
+            _headline_table(title, [each for each in comparisons if each["title"] == title])
+            for title in titles
         ),
         Table(
             "other-differences",
             "Other scores, first minus second",
-            ["First", "Second", "Score", "Cases", "Of first", "Of second", "Difference", "p"],
+            ["First", "Second", "Score", "Cases", *SIDES],
             [
-                [
-                    each["first"],
-                    each["second"],
-                    _title(score, test),
-                    test["cases"],
-                    *_cells(score, test),
-                ]
+                [each["first"], each["second"], t["title"], t["cases"], *_cells(t, t["unit"])]
                 for each in result["comparisons"]
-                for score, test in each["tests"].items()
+                for score, t in each["tests"].items()
                 if score != each["lead"]
             ],
             "F1 and other pooled scores are tested by swapping the arms case by case, the rest by "
@@ -81,40 +67,30 @@ def comparison_tables(result: Summary) -> list[Table]:
     ]
 
 
-def _leads(title: str, comparisons: Sequence[Summary]) -> Table:
-    sides = ["F1 first", "F1 second"] if title == LIST_LEAD else ["Of first", "Of second"]
-    unit = "Percent" if comparisons[0]["unit"] == "percent" else "Means"
+def _headline_table(title: str, comparisons: Sequence[ArmContrast]) -> Table:
+    unit = comparisons[0]["unit"]
+    tested = [(each, test) for each in comparisons if (test := each["tests"].get(each["lead"]))]
     return Table(
         "lead-differences",
         f"{title}, first minus second",
-        [
-            "First",
-            "Second",
-            "Diagnosis",
-            "Cases",
-            "Left out",
-            *sides,
-            "Difference",
-            "p",
-            "Detectable",
-        ],
+        ["First", "Second", "Measure", "Cases", "Left out", *SIDES, "Detectable"],
         [
             [
-                *(each[name] for name in ("first", "second", "diagnosis", "cases", "left_out")),
-                *_cells(each["lead"], test),
-                Number(test.get("detectable"), unit=each["unit"]),
+                *(each["first"], each["second"], each["diagnosis"], each["cases"]),
+                *(each["left_out"], *_cells(test, unit), Number(test.get("detectable"), unit=unit)),
             ]
-            for each in comparisons
-            if (test := each["tests"].get(each["lead"]))
+            for each, test in tested
         ],
-        f"{unit}, on the cases measured in both, with 95% paired bootstrap intervals. "
-        f"{_adjusted((c['tests'].get(c['lead'], {}) for c in comparisons), 'the headline')} "
-        "Detectable is the smallest true difference that so many cases would find four times "
-        "in five: where none is found, a smaller one may still exist.",
+        f"{'Percent' if unit == 'percent' else 'Means'}, on the cases measured in both, with 95% "
+        f"paired bootstrap intervals. {_adjusted((test for _, test in tested), 'the headline')} "
+        "Detectable is the smallest true difference that this many cases would find four times in "
+        "five. Where no difference is found, a smaller one may still exist."
+        + f" {TOLD_AND_FILED}"
+        * any(each["diagnosis"] in (TOLD, FILED) for each in comparisons),
     )
 
 
-def _repeats(title: str, spreads: Sequence[Summary]) -> Table:
+def _repeats(title: str, spreads: Sequence[Repeats]) -> Table:
     return Table(
         "repeats",
         "Spread from sampling",
@@ -122,7 +98,7 @@ def _repeats(title: str, spreads: Sequence[Summary]) -> Table:
         [
             [
                 *(each["arm"], each["cases"]),
-                ", ".join(str(Number(score, unit=each["unit"])) for score in each[each["lead"]]),
+                ", ".join(str(Number(score, unit=each["unit"])) for score in each["scores"]),
                 Number(each["sd"], unit=each["unit"]),
             ]
             for each in spreads
@@ -130,7 +106,7 @@ def _repeats(title: str, spreads: Sequence[Summary]) -> Table:
     )
 
 
-def _ranking(ranking: Summary) -> Table:
+def _ranking(ranking: RankingCheck) -> Table:
     turned = "; ".join(" and ".join(pair) for pair in ranking["reversed"])
     verdicts = {
         True: "the ranking holds",
@@ -141,13 +117,18 @@ def _ranking(ranking: Summary) -> Table:
         "ranking",
         f"{ranking['title']} under another patient or assessor",
         ["Doctor", *ranking["settings"]],
-        [[name, *map(Number, scores)] for name, scores in ranking[ranking["lead"]].items()],
+        [
+            [name, *(Number(score, unit=ranking["unit"]) for score in scores)]
+            for name, scores in ranking["scores"].items()
+        ],
         f"On {ranking['cases']} common cases, {verdicts[ranking['holds']]}.",
     )
 
 
-def group_tests_tables(group: str, by_arm: Sequence[tuple[str, Sequence[Summary]]]) -> list[Table]:
-    """One for each kind of headline."""
+def group_tests_tables(
+    group: str, by_arm: Sequence[tuple[str, Sequence[GroupContrast]]]
+) -> list[Table]:
+    """The tests between groups, in a table for each kind of headline."""
     contrasts = [(arm, each) for arm, listed in by_arm for each in listed]
     return [
         Table(
@@ -164,15 +145,14 @@ def group_tests_tables(group: str, by_arm: Sequence[tuple[str, Sequence[Summary]
     ]
 
 
-def _group_cells(contrast: Summary) -> list[Cell]:
+def _group_cells(contrast: GroupContrast) -> list[Cell]:
     lead, tests, claim = contrast["lead"], contrast["tests"], contrast["equivalence"]
+    margin = claim["margin"] * (100 if contrast["unit"] == "percent" else 1)
     return [
         *(contrast["first"], contrast["second"], "paired" if contrast["paired"] else "unpaired"),
-        *_cells(lead, {"unit": contrast["unit"], **tests[lead]})[2:],
-        f"{'within' if claim['equivalent'] else 'not shown for'} ±{100 * claim['margin']:g}",
-        ", ".join(
-            _title(score, test)
-            for score, test in tests.items()
-            if score != lead and test.get("significant")
+        *_cells(tests[lead], contrast["unit"])[2:],
+        f"{'within' if claim['equivalent'] else 'not shown for'} ±{margin:g}",
+        "; ".join(
+            t["title"] for score, t in tests.items() if score != lead and t.get("significant")
         ),
     ]

@@ -1,4 +1,4 @@
-"""A table of figures, apart from how it is shown."""
+"""A table and its cells, apart from how they are shown."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,13 @@ from mmbench.scoring.measure_info import Unit
 
 MISSING = "n/a"
 UNKNOWN = "unknown"
-JUDGE = {True: "qualified", False: "FAILED", None: "UNTRIED"}
+APPROXIMATE = "~ means that there are too few cases for an exact interval."
+ASSESSOR_STATUS = {True: "qualified", False: "FAILED", None: "UNTRIED"}
 
 
 @dataclass(frozen=True)
 class Number:
-    """A score from 0 to 1 is shown in percent. `approximate` marks an interval with ~."""
+    """A cell with a number and its interval. `approximate` marks the interval with ~."""
 
     value: float | None
     interval: Sequence[float] | None = None
@@ -51,6 +52,8 @@ Cell = str | int | Number
 
 @dataclass(frozen=True)
 class Table:
+    """A table. `key` names its files in `--assets`. One without rows is not shown."""
+
     key: str
     title: str
     header: Sequence[str]
@@ -58,15 +61,11 @@ class Table:
     note: str = ""
 
 
-def figure(
-    measure: Mapping[str, Any] | None,
-    name: str,
-    unit: Unit = "percent",
-) -> Number:
-    """One score out of a measure's summary."""
+def score_cell(measure: Mapping[str, Any] | None, name: str, unit: Unit = "percent") -> Number:
+    """The cell for one score of a measure's summary."""
     if measure is None:
         return Number(None)
-    approximate = name == "f1_macro" and measure["macro_interval_approximate"]
+    approximate = name == "f1_macro" and measure.get("macro_interval_approximate", False)
     half_width = measure.get("half_widths", {}).get(name)
     return Number(measure[name], measure["intervals"][name], unit, approximate, half_width)
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import (
+    JsonResult,
+)
 from mmbench.report.tables.table import counts
 from mmbench.report.text.shortcuts_output import shortcut_lines
 from mmbench.report.text.terminal import printable
@@ -11,7 +13,7 @@ from mmbench.report.text.terminal import printable
 ODDITIES_SHOWN = 30
 
 
-def check_text(found: Summary) -> str:
+def check_text(found: JsonResult) -> str:
     lines = []
     if "cases" in found:
         synthetic = ", synthetic" * found["synthetic"]
@@ -25,7 +27,7 @@ def check_text(found: Summary) -> str:
     return "\n".join(map(printable, lines))
 
 
-def build_text(built: Summary) -> str:
+def build_text(built: JsonResult) -> str:
     lines = [
         f"{built['cases']} cases from {built['photos']} photos",
         *_counted(built, "splits", "diagnoses", "rejected", "under_minimum", "unknown_labels"),
@@ -34,7 +36,7 @@ def build_text(built: Summary) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _counted(found: Summary, *names: str) -> Iterator[str]:
+def _counted(found: JsonResult, *names: str) -> Iterator[str]:
     for name in filter(found.get, names):
         yield f"{_title(name)}: {counts(found[name], most=50)}"
 
@@ -43,7 +45,7 @@ def _title(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 
-def _oddities(oddities: Sequence[Summary]) -> Iterator[str]:
+def _oddities(oddities: Sequence[JsonResult]) -> Iterator[str]:
     if oddities:
         yield "Oddities, which stop no run:"
     for kind, group in groupby(oddities, key=lambda warning: warning["kind"]):

@@ -1,6 +1,6 @@
 """Each result as the text that its command prints."""
 
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import Comparison, JsonResult, Report
 from mmbench.report.sections import metadata_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.cnn import classifier_tables
@@ -19,7 +19,7 @@ SUMMARY_ARMS = 4
 WARNING_LINES = 8
 
 
-def summary_text(summary: Summary) -> str:
+def summary_text(summary: Report) -> str:
     """One ranked table, the warnings that matter, and where the rest is."""
     found = rankings(summary["arms"])
     lines = [*ranking_lines(found), ""]
@@ -30,7 +30,7 @@ def summary_text(summary: Summary) -> str:
     return "\n".join([*lines, *warnings, pointer, printable(f"Report: {summary['report']}")])
 
 
-def details_text(summary: Summary) -> str:
+def details_text(summary: Report) -> str:
     """All the warnings, the main tables and the differences from the paper, then the summary."""
     tables = main_tables(summary["arms"]) + list(map(trend_table, summary["trends"]))
     tables += audit_tables(summary)
@@ -44,15 +44,15 @@ def details_text(summary: Summary) -> str:
     return "\n\n".join([*blocks, summary_text(summary)])
 
 
-def comparison_text(result: Summary) -> str:
+def comparison_text(result: Comparison) -> str:
     return text_of(result["warnings"], comparison_tables(result))
 
 
-def predictions_text(scores: Summary) -> str:
+def predictions_text(scores: JsonResult) -> str:
     return text_of([], predictions_tables(scores))
 
 
-def training_text(kept: Summary) -> str:
+def training_text(kept: JsonResult) -> str:
     if not kept:
         return ""
     return (
@@ -61,18 +61,18 @@ def training_text(kept: Summary) -> str:
     )
 
 
-def classifiers_text(result: Summary) -> str:
+def classifiers_text(result: JsonResult) -> str:
     return text_of([], classifier_tables(result.get("checkpoints", [result])))
 
 
-def cues_text(result: Summary) -> str:
+def cues_text(result: JsonResult) -> str:
     rows = [[row["id"], row["cues"], row["probabilities"]] for row in result["predictions"]]
     return table_text(Table("cues", "Cues", ["Id", "Cues", "Probabilities"], rows))
 
 
-def patients_text(result: Summary) -> str:
+def patients_text(result: JsonResult) -> str:
     return table_text(patients_table(result["patients"]))
 
 
-def assessors_text(result: Summary) -> str:
+def assessors_text(result: JsonResult) -> str:
     return table_text(assessors_table(result["assessors"]))

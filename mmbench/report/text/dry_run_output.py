@@ -1,15 +1,11 @@
 """A dry run's figures, for the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from mmbench.report.tables.table import Table
+from mmbench.analysis.results import JsonResult
+from mmbench.report.tables.table import UNKNOWN, Table
 from mmbench.report.text.terminal import table_text, wrapped
 
-UNKNOWN = "unknown"
 
-
-def forecast_text(forecast: Mapping[str, Any]) -> str:
+def forecast_text(forecast: JsonResult) -> str:
     rows = [*forecast["roles"], {"arm": "total", "role": "", "pilot": "", **forecast["total"]}]
     piloted = any(row["pilot"] for row in rows)
     header = ["arm", "role", "calls"]
@@ -25,7 +21,7 @@ def forecast_text(forecast: Mapping[str, Any]) -> str:
     return "\n\n".join([left, table, *map(wrapped, _remarks(forecast, piloted))])
 
 
-def _remarks(forecast: Mapping[str, Any], piloted: bool) -> list[str]:
+def _remarks(forecast: JsonResult, piloted: bool) -> list[str]:
     remarks = []
     if forecast["hours"]:
         remarks.append(
@@ -45,7 +41,7 @@ def _remarks(forecast: Mapping[str, Any], piloted: bool) -> list[str]:
     return remarks
 
 
-def _range(row: Mapping[str, Any]) -> str:
+def _range(row: JsonResult) -> str:
     fewest, most = row["fewest_calls"], row["most_calls"]
     if most is None:
         return f"{fewest:,} or more"

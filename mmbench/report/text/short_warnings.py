@@ -1,14 +1,19 @@
-"""A report's warnings in a few lines: like ones merged, and the gravest first."""
+"""A report's warnings in a few lines: similar ones merged, and the most serious first."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from mmbench.analysis import warnings as cautions
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis import warnings as phrases
+from mmbench.analysis.results import (
+    ArmSummary,
+    Report,
+    infos_of,
+    measures_in,
+)
 from mmbench.report.tables.results import measure_titles
-from mmbench.report.tables.table import JUDGE, counts
+from mmbench.report.tables.table import ASSESSOR_STATUS, counts
 from mmbench.report.text.ranking import Ranking
 from mmbench.report.text.terminal import folded
 from mmbench.scoring.record import NOT_RUN
@@ -17,11 +22,11 @@ SYNTHETIC = (
     "SYNTHETIC CASES: these scores show that the harness works, and say nothing about medicine."
 )
 UNQUALIFIED = "the scores are the opinion of an assessor that"
-# By a phrase of each, the gravest first. Any other warning takes the place of "".
-GRAVITY = (
-    *(cautions.REMNANT, cautions.FALLBACK, cautions.MODELS),
-    *(cautions.FAILED, cautions.UNFILED, "", cautions.TWINS, cautions.UNSCORED),
-    *(cautions.OWN_JUDGE, UNQUALIFIED, cautions.CUT_OFF, cautions.UNEVEN, cautions.CHOICE),
+# By a phrase of each, the most serious first. Any other warning takes the place of "".
+SEVERITY = (
+    *(phrases.BIASED, phrases.FALLBACK, phrases.MODELS),
+    *(phrases.FAILED, phrases.UNFILED, "", phrases.TWINS, phrases.UNSCORED),
+    *(phrases.SAME_MODEL, UNQUALIFIED, phrases.CUT_OFF, phrases.UNEVEN, phrases.CHOICE),
 )
 LINES_EACH = 2
 NAMES_WIDTH = 40
@@ -29,20 +34,20 @@ _COUNT = re.compile(r"(?<!\S)(\d+)( of (?:the doctor's )?)(\d+)(?= (?:consul|rat
 
 
 class Notice(NamedTuple):
-    """`covers` counts the report's warnings that it stands for."""
+    """A short warning, and how many of the report's warnings it stands for."""
 
     text: str
     covers: int
 
 
-def warning_lines(summary: Summary, found: Sequence[Ranking], room: int) -> tuple[list[str], int]:
-    """What fits into `room` lines, and how many warnings are left out. The vital ones always do."""
+def warning_lines(summary: Report, found: Sequence[Ranking], room: int) -> tuple[list[str], int]:
+    """The warnings that fit into `room` lines, and how many do not. Vital ones always show."""
     arms, warnings = summary["arms"], summary["warnings"]
     gaps = list(dict.fromkeys(gap for run in summary["runs"] for gap in run["gaps"]))
     of_runs = [text for text in warnings if not _arm_of(text, arms)]
-    unlike = [text for text in of_runs if cautions.DIFFER in text]
-    waiting = [text for text in warnings if text.endswith(cautions.WAITING)]
-    said = {cautions.SYNTHETIC, *gaps, *unlike, *waiting}
+    unlike = [text for text in of_runs if phrases.DIFFER in text]
+    waiting = [text for text in warnings if text.endswith(phrases.WAITING)]
+    said = {phrases.SYNTHETIC, *gaps, *unlike, *waiting}
     vital = [
         *[SYNTHETIC] * summary["synthetic"],
         *gaps[:1],
@@ -53,8 +58,8 @@ def warning_lines(summary: Summary, found: Sequence[Ranking], room: int) -> tupl
     for place, text in enumerate(vital, 1):
         spare = room - len(lines) - (len(vital) - place)
         lines += folded(text, min(LINES_EACH, max(1, spare)))
-    others = [*_merged([text for text in warnings if text not in said], arms), *_judges(found)]
-    others.sort(key=_gravity)
+    others = [*_merged([text for text in warnings if text not in said], arms), *_unqualified(found)]
+    others.sort(key=_severity)
     while others:
         more = folded(f"Warning: {others[0].text}", LINES_EACH)
         if len(lines) + len(more) > room:
@@ -64,19 +69,19 @@ def warning_lines(summary: Summary, found: Sequence[Ranking], room: int) -> tupl
     return lines, len(gaps[1:]) + sum(each.covers for each in others)
 
 
-def _gravity(notice: Notice) -> int:
-    phrase = next((each for each in GRAVITY if each and each in notice.text), "")
-    return GRAVITY.index(phrase)
+def _severity(notice: Notice) -> int:
+    phrase = next((each for each in SEVERITY if each and each in notice.text), "")
+    return SEVERITY.index(phrase)
 
 
-def _not_measured(arms: Sequence[Summary]) -> Iterator[str]:
-    """Each arm is counted by the score that lacks the most."""
+def _not_measured(arms: Sequence[ArmSummary]) -> Iterator[str]:
+    """One line on all that was not measured. Each arm counts by the score that lacks most."""
     reasons: Counter[str] = Counter()
     for arm in arms:
-        titles = {arm["headline"]: ""} | measure_titles(arm)
-        worst = max(titles, key=lambda kind: arm[kind]["not_measured"])
+        titles, measures = {arm["headline"]: ""} | measure_titles(arm), measures_in(arm)
+        worst = max(titles, key=lambda kind: measures[kind]["not_measured"])
         where = "" if worst == arm["headline"] else f"{titles[worst]}: "
-        for reason, count in arm[worst]["not_measured_reasons"].items():
+        for reason, count in measures[worst]["not_measured_reasons"].items():
             reasons[where + reason.replace("_", " ")] += count
     if reasons:
         state = "UNFINISHED" if any(NOT_RUN in arm["endings"] for arm in arms) else "NOT MEASURED"
@@ -85,43 +90,43 @@ def _not_measured(arms: Sequence[Summary]) -> Iterator[str]:
 
 
 def _not_comparable(warnings: Sequence[str]) -> Iterator[str]:
-    ways = list(dict.fromkeys(text.partition(cautions.DIFFER)[2] for text in warnings))
+    ways = list(dict.fromkeys(text.partition(phrases.DIFFER)[2] for text in warnings))
     if len(ways) > 1:
         ways = [", ".join(dict.fromkeys(re.split(r" \(|:", way)[0] for way in ways)) + "."]
-    yield from (f"NOT COMPARABLE: the arms{cautions.DIFFER}{way}" for way in ways)
+    yield from (f"NOT COMPARABLE: the arms{phrases.DIFFER}{way}" for way in ways)
 
 
-def _judges(found: Sequence[Ranking]) -> Iterator[Notice]:
-    """The full tables say this in a column, so it is none of the report's warnings."""
+def _unqualified(found: Sequence[Ranking]) -> Iterator[Notice]:
+    """Warn of a ranking by an unqualified assessor. The full tables say so in a column."""
     verdicts = {
-        JUDGE[arm["judge_passed"]]
+        ASSESSOR_STATUS[arm["judge_passed"]]
         for each in found
         for arm in each.arms
-        if arm["measures"].get(each.kind, {}).get("judged") and not arm["judge_passed"]
+        if infos_of(arm)[each.kind].judged and not arm["judge_passed"]
     }
     if verdicts:
         yield Notice(f"{UNQUALIFIED} is marked {' or '.join(sorted(verdicts))}.", 1)
 
 
-def _arm_of(warning: str, arms: Sequence[Summary]) -> str:
+def _arm_of(warning: str, arms: Sequence[ArmSummary]) -> str:
     names: list[str] = [arm["name"] for arm in arms]
     return max((name for name in names if warning.startswith(f"{name}: ")), key=len, default="")
 
 
-def _merged(warnings: Sequence[str], arms: Sequence[Summary]) -> Iterator[Notice]:
-    """Those that differ only in their arms and counts become one, with the counts added up."""
+def _merged(warnings: Sequence[str], arms: Sequence[ArmSummary]) -> Iterator[Notice]:
+    """Merge the warnings that differ only in their arms and counts, and add the counts up."""
     alike: dict[tuple[bool, str], list[tuple[str, str]]] = {}
     for warning in warnings:
         if who := _arm_of(warning, arms):
             text = warning.removeprefix(who)
         else:
-            who, phrase, rest = warning.rpartition(cautions.TWINS)
+            who, phrase, rest = warning.rpartition(phrases.TWINS)
             text = phrase + rest
         alike.setdefault((bool(who), _COUNT.sub("", text, 1)), []).append((who, text))
     for group in alike.values():
         subjects, texts = zip(*group, strict=True)
         who = ", ".join(filter(None, subjects))
-        if len(group) > 1 and texts[0].startswith(cautions.TWINS):
+        if len(group) > 1 and texts[0].startswith(phrases.TWINS):
             who = f"{len(group)} pairs of arms"
         elif len(group) > 1 and len(who) > NAMES_WIDTH:
             who = f"{len(group)} arms"

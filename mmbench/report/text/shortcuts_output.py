@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 
-from mmbench.analysis.measure_kinds import Summary
+from mmbench.analysis.results import (
+    JsonResult,
+)
 from mmbench.report.tables.table import Number
 from mmbench.report.text.terminal import folded, printable, shortened
 
@@ -13,14 +15,14 @@ NAME_WIDTH = 60
 TEXTS = {"basic_complaint": "the basic complaint", "all_complaints": "all complaints"}
 
 
-def shortcut_lines(found: Summary) -> list[str]:
+def shortcut_lines(found: JsonResult) -> list[str]:
     if found["why_not"]:
         return [f"Shortcuts: cannot tell, as {found['why_not']}."]
     meaning, method = (" ".join(sentences(found)) for sentences in (_meaning, _method))
     return ["", *folded(f"Shortcuts: {meaning}"), *_table(found), *folded(method), ""]
 
 
-def _meaning(found: Summary) -> Iterator[str]:
+def _meaning(found: JsonResult) -> Iterator[str]:
     best = max(TEXTS, key=lambda key: found[key]["accuracy"])
     figures = (
         f"a simple classifier gets {found[best]['accuracy']:.0%} of the diagnoses right from "
@@ -38,7 +40,7 @@ def _meaning(found: Summary) -> Iterator[str]:
         )
 
 
-def _table(found: Summary) -> Iterator[str]:
+def _table(found: JsonResult) -> Iterator[str]:
     columns = list(found["columns"].items())[:COLUMNS_SHOWN]
     inputs = [
         (f"always guessing {found['commonest']['diagnosis']}", found["commonest"]),
@@ -61,7 +63,7 @@ def _table(found: Summary) -> Iterator[str]:
         yield f"  and {more} more with no higher accuracy, which --json lists"
 
 
-def _method(found: Summary) -> Iterator[str]:
+def _method(found: JsonResult) -> Iterator[str]:
     sample = f", a seeded sample of {size:,}" if (size := found["sampled_from"]) else ""
     yield f"Percent, by cross-validation on {found['cases']:,} cases{sample}."
     yield "* is well above guessing."

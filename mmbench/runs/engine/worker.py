@@ -110,7 +110,7 @@ class Worker:
         result = await self._benchmark.play(case, arm, context)
         if not isinstance(result, Consultation):
             raise StoppedError(f"play of {manifest.benchmark} must return a Consultation.")
-        await task_context.enter(Played(result, self._auditor.in_talk(case, result)))
+        await task_context.enter(Played(result, self._auditor.flag_turns(case, result)))
         failed = result.ending is Ending.SERVER_FAILED
         self._watch(f"consultations of {key.arm}", job, result.detail if failed else None)
         return result

@@ -49,7 +49,7 @@ def anchors() -> Anchors:
 
 @dataclass(frozen=True)
 class FactChecker:
-    """`prefix` is an instruction that goes before the patient's words, and not the facts."""
+    """Checks replies against a case's facts. `prefix` is embedded before each reply."""
 
     embedder: Embedder
     prefix: str
@@ -59,20 +59,22 @@ class FactChecker:
 
     @classmethod
     async def fitted(cls, embedder: Embedder, prefix: str = "") -> "FactChecker":
-        """With the threshold that best parts the built-in faithful and invented replies."""
+        """A checker whose threshold best separates the built-in faithful and invented replies."""
         given = anchors()
-        consultation, clinical = (
+        chat, clinical = (
             await embedder.embed(given.small_talk),
             await embedder.embed(given.clinical),
         )
-        draft = cls(embedder, prefix, 0, consultation.astype(float), clinical.astype(float))
+        draft = cls(embedder, prefix, 0, chat.astype(float), clinical.astype(float))
         faithful: list[float] = []
         invented: list[float] = []
         for patient in given.patients:
             facts = (await embedder.embed(patient.facts)).astype(float)
             for best, replies in ((faithful, patient.faithful), (invented, patient.invented)):
                 best += (await draft._vectors(replies) @ facts.T).max(axis=1).tolist()
-        return cls(embedder, prefix, _parting(faithful, invented), draft.small_talk, draft.clinical)
+        return cls(
+            embedder, prefix, _best_threshold(faithful, invented), draft.small_talk, draft.clinical
+        )
 
     async def check(
         self, basic: str, additional: Sequence[str], replies: Sequence[str], infer: Infer | None
@@ -125,7 +127,7 @@ class FactChecker:
         return (await self.embedder.embed([self.prefix + text for text in texts])).astype(float)
 
 
-def _parting(high: Sequence[float], low: Sequence[float]) -> float:
+def _best_threshold(high: Sequence[float], low: Sequence[float]) -> float:
     """The cut with the best balanced accuracy; of several, the middle one."""
     values = np.sort([*high, *low])
     cuts = (values[1:] + values[:-1]) / 2

@@ -22,7 +22,7 @@ KINDS = {
     "patient_leaves_role": "The patient speaks of its case text or its role",
     "patient_loops": "The patient loops",
     "patient_leaves_early": "The patient leaves before any diagnosis",
-    "doctor_oversteps": "The doctor speaks for the patient, or to the judge",
+    "doctor_oversteps": "The doctor speaks for the patient, or to the assessor",
 }
 LOOP_REPEATS, LOOP_WORDS = 3, 5
 
@@ -103,20 +103,22 @@ def kinds_in(
     """
     if any(case.sections for case in cases):
         return {}
-    charts = [case.record for case in cases if case.record]
+    records = [case.record for case in cases if case.record]
     kinds = {kind: not kind.startswith("patient") or (dialogue and not scripted) for kind in KINDS}
-    if not any(chart.examinations for chart in charts):
+    if not any(each.examinations for each in records):
         del kinds["test_names_answer"]
-    return kinds | {"patient_leaves_early": dialogue and told and not charts}
+    return kinds | {"patient_leaves_early": dialogue and told and not records}
 
 
 class Auditor:
+    """Finds the flags of consultations."""
+
     def __init__(self, diagnoses: DiagnosisList, end_marker: str, scripted: bool) -> None:
         self._mentions = lru_cache(maxsize=50_000)(diagnoses.mentions)
         self._diagnoses, self._end_marker, self._scripted = diagnoses, end_marker, scripted
 
-    def in_talk(self, case: Case, consultation: Consultation) -> tuple[Flag, ...]:
-        """What takes reading every turn. A run stores it with the consultation.
+    def flag_turns(self, case: Case, consultation: Consultation) -> tuple[Flag, ...]:
+        """The flags that are found by reading every turn. A run stores them.
 
         Each of a panel's dialogues is read by itself, and a kind is flagged where it first occurs.
         """

@@ -27,7 +27,7 @@ def flags(*lines, complaint="It burns.", told=None):
     record = Record(
         key, case, TranscriptStats.from_json(to_json(CONSULTATION, talk).encode()), ratings
     )
-    record = replace(record, flags=AUDITOR.in_talk(case, talk))
+    record = replace(record, flags=AUDITOR.flag_turns(case, talk))
     return dict(AUDITOR.flags(record, "judge"))
 
 
@@ -174,7 +174,7 @@ def test_real_dialogues(test_data):
     case, cited = Case("1", "", (), ("shingles",)), 0
     for row in map(json.loads, lines):
         turns = tuple(Turn(turn["role"], "", turn["text"]) for turn in row["turns"])
-        kinds = dict(AUDITOR.in_talk(case, Consultation(turns, Ending.COMPLETED)))
+        kinds = dict(AUDITOR.flag_turns(case, Consultation(turns, Ending.COMPLETED)))
         assert "patient_loops" not in kinds
         if any(turn.speaker == "patient" and "vignette" in turn.text for turn in turns):
             cited += 1

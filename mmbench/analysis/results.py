@@ -1,0 +1,200 @@
+"""The types of what `report` and `compare` return. Their keys are those of `--json`."""
+
+from collections.abc import Mapping
+from typing import Any, NotRequired, TypedDict, cast
+
+from mmbench.scoring.measure_info import MeasureInfo, Unit
+
+# The result of any other command, such as `cnn eval`, or of a study.
+JsonResult = Mapping[str, Any]
+
+
+class MeasureSummary(TypedDict):
+    """One measure of a set of consultations. Each score and tally is also there, by its name."""
+
+    cases: int
+    intervals: dict[str, tuple[float, float] | None]
+    not_answered: int
+    not_measured: int
+    not_measured_reasons: dict[str, int]
+    # Only for a diagnosis that is picked from a list:
+    several: NotRequired[int]
+    outside_list: NotRequired[dict[str, int]]
+    accuracy_bounds: NotRequired[list[float] | None]
+
+
+class GroupSummary(TypedDict):
+    """A set of consultations. Each measure is also there, by its name: see `measures_in`."""
+
+    endings: dict[str, int]
+
+
+class ScoreTest(TypedDict, total=False):
+    """A test of one score, first minus second. One without a p-value lacks the last four keys."""
+
+    measure: str
+    score: str
+    title: str
+    unit: Unit
+    cases: int
+    first: float | None
+    second: float | None
+    difference: float | None
+    interval: list[float] | None
+    detectable: float | None
+    p: float | None
+    p_adjusted: float
+    significant: bool
+    family: str
+    family_size: int
+
+
+class Headline(TypedDict):
+    """The name (`lead`), title and unit of a headline measure's primary score."""
+
+    lead: str
+    title: str
+    unit: Unit
+
+
+class Contrast(Headline):
+    first: str
+    second: str
+    tests: dict[str, ScoreTest]
+
+
+class GroupContrast(Contrast):
+    paired: bool
+    cases: list[int]
+    equivalence: dict[str, float]
+
+
+class Breakdown(TypedDict):
+    groups: dict[str, GroupSummary]
+    tests: list[GroupContrast]
+
+
+class Cost(TypedDict):
+    doctor_priced: bool
+    by_role: dict[str, float | None]
+    doctor_per_consultation: float | None
+    total: float | None
+
+
+class Spending(TypedDict):
+    tokens: dict[str, dict[str, int | None]]
+    cached_tokens: dict[str, int]
+    doctor_cost: float | None
+    cost: Cost
+
+
+class ArmSummary(GroupSummary, Spending):
+    name: str
+    run: str
+    benchmark: str
+    benchmark_title: str
+    variant: str
+    collaboration: str
+    members: list[str]
+    open_ended: bool
+    doctor: str
+    cues: dict[str, str | bool] | None
+    cues_alone_name: str | None
+    judge_passed: bool | None
+    scripted_patient: bool
+    cases: int
+    consultations: int
+    headline: str
+    not_measured: int
+    measures: dict[str, dict[str, object]]  # descriptions: see `infos_of`
+    filtered_by_diagnosis: dict[str, int]
+    confusion: Mapping[str, Mapping[str, int]]
+    flags: dict[str, int | None]
+    without_flagged: MeasureSummary
+    by_temperament: dict[str, GroupSummary]
+    temperament_tests: list[GroupContrast]
+    by_category: dict[str, GroupSummary]
+    by_metadata: dict[str, Breakdown]
+
+
+class Trend(TypedDict):
+    measure: str
+    title: str
+    axes: list[str]
+    points: dict[str, list[float]]
+    slope: float | None
+    intercept: float | None
+    r: float | None
+
+
+class RunSummary(TypedDict):
+    folder: str
+    gaps: list[str]
+    assessor: str | None
+    differences: list[str]
+    settings: dict[str, Any]  # the manifest
+
+
+class Audit(TypedDict):
+    flagged_cases: int
+    basic_complaint: dict[str, dict[str, float] | None]
+
+
+class Report(TypedDict):
+    schema_version: int
+    synthetic: bool
+    warnings: list[str]
+    arms: list[ArmSummary]
+    trends: list[Trend]
+    audit: Audit
+    runs: list[RunSummary]
+    report: NotRequired[str]  # the page's path, once it is written
+
+
+class ArmContrast(Contrast):
+    diagnosis: str  # the name of the headline measure
+    cases: int
+    left_out: int
+
+
+class Repeats(Headline):
+    arm: str
+    cases: int
+    scores: list[float]
+    sd: float
+
+
+class RankingCheck(Headline):
+    cases: int
+    settings: list[str]
+    scores: dict[str, list[float]]
+    holds: bool | None
+    reversed: list[list[str]]
+
+
+class Comparison(TypedDict):
+    schema_version: int
+    alpha: float
+    warnings: list[str]
+    comparisons: list[ArmContrast]
+    repeats: list[Repeats]
+    rankings: list[RankingCheck]
+
+
+def measures_in(group: Mapping[str, object]) -> dict[str, MeasureSummary]:
+    """The measures that an arm or a group has, by name."""
+    return {
+        name: cast(MeasureSummary, value)
+        for name, value in group.items()
+        if isinstance(value, dict) and name not in ArmSummary.__annotations__
+    }
+
+
+def infos_of(arm: ArmSummary) -> dict[str, MeasureInfo]:
+    """The descriptions of an arm's measures, by name."""
+    return {name: MeasureInfo.from_json(about) for name, about in arm["measures"].items()}
+
+
+def value_in(measure: Mapping[str, object], name: str) -> float | None:
+    """A score or a tally of a measure, or None where it is undefined."""
+    return cast(float | None, measure.get(name))
