@@ -40,7 +40,9 @@ class Row(NamedTuple):
 def rows_of(names: Sequence[Cell], arm: ArmSummary, group: GroupSummary) -> list[Row]:
     found = measures_in(group)
     return [
-        Row(names, arm, n, about, found[n]) for n, about in infos_of(arm).items() if n != CUES_ALONE
+        Row(names, arm, n, about, found[n])
+        for n, about in infos_of(arm).items()
+        if n in found and n != CUES_ALONE
     ]
 
 

@@ -49,7 +49,7 @@ def measure_titles(arm: ArmSummary) -> dict[str, str]:
     return {
         name: f"{about.title}, {about.row or name}" if about.row_header else about.title
         for name, about in infos_of(arm).items()
-        if not about.brief
+        if not about.brief and name in measures_in(arm)
     }
 
 
