@@ -132,8 +132,8 @@ class _StoreReader:
         chosen = self._wanted in {"all", split} or split is None
         case_id = checked(self._id, "") or found.default_id
         if found.scenario:
-            diagnoses, metadata = checked(free_diagnoses_of, ()), checked(metadata_of, {})
-            case = Case(case_id, "", (), diagnoses, split=split, metadata=metadata)
+            truth: tuple[str, ...] = checked(free_diagnoses_of, ())
+            case = Case(case_id, "", (), truth, split=split, metadata=checked(metadata_of, {}))
             case = with_sections(case, checked(lambda _: sections_of(found.row), {}))
         else:
             case = Case(

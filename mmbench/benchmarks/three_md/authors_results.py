@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.agents.assessor import parse_scores
-from mmbench.benchmarks.three_md.benchmark import MINI_CEX
+from mmbench.benchmarks.three_md.mini_cex import MINI_CEX
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.errors import InputError, InvalidFileError

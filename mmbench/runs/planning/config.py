@@ -69,7 +69,7 @@ class Experiment(Settings):
         "--benchmark NAME",
         rating=True,
     )
-    metrics: tuple[str | Callable[..., object], ...] = setting(
+    metrics: tuple[str | Callable[..., Any], ...] = setting(
         (), "A further score: an installed one, or py:module:name.", "--metric NAME", rating=True
     )
 

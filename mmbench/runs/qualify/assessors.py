@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.benchmarks.three_md.authors_results import AuthorsResult
-from mmbench.benchmarks.three_md.benchmark import MINI_CEX
+from mmbench.benchmarks.three_md.mini_cex import MINI_CEX
 from mmbench.cases.store import open_store
 from mmbench.consultation.rubric import score_on
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
