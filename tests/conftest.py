@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,13 @@ from tests.ray_head import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)  # Ray reads its variables once, when it is imported
 os.environ["MMBENCH_OUTAGE_WAIT"] = "2"  # seconds, here and in the processes that tests start
+
+
+@pytest.fixture(scope="module", autouse=True)
+def freeze_imported_objects():
+    """Keep the garbage collector from walking all of torch and transformers again and again."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
