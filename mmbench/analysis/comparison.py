@@ -31,7 +31,7 @@ Scored = TypeVar("Scored", Repeats, RankingCheck)
 
 def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> Comparison:
     """Test every pair of arms, or every arm against the baseline."""
-    if len(benchmarks := sorted({arm.run.setup.benchmark for arm in arms})) > 1:
+    if len(benchmarks := sorted({arm.run.manifest.benchmark for arm in arms})) > 1:
         raise InputError(
             f"these runs are of different benchmarks ({', '.join(benchmarks)}), whose scores "
             "cannot be compared; `report` shows them side by side"
@@ -162,7 +162,7 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[RankingCheck]:
     """Whether the doctors' order holds between each two settings of patient and assessor."""
     settings: dict[str, tuple[str, dict[str, ScoredArm]]] = {}
     for run in {arm.run.folder: arm.run for arm in arms}.values():
-        manifest = run.setup
+        manifest = run.manifest
         assessors: list[str | None] = [*manifest.full_assessors]
         for assessor in assessors or [None]:
             patient = manifest.patient["model"] if manifest.patient else "no patient"

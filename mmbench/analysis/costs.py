@@ -14,7 +14,7 @@ FREE = Prices(input=0, output=0)
 
 
 def spending(arm: ScoredArm) -> Spending:
-    name, priced = arm.arm.name, arm.run.setup.prices
+    name, priced = arm.arm.name, arm.run.manifest.prices
     prices = priced | ({role_key(name, DOCTOR): FREE} if arm.arm.reference else {})
     usage = [each for each in arm.run.usage if each.arm == name]
     tokens = by_role(usage)

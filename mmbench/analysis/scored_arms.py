@@ -98,22 +98,22 @@ def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredA
         raise InputError("name at least one run")
     if len({run.folder.resolve() for run in runs}) < len(runs):
         raise InputError("the same run is named twice")
-    uses = Counter(name for run in runs for name in run.setup.arms)
+    uses = Counter(name for run in runs for name in run.manifest.arms)
     distinct_folders = len({run.folder.name for run in runs}) == len(runs)
     scored = []
     for run in runs:
         chosen = run.assessor(assessor)
-        diagnoses = DiagnosisList(run.setup.diagnoses)
-        auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
+        diagnoses = DiagnosisList(run.manifest.diagnoses)
+        auditor = Auditor(diagnoses, run.manifest.end_marker, run.manifest.scripted)
         records = defaultdict(list)
         for record in run.records:
             records[record.key.arm].append(record)
-        for name, arm in run.setup.arms.items():
+        for name, arm in run.manifest.arms.items():
             folder = run.folder.name if distinct_folders else run.folder
             shown = name if uses[name] == 1 else f"{folder}:{name}"
             measures = run.measures(Records(records[name], chosen, diagnoses), arm)
             if any(r.key.temperament and not r.case.record for r in records[name]):
-                measures = {**measures, **fact_measures(records[name], run.setup.scripted)}
+                measures = {**measures, **fact_measures(records[name], run.manifest.scripted)}
             scored.append(
                 ScoredArm(shown, run, arm, chosen, diagnoses, auditor, records[name], measures)
             )

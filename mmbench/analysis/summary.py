@@ -35,7 +35,7 @@ def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float =
     taken = {"category", "temperament"}
     groups = {c + "_column" * (c.casefold() in taken): metadata_groups(arms, c) for c in by}
     flagged = {
-        (arm.run.setup.benchmark, record.case.id)
+        (arm.run.manifest.benchmark, record.case.id)
         for arm in arms
         for record in compress(arm.records, arm.flags)
     }
@@ -81,8 +81,8 @@ def _run_summary(run: StoredRun, assessor: str | None) -> RunSummary:
         "folder": str(run.folder),
         "gaps": run.gaps,
         "assessor": assessor,
-        "differences": run.benchmark.paper_differences(run.setup, assessor),
-        "settings": run.setup.model_dump(mode="json", exclude={"diagnoses", "prompt_texts"}),
+        "differences": run.benchmark.paper_differences(run.manifest, assessor),
+        "settings": run.manifest.model_dump(mode="json", exclude={"diagnoses", "prompt_texts"}),
     }
 
 
@@ -92,7 +92,7 @@ def _count_flags(arm: ScoredArm) -> dict[str, int | None]:
     kinds = kinds_in(
         [record.case for record in arm.records],
         dialogue=any(record.key.temperament for record in arm.records),
-        scripted=arm.run.setup.scripted,
+        scripted=arm.run.manifest.scripted,
         told=not arm.arm.panel and bool(arm.assessor or not arm.arm.open_ended),
     )
     return {kind: counted[kind] if possible else None for kind, possible in kinds.items()}
@@ -120,7 +120,7 @@ def _arm_summary(
         raise InputError(f"a measure cannot be called '{name}', as reports use that key; rename it")
     records, overall = arm.records, arm.summarise()
     temperaments = [record.key.temperament for record in records]
-    ids = [case_id for benchmark, case_id in flagged if benchmark == arm.run.setup.benchmark]
+    ids = [case_id for benchmark, case_id in flagged if benchmark == arm.run.manifest.benchmark]
     filtered = [
         record
         for record in records
@@ -130,7 +130,7 @@ def _arm_summary(
     return {
         "name": arm.name,
         "run": str(arm.run.folder),
-        "benchmark": arm.run.setup.benchmark,
+        "benchmark": arm.run.manifest.benchmark,
         "benchmark_title": arm.run.benchmark.title,
         "variant": arm.arm.variant,
         "collaboration": arm.arm.collaboration,
@@ -139,8 +139,8 @@ def _arm_summary(
         "doctor": arm.arm.doctor["model"],
         "cues": arm.arm.cues.model_dump() if arm.arm.cues else None,
         "cues_alone_name": classifier,
-        "judge_passed": arm.run.setup.judge_passed(arm.assessor) if arm.assessor else None,
-        "scripted_patient": arm.run.setup.scripted and any(r.key.temperament for r in records),
+        "judge_passed": arm.run.manifest.judge_passed(arm.assessor) if arm.assessor else None,
+        "scripted_patient": arm.run.manifest.scripted and any(r.key.temperament for r in records),
         "cases": len({record.key.case_id for record in records}),
         "consultations": len(records),
         "headline": arm.headline,

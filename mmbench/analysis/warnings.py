@@ -48,16 +48,18 @@ def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
     for other in others:
         found += _between_runs(first, other)
         # Runs of one benchmark are ranked together, whichever run was named first.
-        peer = next(arm for arm in arms if arm.run.setup.benchmark == other.run.setup.benchmark)
+        peer = next(
+            arm for arm in arms if arm.run.manifest.benchmark == other.run.manifest.benchmark
+        )
         if peer.run.folder not in (first.run.folder, other.run.folder):
             found += _between_runs(peer, other)
     found += [line for pair in combinations(arms, 2) for line in _within_run(*pair)]
     found += [line for arm in (first, *others) for line in _changed_models(arm)]
     found += [
         f"{arm.run.folder} is shown as {arm.assessor} assessed it; {CHOICE} "
-        f"{', '.join(arm.run.setup.assessors)}."
+        f"{', '.join(arm.run.manifest.assessors)}."
         for arm in arms
-        if arm.assessor and len(arm.run.setup.assessors) > 1
+        if arm.assessor and len(arm.run.manifest.assessors) > 1
     ]
     found += [note for arm in arms for note in arm.run.notes]
     found += [f"{arm.name}: {text}" for arm in arms for text in _of_arm(arm)]
@@ -88,7 +90,7 @@ def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
 
 
 def _assesses_itself(arm: ScoredArm) -> bool:
-    assessor = arm.run.setup.assessors.get(arm.assessor or "", {})
+    assessor = arm.run.manifest.assessors.get(arm.assessor or "", {})
     doctors = () if arm.arm.imported else (arm.arm.doctor, *arm.arm.members)
     return any(_same_model(doctor, assessor) for doctor in doctors)
 
@@ -102,12 +104,12 @@ def _same_model(doctor: Identity, assessor: Identity) -> bool:
 
 def _rubrics(arm: ScoredArm) -> dict[str, str]:
     """The hash of each rubric. Version 0.1.0 recorded none."""
-    return arm.run.setup.rubrics.get(arm.assessor or "", {})
+    return arm.run.manifest.rubrics.get(arm.assessor or "", {})
 
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     """Everything that decides a score, apart from the doctor."""
-    manifest = arm.run.setup
+    manifest = arm.run.manifest
     return {
         "patient": manifest.patient,
         "examiner": manifest.examiner,
@@ -115,7 +117,9 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
         "assessor": manifest.assessors.get(arm.assessor or ""),
         "rubrics": {n: h for n, h in _rubrics(arm).items() if n in _rubrics(other)},
         "prompts": manifest.prompts,
-        "personas": {n: p for n, p in manifest.personas.items() if n in other.run.setup.personas},
+        "personas": {
+            n: p for n, p in manifest.personas.items() if n in other.run.manifest.personas
+        },
         "temperaments": manifest.temperament_choices,
         "cap on utterances": manifest.max_utterances,
         "list of diagnoses": [each.name for each in manifest.diagnoses],
@@ -124,8 +128,8 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
 
 def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
     pair = f"{first.run.folder} and {other.run.folder}"
-    if (ours := first.run.setup.benchmark) != other.run.setup.benchmark:
-        yield f"{pair}{DIFFER}benchmark ({ours} against {other.run.setup.benchmark})."
+    if (ours := first.run.manifest.benchmark) != other.run.manifest.benchmark:
+        yield f"{pair}{DIFFER}benchmark ({ours} against {other.run.manifest.benchmark})."
         return
     theirs = _conditions(other, first)
     for name, here in _conditions(first, other).items():

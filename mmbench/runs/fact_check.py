@@ -183,7 +183,7 @@ async def load_checkers(
 async def check_all(
     scheduler: Scheduler, experiment: Experiment, identity: Identity | None
 ) -> None:
-    manifest = scheduler.run_context.setup
+    manifest = scheduler.run_context.manifest
     jobs = await scheduler.writer.using(partial(to_check, checker=identity))
     if identity is None or (not jobs and manifest.fact_checker == identity):
         return

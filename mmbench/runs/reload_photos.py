@@ -38,7 +38,7 @@ def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str
 
 def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Photo]:
     """A run's photos, by the hash of their case."""
-    cases = cases_with_photos(run.setup, experiment)
+    cases = cases_with_photos(run.manifest, experiment)
     photos = {}
     for case_id, case_hash in run.case_hashes.items():
         if case_id not in cases or digest(case_content(cases[case_id])) != case_hash:

@@ -29,7 +29,7 @@ def open_session(
         if experiment.ray:
             from mmbench.runs.ray.cluster import connected
 
-            stack.enter_context(connected(experiment.ray, models, run_context.setup.benchmark))
+            stack.enter_context(connected(experiment.ray, models, run_context.manifest.benchmark))
             from mmbench.runs.ray.executor import RayExecutor
 
             executor = RayExecutor(run_context, experiment.workers)

@@ -16,8 +16,8 @@ def test_the_papers_gpt_gets_top_p_and_no_temperature():
 
 def test_synonyms_and_the_opening_are_listed(clinic):
     clinic.run(limit=1, assessor="none")
-    setup = read_run(clinic.out).setup
-    assert any("synonyms" in line for line in ThreeMDBench().paper_differences(setup, None))
+    manifest = read_run(clinic.out).manifest
+    assert any("synonyms" in line for line in ThreeMDBench().paper_differences(manifest, None))
     assert any(
-        "admission diagnosis" in line for line in DynamiCare().paper_differences(setup, None)
+        "admission diagnosis" in line for line in DynamiCare().paper_differences(manifest, None)
     )

@@ -116,7 +116,7 @@ def test_reading_a_run_imports_no_code_that_it_names(mine, caplog):
 
 def test_naming_the_code_again_gives_its_scores(mine):
     assert all("Be brisk." in text_of(body) for body in mine.sent("doctor"))
-    manifest = read_run(mine.out).setup
+    manifest = read_run(mine.out).manifest
     assert manifest.prompt_texts[manifest.prompts["brisk"]] == "Be brisk."
     assert "manner" in manifest.rubrics["judge"]
     named = ["--benchmark", NAME, "--metric", "py:my_bench:turns"]

@@ -77,7 +77,7 @@ def figures(records):
 
 
 def stored(benchmark, records, arms, usage=(), **settings):
-    setup = RunManifest(
+    manifest = RunManifest(
         **{"mmbench_version": "0", "seed": 0, "max_utterances": 9, "end_marker": "[END]"},
         benchmark=benchmark,
         source=Source(store="made up"),
@@ -88,7 +88,9 @@ def stored(benchmark, records, arms, usage=(), **settings):
         },
         **settings,
     )
-    return StoredRun(Path(benchmark), setup, records, {r.case.id: "" for r in records}, usage, [])
+    return StoredRun(
+        Path(benchmark), manifest, records, {r.case.id: "" for r in records}, usage, []
+    )
 
 
 def test_names_match_one_to_one_and_unlinked_ones_count():

@@ -41,7 +41,7 @@ PATIENT_TASK = "patient"
 class RunContext:
     """What all the tasks of a run have in common."""
 
-    setup: RunManifest
+    manifest: RunManifest
     prompts: Prompts
     personas: Mapping[str, Persona]
 
@@ -50,7 +50,7 @@ class Worker:
     def __init__(
         self, run_context: RunContext, preloaded: Mapping[str, LoadedModel] | None = None
     ) -> None:
-        self._context, self._manifest = run_context, run_context.setup
+        self._context, self._manifest = run_context, run_context.manifest
         self._benchmark = load_benchmark(self._manifest.benchmark)
         self._diagnoses = DiagnosisList(self._manifest.diagnoses)
         self._auditor = Auditor(self._diagnoses, self._manifest.end_marker, self._manifest.scripted)

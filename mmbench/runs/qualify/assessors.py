@@ -92,7 +92,7 @@ def try_against_people(
                 assessor.setdefault(criterion, {})[record.key] = score
         if (read := record.rating(name, TOLD)) and not read.failure:
             told[record.key] = read.diagnoses
-    diagnoses = DiagnosisList(run.setup.diagnoses)
+    diagnoses = DiagnosisList(run.manifest.diagnoses)
     pairs = [
         ["; ".join(sorted(diagnoses.read(names))) for names in ([text], told[key])]
         for (_, key), text in texts.items()
@@ -164,7 +164,7 @@ def _by_rater(
 
 
 def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> Verdict:
-    identity = digest(run.setup.assessors[name])
+    identity = digest(run.manifest.assessors[name])
     return {"assessor": name, "identity": identity, "passed": passed, **found}
 
 

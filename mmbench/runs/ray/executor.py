@@ -139,7 +139,7 @@ class RayExecutor:
         run_context, stage = self._context, self._stage
         slots = {name: share_of(slot, workers) for name, slot in stage.slots.items()}
         given = (
-            run_context.setup,
+            run_context.manifest,
             run_context.prompts.sources,
             run_context.personas,
             slots,

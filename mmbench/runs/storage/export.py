@@ -19,16 +19,16 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
     """A row for each planned consultation. `told` and `filed` are as scored; None if unmeasured."""
     for gap in run.gaps:
         log.warning(gap)
-    diagnoses = DiagnosisList(run.setup.diagnoses)
+    diagnoses = DiagnosisList(run.manifest.diagnoses)
     assessor = run.assessor(None)
-    auditor = Auditor(diagnoses, run.setup.end_marker, run.setup.scripted)
+    auditor = Auditor(diagnoses, run.manifest.end_marker, run.manifest.scripted)
     for record in run.records:
         consultation = record.consultation
         conclusion = consultation.conclusion if consultation else None
         told = record.rating(assessor, TOLD) if assessor else None
         outcome = status_of(record).outcome
         missed: list[str] | None = [] if outcome is Outcome.NOT_ANSWERED else None
-        arm = run.setup.arms[record.key.arm]
+        arm = run.manifest.arms[record.key.arm]
         read: Callable[[Sequence[str]], Sequence[str]] = diagnoses.read
         if record.case.record or arm.open_ended:
             read = tuple

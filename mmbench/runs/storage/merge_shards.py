@@ -22,11 +22,11 @@ class ShardFile(NamedTuple):
     """One started file of a run: a shard, or all of an undivided run."""
 
     folder: Path
-    setup: RunManifest
+    manifest: RunManifest
 
     @property
     def shard(self) -> Shard:
-        return self.setup.shard or Shard(number=1, of=1, cases=self.setup.source.cases)
+        return self.manifest.shard or Shard(number=1, of=1, cases=self.manifest.source.cases)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class MergedRun:
     """A run's shards as one. `gaps` say what they lack, and `notes` how else they differ."""
 
     folder: Path
-    setup: RunManifest
-    pieces: Sequence[ShardFile]
+    manifest: RunManifest
+    files: Sequence[ShardFile]
     gaps: list[str]
     notes: list[str]
 
@@ -62,13 +62,13 @@ def files_by_run(named: Sequence[Path]) -> dict[Path, list[Path]]:
 def merge_shards(found: Mapping[Path, Sequence[ShardFile]]) -> list[MergedRun]:
     """Join shards into runs. Those under one folder must fit; others are joined if they do."""
     runs: list[MergedRun] = []
-    for folder, pieces in found.items():
-        if not pieces:
+    for folder, files in found.items():
+        if not files:
             raise InputError(f"the run in {folder} has not started yet")
-        new = _joined(folder, pieces)
+        new = _joined(folder, files)
         for place, run in enumerate(runs):
             if _completes(run, new):
-                runs[place] = _joined(run.folder, [*run.pieces, *pieces])
+                runs[place] = _joined(run.folder, [*run.files, *files])
                 break
         else:
             runs.append(new)
@@ -79,28 +79,28 @@ def _completes(run: MergedRun, other: MergedRun) -> bool:
     """Whether two folders hold different shards of the very same plan."""
 
     def plan(each: MergedRun) -> object:
-        manifest = each.setup
+        manifest = each.manifest
         return (
-            (each.pieces[0].shard.of, _planned(each.pieces), manifest.source.store),
+            (each.files[0].shard.of, _planned(each.files), manifest.source.store),
             (manifest.source.revision, set(manifest.arms), manifest.temperament_choices),
         )
 
-    taken = {piece.shard.number for piece in run.pieces}
+    taken = {file.shard.number for file in run.files}
     return (
-        taken.isdisjoint(piece.shard.number for piece in other.pieces)
+        taken.isdisjoint(file.shard.number for file in other.files)
         and plan(run) == plan(other)
-        and not _conflicts(run.setup, other.setup)
+        and not _conflicts(run.manifest, other.manifest)
     )
 
 
-def _joined(folder: Path, pieces: Sequence[ShardFile]) -> MergedRun:
-    pieces = sorted(pieces, key=lambda piece: piece.shard.number)
-    if len(pieces) == 1:
-        return MergedRun(folder, pieces[0].setup, pieces, list(_gaps(folder, pieces)), [])
-    if problems := list(_misfits(pieces)):
+def _joined(folder: Path, files: Sequence[ShardFile]) -> MergedRun:
+    files = sorted(files, key=lambda file: file.shard.number)
+    if len(files) == 1:
+        return MergedRun(folder, files[0].manifest, files, list(_gaps(folder, files)), [])
+    if problems := list(_misfits(files)):
         raise InvalidFileError(f"{folder}, whose shards differ,", [*problems, ADVICE])
     # An empty shard has no results, so it has no say in the settings.
-    manifests = [p.setup for p in pieces if p.setup.source.cases] or [pieces[0].setup]
+    manifests = [f.manifest for f in files if f.manifest.source.cases] or [files[0].manifest]
     manifest = reduce(_union, manifests)
     disputed = sorted(
         {
@@ -118,28 +118,28 @@ def _joined(folder: Path, pieces: Sequence[ShardFile]) -> MergedRun:
     }
     notes = [f"The shards of {folder} {note}" for note in _notes(manifests, disputed)]
     return MergedRun(
-        folder, manifest.model_copy(update=whole), pieces, [*_gaps(folder, pieces)], notes
+        folder, manifest.model_copy(update=whole), files, [*_gaps(folder, files)], notes
     )
 
 
-def _misfits(pieces: Sequence[ShardFile]) -> Iterator[str]:
-    first, numbered = pieces[0], dict[int, ShardFile]()
-    for piece in pieces:
-        if piece.shard.of != first.shard.of:
+def _misfits(files: Sequence[ShardFile]) -> Iterator[str]:
+    first, numbered = files[0], dict[int, ShardFile]()
+    for file in files:
+        if file.shard.of != first.shard.of:
             yield (
-                f"{piece.folder} is one of {piece.shard.of} shards, "
+                f"{file.folder} is one of {file.shard.of} shards, "
                 f"and {first.folder} one of {first.shard.of}"
             )
-        elif (twin := numbered.setdefault(piece.shard.number, piece)) is not piece:
-            yield f"{twin.folder} and {piece.folder} are both shard {piece.shard.number}"
+        elif (twin := numbered.setdefault(file.shard.number, file)) is not file:
+            yield f"{twin.folder} and {file.folder} are both shard {file.shard.number}"
     so_far = None
-    for piece in pieces:
-        if not piece.setup.source.cases:
+    for file in files:
+        if not file.manifest.source.cases:
             continue
-        if so_far and (conflicts := _conflicts(so_far, piece.setup)):
-            yield from (f"{piece.folder}, against the shards before: {line}" for line in conflicts)
+        if so_far and (conflicts := _conflicts(so_far, file.manifest)):
+            yield from (f"{file.folder}, against the shards before: {line}" for line in conflicts)
         else:
-            so_far = _union(so_far, piece.setup) if so_far else piece.setup
+            so_far = _union(so_far, file.manifest) if so_far else file.manifest
 
 
 def _all_of(*manifests: RunManifest) -> StoredResults:
@@ -195,35 +195,35 @@ def _notes(manifests: Sequence[RunManifest], disputed_prices: Sequence[str]) -> 
             yield f"ran different versions of the code of {spec}."
 
 
-def _planned(pieces: Sequence[ShardFile]) -> int:
-    return max(piece.shard.cases for piece in pieces)
+def _planned(files: Sequence[ShardFile]) -> int:
+    return max(file.shard.cases for file in files)
 
 
-def _gaps(folder: Path, pieces: Sequence[ShardFile]) -> Iterator[str]:
+def _gaps(folder: Path, files: Sequence[ShardFile]) -> Iterator[str]:
     def held(among: Sequence[ShardFile]) -> int:
-        return sum(piece.setup.source.cases for piece in among)
+        return sum(file.manifest.source.cases for file in among)
 
-    of, planned = pieces[0].shard.of, max(_planned(pieces), held(pieces))
-    covered = f"{held(pieces):,} of {planned:,} cases"
-    if len(pieces) == 1 < of and pieces[0].folder == folder:
+    of, planned = files[0].shard.of, max(_planned(files), held(files))
+    covered = f"{held(files):,} of {planned:,} cases"
+    if len(files) == 1 < of and files[0].folder == folder:
         yield (
-            f"PARTIAL: {folder} is shard {pieces[0].shard.number} of {of}, a part of a run, with "
+            f"PARTIAL: {folder} is shard {files[0].shard.number} of {of}, a part of a run, with "
             f"{covered}. For the run's scores, report on all its shards together."
         )
-    elif missing := set(range(1, of + 1)) - {piece.shard.number for piece in pieces}:
+    elif missing := set(range(1, of + 1)) - {file.shard.number for file in files}:
         yield (
             f"PARTIAL: {folder} covers {covered}. Of its {of} shards, these are missing or "
             f"have not started: {_listed(sorted(missing))}."
         )
-    elif held(pieces) < planned or len({piece.shard.cases for piece in pieces}) > 1:
+    elif held(files) < planned or len({file.shard.cases for file in files}) > 1:
         yield f"PARTIAL: {folder} covers {covered}, as its shards differ in their limit or store."
-    filled = [piece for piece in pieces if piece.setup.source.cases]
-    for arm in dict.fromkeys(name for piece in filled for name in piece.setup.arms):
-        if lacking := [piece for piece in filled if arm not in piece.setup.arms]:
+    filled = [file for file in files if file.manifest.source.cases]
+    for arm in dict.fromkeys(name for file in filled for name in file.manifest.arms):
+        if lacking := [file for file in filled if arm not in file.manifest.arms]:
             yield (
-                f"PARTIAL: in {folder}, the arm {arm} covers {held(pieces) - held(lacking):,} of "
+                f"PARTIAL: in {folder}, the arm {arm} covers {held(files) - held(lacking):,} of "
                 f"{planned:,} cases. These shards lack it: "
-                f"{_listed([piece.shard.number for piece in lacking])}."
+                f"{_listed([file.shard.number for file in lacking])}."
             )
 
 

@@ -37,7 +37,7 @@ class StoredRun:
     """
 
     folder: Path
-    setup: RunManifest
+    manifest: RunManifest
     records: list[Record]
     case_hashes: Mapping[str, str]
     usage: Sequence[Usage]
@@ -49,7 +49,7 @@ class StoredRun:
 
     @cached_property
     def benchmark(self) -> Benchmark:
-        return find_benchmark(self.setup.benchmark, self.named_benchmark)
+        return find_benchmark(self.manifest.benchmark, self.named_benchmark)
 
     def measures(self, records: Records, arm: Arm) -> Measures:
         """One arm's measures: the benchmark's, then one for each metric."""
@@ -57,7 +57,7 @@ class StoredRun:
         if not any(found.values()) or not all(
             isinstance(m, Measure | None) for m in found.values()
         ):
-            raise InputError(f"measures of {self.setup.benchmark} must return a Measure by name")
+            raise InputError(f"measures of {self.manifest.benchmark} must return a Measure by name")
         for name, metric in self.metrics.items():
             found[f"metric_{metric_title(name)}"] = records.measure(metric_title(name), metric)
         return found
@@ -70,15 +70,15 @@ class StoredRun:
                 role: {"calls": used.calls, "input": used.read, "output": used.written}
                 for role, used in by_role(u for u in self.usage if u.arm == arm).items()
             }
-            for arm in self.setup.arms
+            for arm in self.manifest.arms
         }
 
     def assessor(self, name: str | None) -> str | None:
         """The assessor asked for, or else the run's first."""
         if name is None:
-            return next(iter(self.setup.full_assessors), None)
-        if name not in self.setup.assessors:
-            hint = suggestion(name, self.setup.assessors)
+            return next(iter(self.manifest.full_assessors), None)
+        if name not in self.manifest.assessors:
+            hint = suggestion(name, self.manifest.assessors)
             raise InputError(f"{self.folder} has no assessor called '{name}'{hint}")
         return name
 
@@ -99,12 +99,10 @@ def read_runs(folders: Sequence[Path]) -> list[StoredRun]:
     files = files_by_run(folders)
     stored = {file: run for each in files.values() for file in each if (run := _read_file(file))}
     found = {
-        folder: [ShardFile(file, stored[file].setup) for file in each if file in stored]
+        folder: [ShardFile(file, stored[file].manifest) for file in each if file in stored]
         for folder, each in files.items()
     }
-    return [
-        _whole(run, [stored[piece.folder] for piece in run.pieces]) for run in merge_shards(found)
-    ]
+    return [_whole(run, [stored[file.folder] for file in run.files]) for run in merge_shards(found)]
 
 
 def read_for_scoring(
@@ -116,7 +114,7 @@ def read_for_scoring(
         runs.append(run := replace(run, named_benchmark=benchmark, metrics=loaded))
         lacking = [
             f"{run.folder} was run with a metric that is left out here; pass --metric {name}."
-            for name in run.setup.metrics
+            for name in run.manifest.metrics
             if metric_title(name) not in map(metric_title, loaded)
         ]
         if isinstance(missing := run.benchmark, MissingBenchmark):
@@ -124,7 +122,7 @@ def read_for_scoring(
         for note in lacking:
             log.warning(note)
         run.notes[:0] = lacking
-    if benchmark and benchmark not in (held := [run.setup.benchmark for run in runs]):
+    if benchmark and benchmark not in (held := [run.manifest.benchmark for run in runs]):
         raise InputError(
             f"no run here is of the benchmark '{benchmark}'{suggestion(benchmark, held)}"
         )
@@ -134,11 +132,11 @@ def read_for_scoring(
 def _whole(run: MergedRun, parts: Sequence[StoredRun]) -> StoredRun:
     records: list[Record] = []
     for part in parts:
-        checked_alike = part.setup.fact_checker == run.setup.fact_checker
+        checked_alike = part.manifest.fact_checker == run.manifest.fact_checker
         records += part.records if checked_alike else (replace(r, facts=None) for r in part.records)
     return StoredRun(
         run.folder,
-        run.setup,
+        run.manifest,
         records,
         {case_id: each for part in parts for case_id, each in part.case_hashes.items()},
         [used for part in parts for used in part.usage],
@@ -221,16 +219,16 @@ def _served(db: sqlite3.Connection) -> Counter[tuple[str, str, str]]:
 
 def read_calls(folder: Path) -> Iterator[dict[str, Any]]:
     """Every paid call, with its request rebuilt from the parts that were stored."""
-    pieces = []
+    shard_files = []
     for file in files_by_run([folder])[folder]:
         with database.snapshot(file) as db:
             if manifest := database.stored_manifest(db):
-                pieces.append(ShardFile(file, manifest))
-    [run] = merge_shards({folder: pieces})
+                shard_files.append(ShardFile(file, manifest))
+    [run] = merge_shards({folder: shard_files})
     for gap in run.gaps:
         log.warning(gap)
-    for piece in run.pieces:
-        yield from _calls_in(piece.folder)
+    for file in run.files:
+        yield from _calls_in(file.folder)
 
 
 def _calls_in(folder: Path) -> Iterator[dict[str, Any]]:

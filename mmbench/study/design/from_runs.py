@@ -63,7 +63,7 @@ def draw(
     size = checked_size(size, len(common) * len(systems), "responses")
     if size % len(systems):
         log.warning(f"{size} is no multiple of {len(systems)} arms, so the size is rounded up.")
-    hide = masker([arm for run in runs for arm in run.setup.arms.values()], mask)
+    hide = masker([arm for run in runs for arm in run.manifest.arms.values()], mask)
 
     def response(system: _System, drawn: Candidate) -> DrawnResponse:
         record = system.record(drawn)
@@ -95,12 +95,12 @@ def draw(
 
 
 def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -> list[_System]:
-    if len({run.setup.benchmark for run in runs}) > 1:
+    if len({run.manifest.benchmark for run in runs}) > 1:
         raise InputError("the runs are of different benchmarks; make a study of each")
-    uses = Counter(name for run in runs for name in run.setup.arms)
+    uses = Counter(name for run in runs for name in run.manifest.arms)
     systems, known = [], []
     for run in runs:
-        for name, arm in run.setup.arms.items():
+        for name, arm in run.manifest.arms.items():
             known += [name, shown := name if uses[name] == 1 else f"{run.folder}:{name}"]
             if wanted and {name, shown}.isdisjoint(wanted):
                 continue

@@ -274,8 +274,8 @@ def test_no_link_rests_on_one_chance_word(system):
 def test_a_run_linked_by_an_earlier_method_is_linked_again_with_no_call(clinic):
     shutil.copytree(Path(__file__).parents[2] / "released/v0.1.0/hospital", clinic.out)
     [before] = mmbench.write_report(clinic.out)["arms"]
-    assert read_run(clinic.out).setup.linker["method"] < METHOD
+    assert read_run(clinic.out).manifest.linker["method"] < METHOD
     assert mmbench.run(**Ward(clinic).settings("ai-hospital")).ok
     [after] = mmbench.write_report(clinic.out)["arms"]
-    assert read_run(clinic.out).setup.linker["method"] == METHOD
+    assert read_run(clinic.out).manifest.linker["method"] == METHOD
     assert (before["filed"]["f1"], after["filed"]["f1"], clinic.server.requests) == (0.4, 0.4, [])

@@ -69,7 +69,7 @@ def test_the_same_seed_and_cases_give_the_same_doctor_in_any_order(store, tmp_pa
     for cases in (store, turned):
         assert run_experiment(load_experiment(**ALONE, cases=cases), tmp_path / str(len(runs)))
         runs.append(read_run(tmp_path / str(len(runs))))
-    assert runs[0].setup.arms == runs[1].setup.arms
+    assert runs[0].manifest.arms == runs[1].manifest.arms
     assert [r.filed for r in runs[0].records] == [r.filed for r in runs[1].records]
 
 

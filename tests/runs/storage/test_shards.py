@@ -88,11 +88,11 @@ def test_shards_under_different_parents_join_only_with_their_own_run(clinic):
         clinic.run(out=out, shard=shard, seed=seed, **BRIEF)
 
     runs = read_runs([a, d, c, b / "shard-2-of-2"])
-    assert [(r.folder, r.setup.seed, len(r.records), r.gaps) for r in runs] == [
+    assert [(r.folder, r.manifest.seed, len(r.records), r.gaps) for r in runs] == [
         (a, 0, 4, []),
         (d, 1, 4, []),
     ]
-    assert [run.setup.source.cases for run in runs] == [4, 4]
+    assert [run.manifest.source.cases for run in runs] == [4, 4]
     assert [(len(r.records), len(r.gaps)) for r in read_runs([a, d])] == [(FIRST, 1), (SECOND, 1)]
 
     copy = shutil.copytree(a, clinic.folder / "copy")
