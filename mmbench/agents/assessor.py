@@ -7,24 +7,23 @@ from typing import Any
 
 from PIL import Image
 
-from mmbench.agents.json_fields import parse_diagnoses, parse_word
+from mmbench.agents.json_fields import (
+    list_schema,
+    parse_diagnoses,
+    parse_word,
+    text_schema,
+    word_schema,
+)
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.rubric import Criterion, Rating, Rubric, built_in_rubric, score_on
 from mmbench.consultation.transcript import Ending, Turn
 from mmbench.models.hf.nli import RELATIONS
-from mmbench.models.json_reply import (
-    Ask,
-    UnusableReplyError,
-    ask_for_json,
-    object_schema,
-)
+from mmbench.models.json_reply import Ask, UnusableReplyError, ask_for_json, object_schema
 from mmbench.models.types import JsonSchema, Message, Picture
 
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.
-TOLD_SCHEMA = object_schema(
-    diagnoses={"type": "array", "items": {"type": "string", "maxLength": 80}, "maxItems": 5}
-)
+TOLD_SCHEMA = object_schema(diagnoses=list_schema(text_schema(80), 5))
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Assessor:
 
     async def infer(self, fact: str, sentence: str) -> str:
         request = self.prompts.render("facts_contradiction", fact=fact, sentence=sentence)
-        schema = object_schema(relation={"type": "string", "enum": list(RELATIONS)})
+        schema = object_schema(relation=word_schema(RELATIONS))
         messages = [Message("user", request)]
         parse = partial(parse_word, key="relation", words=RELATIONS)
         return (await ask_for_json(self.ask, self.prompts, messages, schema, parse))[0]

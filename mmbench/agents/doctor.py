@@ -1,14 +1,50 @@
-"""The model under test, as a doctor."""
+"""The model under test as a doctor, and what a benchmark asks of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from mmbench.agents.conclusion import DoctorTask, file_conclusion
+from mmbench.agents.json_fields import (
+    as_text,
+    list_schema,
+    parse_diagnoses,
+    text_schema,
+    word_schema,
+)
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import ConsultationAbortedError, Intake, Utterance
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Conclusion, Ending, Turn
-from mmbench.models.json_reply import Ask, with_user_text
-from mmbench.models.types import Message, Picture, Reply
+from mmbench.models.json_reply import (
+    Ask,
+    UnusableReplyError,
+    ask_for_json,
+    object_schema,
+    with_user_text,
+)
+from mmbench.models.types import JsonSchema, Message, Picture, Reply
+
+MAX_NAME_LENGTH, MAX_PART_LENGTH = 80, 1200
+FINDINGS = ("symptoms", "examinations")
+
+
+@dataclass(frozen=True)
+class DoctorTask:
+    """What a doctor is to do. `prompt` is a template's name; `parts` are those of its report."""
+
+    prompt: str
+    max_diagnoses: int
+    ranked: bool = True  # alternatives, the likeliest first; if False, all that the patient has
+    parts: tuple[str, ...] = ()
+    dialogue: bool = True
+    rationale: bool = False
+    end_marker: str | None = None  # set if it is the doctor who ends the consultation
+
+
+def names_schema(doctor_task: DoctorTask, intake: Intake, fewest: int = 1) -> JsonSchema:
+    listed = intake.allowed_answers
+    name = word_schema(listed) if listed else text_schema(MAX_NAME_LENGTH)
+    return list_schema(name, doctor_task.max_diagnoses, fewest)
 
 
 @dataclass
@@ -37,8 +73,31 @@ class ModelDoctor:
         return Utterance(said.text, notes.text, reasoning, cut_off=said.stop == "length")
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn], aside: str = "") -> Conclusion:
-        messages = await self._chat(intake, turns, aside)
-        return await file_conclusion(self.ask, self.prompts, self.doctor_task, intake, messages)
+        return await self.file_conclusion(intake, await self._chat(intake, turns, aside))
+
+    async def file_conclusion(self, intake: Intake, messages: Sequence[Message]) -> Conclusion:
+        doctor_task = self.doctor_task
+        request = self.prompts.render(
+            "doctor_conclude",
+            most=doctor_task.max_diagnoses,
+            ranked=doctor_task.ranked,
+            parts=doctor_task.parts,
+            listed=bool(intake.allowed_answers),
+            question=intake.question,
+        )
+        text = text_schema(MAX_PART_LENGTH)
+        # In the report's own order, so that the findings are written before the diagnoses.
+        schema = object_schema(
+            **{part: text for part in doctor_task.parts if part in FINDINGS},
+            diagnoses=names_schema(doctor_task, intake),
+            **{part: text for part in doctor_task.parts if part not in FINDINGS},
+        )
+        messages, parse = with_user_text(messages, request), partial(_parse, doctor_task)
+        try:
+            filed, reply = await ask_for_json(self.ask, self.prompts, messages, schema, parse)
+        except UnusableReplyError as error:
+            return Conclusion((), failure=str(error))
+        return replace(filed, reasoning=reply.reasoning)
 
     async def case_notes(self, intake: Intake, turns: Sequence[Turn], task: str) -> list[Message]:
         """A new chat with the case so far and a `task`, for work in a team or panel."""
@@ -92,3 +151,10 @@ class ModelDoctor:
             Message("assistant", notes.strip() or "-"),
             Message("user", self.prompts.render("doctor_speak")),
         ]
+
+
+def _parse(doctor_task: DoctorTask, found: dict[str, Any]) -> Conclusion:
+    if missing := [part for part in doctor_task.parts if part not in found]:
+        raise UnusableReplyError(f'"{missing[0]}" was missing')
+    names = parse_diagnoses(found)[: doctor_task.max_diagnoses]  # servers may ignore it
+    return Conclusion(names, report={p: as_text(found[p]) for p in doctor_task.parts})

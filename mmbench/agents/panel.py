@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from mmbench.agents.conclusion import FINDINGS, DoctorTask, file_conclusion
-from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.doctor import FINDINGS, DoctorTask, ModelDoctor
 from mmbench.agents.json_fields import list_schema, parse_texts, text_schema
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import Intake, Utterance
@@ -36,16 +35,11 @@ class Member:
 
     async def reconsider(self, name: str, facts: str, turns: Sequence[Turn]) -> Utterance:
         """Ask for a new conclusion. If it is unusable, the old one stays."""
-        doctor = self.doctor
+        parts = tuple(p for p in self.doctor.doctor_task.parts if p not in FINDINGS)
+        doctor = replace(self.doctor, doctor_task=replace(self.doctor.doctor_task, parts=parts))
         task = doctor.prompts.render("panel_member", name=name, facts=facts, agenda=turns[-1].text)
-        doctor_task = replace(
-            doctor.doctor_task,
-            parts=tuple(p for p in doctor.doctor_task.parts if p not in FINDINGS),
-        )
-        messages = await doctor.case_notes(self.intake, (), task)
-        filed = await file_conclusion(
-            doctor.ask, doctor.prompts, doctor_task, self.intake, messages
-        )
+        messages = await self.doctor.case_notes(self.intake, (), task)
+        filed = await doctor.file_conclusion(self.intake, messages)
         if not filed.failure:
             self.position = filed
         return Utterance(self.statement, reasoning=filed.reasoning)
@@ -92,10 +86,8 @@ class Moderator:
 
     async def conclude(self, doctor_task: DoctorTask, intake: Intake) -> Conclusion:
         blind = replace(intake, photo=None, cues=())
-        messages = await ModelDoctor(self.ask, self.prompts, doctor_task).case_notes(
-            blind, (), self.briefing
-        )
-        return await file_conclusion(self.ask, self.prompts, doctor_task, blind, messages)
+        chair = ModelDoctor(self.ask, self.prompts, doctor_task)
+        return await chair.file_conclusion(blind, await chair.case_notes(blind, (), self.briefing))
 
     @property
     def _positions(self) -> dict[str, str]:

@@ -43,11 +43,7 @@ class ModelPatient:
         return Message("system", briefing), Message("user", self.prompts.render("patient_start"))
 
     async def reply(self, turns: Sequence[Turn]) -> Utterance:
-        messages = [
-            *self._opening,
-            *map(self._message, turns),
-        ]
-        said = await self.ask(messages)
+        said = await self.ask([*self._opening, *map(self._message, turns)])
         if said.stop == "refusal":
             raise ConsultationAbortedError(
                 Ending.PATIENT_FAILED, "the patient's model refused to play"

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from mmbench.agents.conclusion import MAX_NAME_LENGTH, DoctorTask, names_schema
-from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.doctor import MAX_NAME_LENGTH, DoctorTask, ModelDoctor, names_schema
 from mmbench.agents.json_fields import (
     as_text,
     list_schema,

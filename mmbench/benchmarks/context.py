@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 from PIL import Image
 
-from mmbench.agents.conclusion import DoctorTask
-from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.doctor import DoctorTask, ModelDoctor
 from mmbench.agents.matching import Matcher
 from mmbench.agents.patient import EXAMINER_MARKER, ModelPatient
 from mmbench.agents.personas import CHINESE_PHRASES, Persona

@@ -1,14 +1,15 @@
 """What the benchmarks on record cases have in common."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import DoctorTask
+from mmbench.agents.doctor import DoctorTask
 from mmbench.benchmarks.base import NO_RECORD, SCENARIO, Benchmark
-from mmbench.benchmarks.collaboration import Calls
+from mmbench.benchmarks.collaboration import Calls, calls_of
 from mmbench.benchmarks.context import ConsultationContext, Variant
-from mmbench.benchmarks.manifest import RunManifest
+from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
 from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
@@ -17,7 +18,9 @@ from mmbench.consultation.roles import Complaints, Intake
 from mmbench.consultation.rubric import Rating, Rubric
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation
 from mmbench.models.types import Sampling
+from mmbench.scoring.measure import Measure
 
+BLANKS = {"", "-", "none", "null", "nan", "na", "n/a", "#n/a"}  # in a file of answers
 _ASKS_FOR_DIAGNOSIS = re.compile(
     r"\b(?:is|describes) (?:the|this patient.s) (?:most likely )?(?:underlying )?diagnosis\b", re.I
 )
@@ -46,6 +49,11 @@ class RecordBenchmark(Benchmark):
         if question and not _ASKS_FOR_DIAGNOSIS.search(question) and not case.record.examinations:
             return "asks for something other than a diagnosis; use --benchmark mediq"
         return None
+
+    def call_bounds(self, arm: Arm, cap: int) -> Calls:
+        if not self.variants[arm.variant].dialogue:
+            return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
+        return calls_of(arm, {DOCTOR: (2, cap // 2 + 1), PATIENT: (0, (cap - 1) // 2)}, cap // 2)
 
     def common_differences(self, manifest: RunManifest) -> Iterator[str]:
         yield from prompt_differences(manifest)
@@ -87,10 +95,6 @@ def interview(
     )
 
 
-def interview_calls(cap: int) -> Calls:
-    return {DOCTOR: (2, cap // 2 + 1), PATIENT: (0, (cap - 1) // 2)}
-
-
 async def check_agents(
     rubric: Rubric, case: Case, consultation: Consultation, assessor: Assessor
 ) -> Rating:
@@ -111,3 +115,13 @@ async def check_agents(
         turns=[turn.as_heard() for turn in consultation.turns],
         report=filed.report if filed else {},
     )
+
+
+def figures_of(measures: Mapping[str, Measure]) -> dict[str, Any]:
+    """The first measure's figures at the top level, and any other's under its name."""
+    (_, first), *others = measures.items()
+    return {
+        **first.summary(),
+        **{name: measure.summary() for name, measure in others},
+        "measures": {name: measure.description for name, measure in measures.items()},
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from mmbench.agents.conclusion import DoctorTask
+from mmbench.agents.doctor import DoctorTask
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.scripted_patient import questions_in
 from mmbench.cases.complaints import sentences

@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import DoctorTask, file_conclusion
+from mmbench.agents.doctor import DoctorTask, ModelDoctor
 from mmbench.agents.json_fields import parse_texts, parse_word
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.prompt_templates import Prompts
@@ -56,7 +56,7 @@ def filed(ask, parts=()):
         [Message("user", "It itches.")],
     )
     return asyncio.run(
-        file_conclusion(ask, PROMPTS, doctor_task, Intake("It itches.", ()), messages)
+        ModelDoctor(ask, PROMPTS, doctor_task).file_conclusion(Intake("It itches.", ()), messages)
     )
 
 

@@ -8,23 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import FINDINGS, DoctorTask
+from mmbench.agents.doctor import FINDINGS, DoctorTask
 from mmbench.agents.examiner.agent import Examiner, orders_in
 from mmbench.benchmarks import record_cases
 from mmbench.benchmarks.ai_hospital import scores
 from mmbench.benchmarks.ai_hospital.answer_file import score_answers
+from mmbench.benchmarks.ai_hospital.grades import GRADES
+from mmbench.benchmarks.ai_hospital.scores import AGENTS, FAILURES
 from mmbench.benchmarks.base import Measures
 from mmbench.benchmarks.collaboration import Calls, calls_of, collaboration_measures
 from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import PANELS, Arm, RunManifest
 from mmbench.benchmarks.paper_differences import collaboration_differences
-from mmbench.benchmarks.record_cases import RecordBenchmark, record_of, results_of
+from mmbench.benchmarks.record_cases import RecordBenchmark, figures_of, record_of, results_of
 from mmbench.benchmarks.records import Records
-from mmbench.benchmarks.score_file import figures_of
 from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import Complaints, Intake, Participant
-from mmbench.consultation.rubric import Rating, built_in_rubric
+from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import (
     DOCTOR,
     EXAMINER,
@@ -41,9 +42,6 @@ _VERDICT = re.compile(
     r"\b(?:you have|diagnos\w+|(?:this|it)(?: is|'s)|(?:looks|sounds) like|suggests?|likely"
     r"|probably|consistent with|suspect)\b|诊断|考虑|可能是|患有|得了",
     re.IGNORECASE,
-)
-GRADES, FAILURES, AGENTS = map(
-    built_in_rubric, ("report-grades", "failure-kinds", "hospital-agents")
 )
 
 
@@ -97,7 +95,7 @@ class AIHospital(RecordBenchmark):
 
     def call_bounds(self, arm: Arm, cap: int) -> Calls:
         if not self.variants[arm.variant].dialogue:
-            return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
+            return super().call_bounds(arm, cap)
         replies = (cap - 1) // 2
         solo = {DOCTOR: (2, cap // 2 + 1), PATIENT: (min(1, replies), replies)}
         return calls_of(arm, solo | {EXAMINER: (0, 2 * replies)}, cap // 2)
@@ -114,11 +112,8 @@ class AIHospital(RecordBenchmark):
     ) -> Rating:
         if task == AGENTS.name:
             return await record_cases.check_agents(AGENTS, case, consultation, assessor)
-        record, filed, dialogue = (
-            record_of(case),
-            consultation.conclusion,
-            self.variants[arm.variant].dialogue,
-        )
+        record, filed = record_of(case), consultation.conclusion
+        dialogue = self.variants[arm.variant].dialogue
         criteria = [each for each in GRADES.criteria if dialogue or each.id not in FINDINGS]
         if filed is None or filed.failure:
             return Rating({each.id: min(each.scale) for each in criteria})

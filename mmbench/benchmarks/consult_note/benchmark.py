@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import DoctorTask
-from mmbench.agents.doctor import ModelDoctor
+from mmbench.agents.doctor import DoctorTask, ModelDoctor
 from mmbench.benchmarks.base import Benchmark, Measures
 from mmbench.benchmarks.collaboration import Calls
 from mmbench.benchmarks.consult_note import scores
@@ -83,7 +82,8 @@ class ConsultNote(Benchmark):
         )
 
     def measures(self, records: Records, arm: Arm) -> Measures:
-        return scores.measures(records, records.assessor)
+        advice = scores.advice(records, records.assessor) if records.assessor else None
+        return {"advice": advice, "responses": scores.responses(records)}
 
     def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         rater = f"The model {assessor} rates" if assessor else "No model rates"

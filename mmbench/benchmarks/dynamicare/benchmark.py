@@ -4,23 +4,24 @@ from pathlib import Path
 from typing import Any
 
 from mmbench.agents.assessor import Assessor
-from mmbench.agents.conclusion import DoctorTask
+from mmbench.agents.doctor import DoctorTask
 from mmbench.benchmarks import record_cases
 from mmbench.benchmarks.base import Measures
-from mmbench.benchmarks.collaboration import Calls, calls_of, collaboration_measures
+from mmbench.benchmarks.collaboration import collaboration_measures
 from mmbench.benchmarks.context import ConsultationContext
 from mmbench.benchmarks.dynamicare import scores
 from mmbench.benchmarks.dynamicare.answer_file import score_answers
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.paper_differences import collaboration_differences
-from mmbench.benchmarks.record_cases import RecordBenchmark
+from mmbench.benchmarks.record_cases import RecordBenchmark, figures_of
 from mmbench.benchmarks.records import Records
-from mmbench.benchmarks.score_file import figures_of
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import Intake
 from mmbench.consultation.rubric import Rating, built_in_rubric
 from mmbench.consultation.transcript import Consultation
 from mmbench.diagnoses.icd.link import ICD_9
+from mmbench.scoring.diagnosis import FILED
+from mmbench.scoring.dialogue import dialogue_measures
 
 MAX_DIAGNOSES = 10
 REPLIES = built_in_rubric("patient-replies")
@@ -39,9 +40,6 @@ class DynamiCare(RecordBenchmark):
         facts = (*case.additional_complaints, *record_cases.results_of(case))
         return await context.run(record_cases.interview(case, intake, doctor_task, context, facts))
 
-    def call_bounds(self, arm: Arm, cap: int) -> Calls:
-        return calls_of(arm, record_cases.interview_calls(cap), cap // 2)
-
     def code_system(self, arm: Arm) -> str | None:
         return ICD_9
 
@@ -51,10 +49,12 @@ class DynamiCare(RecordBenchmark):
         return await record_cases.check_agents(REPLIES, case, consultation, assessor)
 
     def measures(self, records: Records, arm: Arm) -> Measures:
-        found = scores.measures(
-            records, records.assessor, rate_patient=not arm.panel, panel=arm.panel
-        )
-        return {**found, **collaboration_measures(records, arm)}
+        return {
+            FILED: scores.filed(records),
+            **dialogue_measures(records, dialogue=True, panel=arm.panel),
+            "replies": None if arm.panel else records.rubric_measure(REPLIES),
+            **collaboration_measures(records, arm),
+        }
 
     def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         rated = (

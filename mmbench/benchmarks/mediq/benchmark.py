@@ -3,22 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from mmbench.agents.conclusion import DoctorTask
+from mmbench.agents.doctor import DoctorTask
 from mmbench.benchmarks import record_cases
 from mmbench.benchmarks.base import NO_RECORD, Measures
-from mmbench.benchmarks.collaboration import Calls, calls_of, collaboration_measures
+from mmbench.benchmarks.collaboration import collaboration_measures
 from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.mediq import scores
 from mmbench.benchmarks.mediq.answer_file import score_answers
 from mmbench.benchmarks.paper_differences import collaboration_differences
-from mmbench.benchmarks.record_cases import RecordBenchmark
+from mmbench.benchmarks.record_cases import RecordBenchmark, figures_of
 from mmbench.benchmarks.records import Records
-from mmbench.benchmarks.score_file import figures_of
 from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import Intake
-from mmbench.consultation.transcript import DOCTOR, Consultation
+from mmbench.consultation.transcript import Consultation
+from mmbench.scoring.diagnosis import FILED
+from mmbench.scoring.dialogue import dialogue_measures
 
 
 class MediQ(RecordBenchmark):
@@ -34,11 +35,9 @@ class MediQ(RecordBenchmark):
     def check_case(self, case: Case, variant: str) -> str | None:
         if case.record is None:
             return NO_RECORD
-        return (
-            None
-            if case.record.options
-            else f"has no question with options, which {self.title} needs"
-        )
+        if not case.record.options:
+            return f"has no question with options, which {self.title} needs"
+        return None
 
     async def play(self, case: Case, arm: Arm, context: ConsultationContext) -> Consultation:
         record, variant = record_cases.record_of(case), self.variants[arm.variant]
@@ -58,16 +57,13 @@ class MediQ(RecordBenchmark):
         doctor_task = DoctorTask("doctor_one_step", max_diagnoses=1, dialogue=False)
         return await context.run(ConsultationSpec(intake, doctor_task, opening, cap=1))
 
-    def call_bounds(self, arm: Arm, cap: int) -> Calls:
-        if not self.variants[arm.variant].dialogue:
-            return calls_of(arm, {DOCTOR: (1, 1)}, turns=0)
-        return calls_of(arm, record_cases.interview_calls(cap), cap // 2)
-
     def measures(self, records: Records, arm: Arm) -> Measures:
-        found = scores.measures(
-            records, dialogue=self.variants[arm.variant].dialogue, panel=arm.panel
-        )
-        return {**found, **collaboration_measures(records, arm)}
+        dialogue = self.variants[arm.variant].dialogue
+        return {
+            FILED: scores.filed(records),
+            **dialogue_measures(records, dialogue=dialogue, panel=arm.panel),
+            **collaboration_measures(records, arm),
+        }
 
     def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         return [

@@ -12,7 +12,7 @@ import transformers
 
 from mmbench.errors import InputError
 from mmbench.models.embedders import Vectors, unit_vectors
-from mmbench.models.hf.batching.memory import free_memory
+from mmbench.models.hf.batching.scheduler import free_memory
 from mmbench.models.hf.download import ModelFiles
 from mmbench.models.hf.weights import loading, placement
 from mmbench.models.settings import ModelSettings

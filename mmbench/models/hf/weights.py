@@ -11,8 +11,7 @@ import transformers
 from transformers.utils import logging
 
 from mmbench.errors import InputError, MmbenchError
-from mmbench.models.hf.batching.memory import free_memory, is_out_of_memory
-from mmbench.models.hf.batching.scheduler import Batcher
+from mmbench.models.hf.batching.scheduler import Batcher, free_memory, is_out_of_memory
 from mmbench.models.hf.download import ModelFiles, folder_of
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import ModelUnavailableError

@@ -17,13 +17,14 @@ from pydantic import TypeAdapter
 from mmbench.errors import MmbenchError
 from mmbench.models.openai.credentials import Credentials
 from mmbench.models.openai.errors import (
-    CHARACTERS_READ,
     ServerDownError,
+    ThrottledError,
     TransientError,
+    UnreachableError,
     error_text,
     interpret,
 )
-from mmbench.models.openai.http import DroppedError, HttpResponse, Transport, UnreachableError
+from mmbench.models.openai.http import HttpResponse, Transport
 from mmbench.models.openai.outages import ModelStatus, models_on, outage_wait
 from mmbench.models.openai.rate_limit import GaveUpError, RateLimiter
 from mmbench.models.openai.usage import ServerUsage, estimated_tokens
@@ -41,7 +42,6 @@ OUTAGE_DOUBLINGS = 4  # so that a server that is down is tried every 8 s
 SPARE_ROUNDS = 2
 # Bounds the 429s of a call that is always refused while others get through.
 THROTTLES_PER_RETRY = 10
-QUOTED_CHARACTERS = 400
 _BODY = TypeAdapter(dict[str, Any])  # several times as fast as `json` on a photo
 _TINY: dict[str, Any] = {
     "messages": [{"role": "user", "content": "Hi"}],
@@ -51,24 +51,6 @@ _TINY: dict[str, Any] = {
 }
 
 T = TypeVar("T")
-
-
-class _RetryError(Exception):
-    def __init__(self, cause: str, after: float = 0) -> None:
-        super().__init__(cause)
-        self.after = after
-
-
-class _ThrottledError(_RetryError):
-    pass
-
-
-class _NoAnswerError(_RetryError):
-    """A try got no answer, which may mean that the whole server is down."""
-
-
-class _NotConnectedError(_NoAnswerError):
-    pass
 
 
 @dataclass
@@ -109,15 +91,15 @@ class Endpoint:
         while True:
             try:
                 return await self._paced(call, read)
-            except _ThrottledError:
+            except ThrottledError:
                 continue  # the whole endpoint is paused
             except GaveUpError:
                 raise self._failed(call, self._limiter.last_refusal) from None
-            except _RetryError as error:
+            except TransientError as error:
                 fault = error
             if self._may_be_outage(call, fault):
                 wait = await self._wait_after_no_answer(call, fault)
-            elif isinstance(fault, _NotConnectedError):
+            elif isinstance(fault, UnreachableError):
                 refusals += 1
                 if refusals == CONNECT_TRIES:
                     raise ModelUnavailableError(f"{self.name}: {fault}. Is the server running?")
@@ -138,26 +120,26 @@ class Endpoint:
             self._settings.target, ModelStatus(self.name)
         )
 
-    def _wait_after_failure(self, call: _Call, fault: _RetryError, final: bool = True) -> float:
+    def _wait_after_failure(self, call: _Call, fault: TransientError, final: bool = True) -> float:
         call.failures += 1
         if final and call.failures > self._retries:
             raise self._failed(call, str(fault))
         return backoff(call.failures, fault.after)
 
-    def _may_be_outage(self, call: _Call, fault: _RetryError) -> bool:
-        if not call.waits or not isinstance(fault, _NoAnswerError):
+    def _may_be_outage(self, call: _Call, fault: TransientError) -> bool:
+        if not call.waits or not isinstance(fault, ServerDownError):
             return False
-        if isinstance(fault, _NotConnectedError):  # that is the same for all models on a server
+        if isinstance(fault, UnreachableError):  # that is the same for all models on a server
             return any(each.has_answered for each in models_on(self.credentials.url).values())
         return self._status.has_answered or call.met_outage
 
-    async def _wait_after_no_answer(self, call: _Call, fault: _RetryError) -> float:
+    async def _wait_after_no_answer(self, call: _Call, fault: TransientError) -> float:
         """Seconds to wait. Give up only if others were answered before and after this try."""
         call.failed_at = time.monotonic()
         call.first_failed_at = min(call.first_failed_at, call.failed_at)
         call.unanswered_since = min(call.unanswered_since, call.sent_at)
         lasted = call.failed_at - call.unanswered_since
-        refused = isinstance(fault, _NotConnectedError)
+        refused = isinstance(fault, UnreachableError)
         call.met_outage |= refused
         if call.failures < self._retries and lasted < SILENT_SECONDS:
             return self._wait_after_failure(call, fault)
@@ -185,10 +167,10 @@ class Endpoint:
             tiny.pop("response_format", None)
             probe = _Call(call.path, tiny, call.first_round, waits=False)
             # Any other fault, such as a refusal of so few tokens, is an answer too.
-            with suppress(_RetryError, MmbenchError):
+            with suppress(TransientError, MmbenchError):
                 try:
                     await self._attempt(probe, bool)
-                except _NoAnswerError:
+                except ServerDownError:
                     return self._status.up_at >= call.failed_at
             self._status.answered(probe.sent_at)
         return True
@@ -199,7 +181,7 @@ class Endpoint:
         async with limiter.permit(tokens, partial(self._retries_exhausted, call)) as permit:
             try:
                 result, usage = await self._attempt(call, read)
-            except _ThrottledError as error:
+            except ThrottledError as error:
                 call.throttles += 1
                 limiter.refused(permit, str(error))
                 rounds = (
@@ -233,11 +215,7 @@ class Endpoint:
                 body = _BODY.dump_json(dict(call.body))
                 response = await self._transport.post(call.path, body, most)
         except TimeoutError:
-            raise _NoAnswerError(f"no reply within timeout = {timeout:g} s") from None
-        except DroppedError as error:
-            raise _NoAnswerError(f"the connection dropped ({self._quote(str(error))})") from None
-        except UnreachableError as error:
-            raise _NotConnectedError(f"cannot connect ({self._quote(str(error))})") from None
+            raise ServerDownError(f"no reply within timeout = {timeout:g} s") from None
         if response.status >= 300:
             raise self._rejection(response.status, response, call.body)
         if not response.whole:
@@ -247,32 +225,28 @@ class Endpoint:
             )
         try:
             reply = json.loads(response.content)
-            if fault := reply.get("error"):  # gateways wrap their providers' errors in a 200
-                code = fault.get("code") if isinstance(fault, dict) else None
-                status = code if isinstance(code, int) and 400 <= code < 600 else 500
-                raise self._rejection(status, response, call.body)
-            return read(reply), ServerUsage.of(reply.get("usage"))
+            if not (fault := reply.get("error")):
+                return read(reply), ServerUsage.of(reply.get("usage"))
         except TransientError as error:
-            raise _RetryError(self._quote(str(error))) from None
+            raise TransientError(self.credentials.quote(str(error))) from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-            raise _RetryError(f"the reply is garbled ({self._quote(response.text)})") from None
+            garbled = self.credentials.quote(response.text)
+            raise TransientError(f"the reply is garbled ({garbled})") from None
+        # Gateways wrap their providers' errors in a 200.
+        code = fault.get("code") if isinstance(fault, dict) else None
+        status = code if isinstance(code, int) and 400 <= code < 600 else 500
+        raise self._rejection(status, response, call.body)
 
     def _rejection(self, status: int, reply: HttpResponse, body: Mapping[str, Any]) -> Exception:
         text = error_text(reply.text)
         kind, cause = interpret(status, text, body, self.credentials.key_env)
-        message = f"{cause} (HTTP {status}: {self._quote(text)})"
+        message = f"{cause} (HTTP {status}: {self.credentials.quote(text)})"
         if kind is ServerDownError:
-            return _NoAnswerError(message, retry_after(reply.headers))
+            return ServerDownError(message, retry_after(reply.headers))
         if kind is TransientError or reply.headers.get("x-should-retry") == "true":
-            passing = _ThrottledError if status == 429 else _RetryError
+            passing = ThrottledError if status == 429 else TransientError
             return passing(message, retry_after(reply.headers))
         return kind(f"{self.name}: {message}")
-
-    def _quote(self, text: str) -> str:
-        """Quote the server. Redact before cutting, or half a secret would survive."""
-        text = self.credentials.redact(text[:CHARACTERS_READ].replace(r"\/", "/"))
-        printable = "".join(c if c.isprintable() else " " for c in text[: 4 * QUOTED_CHARACTERS])
-        return " ".join(printable.split())[:QUOTED_CHARACTERS]
 
 
 def backoff(failures: int, asked: float = 0) -> float:

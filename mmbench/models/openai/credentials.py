@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from mmbench.errors import InputError
+from mmbench.models.openai.errors import CHARACTERS_READ
 from mmbench.models.settings import ModelSettings
 
 OPENAI_URL = "https://api.openai.com/v1"
 OPENAI_KEY = "OPENAI_API_KEY"
+QUOTED_CHARACTERS = 400
 _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
@@ -63,11 +65,15 @@ class Credentials:
         key = os.environ.get(self.key_env, "").strip() if self.key_env else None
         return self.url.rstrip("/"), key or self.headers.get("Authorization")
 
-    def redact(self, text: str) -> str:
-        """Text from the server without the secrets it may echo, whole or half masked."""
+    def quote(self, text: str) -> str:
+        """A line of the server's text, without the secrets it may echo, whole or half masked."""
+        text = text[:CHARACTERS_READ].replace(r"\/", "/")
+        # Hide before cutting, or half a secret would survive.
         for secret in sorted(self.secrets, key=len, reverse=True):
             text = text.replace(secret, "[hidden]")
-        return re.sub(r"\S+", lambda word: "[hidden]" if "***" in word[0] else word[0], text)
+        text = re.sub(r"\S+", lambda word: "[hidden]" if "***" in word[0] else word[0], text)
+        printable = "".join(c if c.isprintable() else " " for c in text[: 4 * QUOTED_CHARACTERS])
+        return " ".join(printable.split())[:QUOTED_CHARACTERS]
 
 
 def _key_headers(name: str, key_env: str | None, header: str | None) -> dict[str, str]:

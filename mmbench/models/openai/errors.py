@@ -62,11 +62,23 @@ _NO_SYSTEM = (
 
 
 class TransientError(Exception):
-    """The same call may succeed later."""
+    """The same call may succeed later. `after` is the wait that the server asks for."""
+
+    def __init__(self, cause: str, after: float = 0) -> None:
+        super().__init__(cause)
+        self.after = after
+
+
+class ThrottledError(TransientError):
+    """The server answered 429."""
 
 
 class ServerDownError(TransientError):
     """The whole server may be down, or still starting."""
+
+
+class UnreachableError(ServerDownError):
+    """No connection could be made."""
 
 
 def error_text(body: str) -> str:

@@ -12,6 +12,7 @@ from yarl import URL
 
 from mmbench.errors import InputError
 from mmbench.models.openai.credentials import Credentials
+from mmbench.models.openai.errors import ServerDownError, UnreachableError
 
 CONNECT_TIMEOUT = 5.0
 IDLE_SECONDS = 4.0  # vLLM and other uvicorn servers hang up after 5
@@ -21,14 +22,6 @@ _NOT_CONNECTED = (
     aiohttp.ConnectionTimeoutError,
     ValueError,  # a host name that cannot be spelled
 )
-
-
-class UnreachableError(Exception):
-    pass
-
-
-class DroppedError(Exception):
-    pass
 
 
 @dataclass(frozen=True)
@@ -65,10 +58,13 @@ class Transport:
                 whole = len(content) <= max_bytes
                 return HttpResponse(response.status, response.headers, bytes(content), whole)
         except aiohttp.ClientHttpProxyError as error:  # its text can hold the proxy's password
-            raise UnreachableError(f"the proxy answered HTTP {error.status}") from None
+            cause = f"the proxy answered HTTP {error.status}"
+            raise UnreachableError(f"cannot connect ({cause})") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            kind = UnreachableError if isinstance(error, _NOT_CONNECTED) else DroppedError
-            raise kind(str(error) or type(error).__name__) from None
+            cause = self._credentials.quote(str(error) or type(error).__name__)
+            if isinstance(error, _NOT_CONNECTED):
+                raise UnreachableError(f"cannot connect ({cause})") from None
+            raise ServerDownError(f"the connection dropped ({cause})") from None
 
     async def aclose(self) -> None:
         if session := vars(self).pop("_session", None):
@@ -76,7 +72,7 @@ class Transport:
 
     def _url(self, path: str) -> URL:
         url = URL(self._credentials.url.rstrip("/") + path)
-        query = urlencode(self._credentials.query)  # in a spelling that `Credentials.redact` knows
+        query = urlencode(self._credentials.query)  # in a spelling that `Credentials.quote` knows
         return URL(f"{url}?{query}", encoded=True) if query else url
 
     @cached_property

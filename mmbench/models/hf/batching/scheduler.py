@@ -1,5 +1,6 @@
 """The one thread that runs a network, on as many waiting calls as fit."""
 
+import gc
 import math
 import time
 from collections import deque
@@ -10,7 +11,6 @@ import torch
 
 from mmbench.models.hf.batching.architectures import keeps_plain_cache
 from mmbench.models.hf.batching.continuous import ContinuousBatch
-from mmbench.models.hf.batching.memory import free_memory, is_out_of_memory
 from mmbench.models.hf.batching.padded import PaddedBatch
 from mmbench.models.hf.batching.prefix_cache import PrefixCache
 from mmbench.models.hf.batching.sequence import Generation
@@ -121,6 +121,18 @@ class Batcher:
             rows[0].overflowed_alone = True
         self._submitted.extendleft(reversed([*rows, *self._started]))
         self._started.clear()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    phrases = ("out of memory", "can't allocate memory", "not enough memory")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+    )
+
+
+def free_memory() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _too_large(row: Generation) -> CallFailedError:
