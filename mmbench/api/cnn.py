@@ -7,8 +7,7 @@ from mmbench.api.result import Result
 from mmbench.api.settings import PathLike, Paths, accepts, optional_path, paths
 from mmbench.api.stores import STORE, open_cases
 from mmbench.cnn.checkpoint import open_checkpoint
-from mmbench.cnn.dataset import labelled, load_training_data
-from mmbench.cnn.photo_folder import loose_photos
+from mmbench.cnn.dataset import labelled, load_training_data, loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, Recipe, earlier_recipe, load_recipe
 from mmbench.errors import InputError
 from mmbench.report import frames

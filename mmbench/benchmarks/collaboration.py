@@ -24,7 +24,7 @@ from mmbench.consultation.transcript import (
     member_role,
 )
 from mmbench.models.json_reply import Ask
-from mmbench.scoring import panel_rounds
+from mmbench.scoring.dialogue import panel_rounds
 from mmbench.scoring.measure import Measure
 from mmbench.scoring.record import Record
 
@@ -136,4 +136,4 @@ def calls_of(arm: Arm, solo: Calls, turns: int) -> Calls:
 
 
 def collaboration_measures(records: Sequence[Record], arm: Arm) -> dict[str, Measure]:
-    return {"rounds": panel_rounds.rounds(records)} if arm.panel else {}
+    return {"rounds": panel_rounds(records)} if arm.panel else {}

@@ -1,8 +1,10 @@
-"""The labelled photos that a network is trained and validated on."""
+"""The photos that a network is given: a store's labelled ones, or loose files and folders."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from mmbench.cases.case import Case
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
@@ -11,6 +13,7 @@ from mmbench.cases.store import CaseStore
 from mmbench.errors import InputError, InvalidFileError
 
 log = logging.getLogger("mmbench")
+PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|hei[cf]|avif|tiff?|bmp|gif)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,14 @@ def load_training_data(train: CaseStore, validation: CaseStore) -> TrainingData:
     if copies := sum(map(bool, near_copies(unseen, seen))):
         log.warning("%d validation photos have a near-copy in the train split.", copies)
     return TrainingData(labels, training, held_out, [*seen, *unseen])
+
+
+def loose_photos(paths: Sequence[Path]) -> dict[str, Photo]:
+    """The given files and the photos inside the given folders, keyed by path."""
+    found = []
+    for path in paths:
+        within = [p for p in sorted(path.rglob("[!.]*")) if PHOTO_SUFFIX.fullmatch(p.suffix)]
+        if path.is_dir() and not within:
+            raise InputError(f"{path} holds no photo")
+        found += within or [path]
+    return {str(path): Photo(path, str(path)) for path in found}

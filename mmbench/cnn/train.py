@@ -7,10 +7,11 @@ from pathlib import Path
 
 import torch
 from accelerate import Accelerator
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from mmbench.cnn import checkpoint, resume_state
 from mmbench.cnn.checkpoint import Calibration, Card, Checkpoint, Epoch, Preprocessing
-from mmbench.cnn.curves import draw_curves
 from mmbench.cnn.dataset import TrainingData
 from mmbench.cnn.network import check_network
 from mmbench.cnn.recipe import OPERATING, Recipe
@@ -135,7 +136,24 @@ def _finish(state: State, data: TrainingData, preprocessing: Preprocessing, out:
         learned_from=data.fingerprints,
     )
     with atomic_write(out / checkpoint.CURVES) as draft:
-        draw_curves(card, draft)
+        _draw_curves(card, draft)
     with atomic_write(out / checkpoint.CARD) as draft:
         draft.write_text(card.model_dump_json(indent=1), encoding="utf-8")
     (out / resume_state.FILE_NAME).unlink()
+
+
+def _draw_curves(card: Card, path: Path) -> None:
+    figure = Figure(figsize=(9, 3.5), layout="constrained")
+    losses, scores = figure.subplots(1, 2)
+    epochs = [each.epoch for each in card.history]
+    train = [each.train_loss for each in card.history]
+    losses.plot(epochs, train, ".-", label="train (smoothed labels)")
+    losses.plot(epochs, [each.validation_loss for each in card.history], ".-", label="validation")
+    scores.plot(epochs, [100 * each.validation_f1_macro for each in card.history], ".-C1")
+    for axes, title in ((losses, "Loss"), (scores, "Validation macro F1, %")):
+        axes.axvline(card.best_epoch, color="grey", linestyle=":", label="kept")
+        axes.set(title=title, xlabel="Epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    losses.legend()
+    figure.suptitle(card.network)
+    figure.savefig(path, format="png", dpi=120)

@@ -13,8 +13,7 @@ from torch.utils.data import DataLoader
 
 from mmbench.cnn.checkpoint import Preprocessing
 from mmbench.cnn.dataset import TrainingData
-from mmbench.cnn.heads import features_of, fit_head
-from mmbench.cnn.network import network_to_train, outputs
+from mmbench.cnn.network import features_of, fit_head, network_to_train, outputs
 from mmbench.cnn.recipe import Recipe
 from mmbench.cnn.resume_state import State, copy_to_cpu, optimiser_tensors, restore_optimiser
 from mmbench.cnn.transforms import AugmentedPhotos, batches, seed_of

@@ -9,18 +9,16 @@ from typing import Any
 
 from mmbench.cases.checks.check_store import known_photos
 from mmbench.curation import balance, complaints, duplicates, output, quality, review
-from mmbench.curation.cached_model import CachedModel, ReplyCache
+from mmbench.curation.cached_model import CachedModel
 from mmbench.curation.candidate import Candidate, Reason, remaining
 from mmbench.curation.collect import MARKER, collect_candidates
 from mmbench.curation.exclude import flag_excluded
 from mmbench.curation.settings import BuildSettings, load_settings
 from mmbench.curation.summary import summarise
-from mmbench.curation.watermarks import flag_watermarked
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
 from mmbench.errors import InputError
 from mmbench.files import atomic_write, lock_folder
 from mmbench.models.backends import preflight
-from mmbench.models.settings import ModelSettings
 from mmbench.templates import Templates
 
 PROMPTS = Path(__file__).with_name("prompts")
@@ -89,7 +87,8 @@ class _Build:
             # Skips diagnoses already below the minimum. Precedes duplicates, so a clean copy wins.
             counts = Counter(each.diagnosis for each in self.left)
             asked = [c for c in self.left if counts[c.diagnosis] >= self.settings.min_per_class]
-            flag_watermarked(asked, self._cached(model))
+            cached = CachedModel(model, self.settings, self.prompts, self.out)
+            quality.flag_watermarked(asked, cached)
         duplicates.flag_duplicates(sets_of_copies)
 
     def balance(self) -> None:
@@ -104,7 +103,7 @@ class _Build:
 
     def write_complaints(self) -> None:
         chosen = self.settings.complaint_model
-        model = self._cached(chosen) if chosen else None
+        model = CachedModel(chosen, self.settings, self.prompts, self.out) if chosen else None
         if model and self.settings.basic_complaint == "diagnosis":
             written = complaints.basic_by_diagnosis(self.left, model, self.diagnoses)
             origin = f"{complaints.MODEL_WRITTEN} for the diagnosis"
@@ -130,9 +129,3 @@ class _Build:
         for warning in summary["warnings"]:
             log.warning("%s", warning)
         return summary | {"store": str(self.out), "contact_sheet": str(self.out / review.SHEET)}
-
-    def _cached(self, model: ModelSettings) -> CachedModel:
-        replies = ReplyCache(self.out / ".replies")
-        return CachedModel(
-            model, replies, self.prompts, self.settings.seed, self.settings.concurrency
-        )

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from mmbench.cases.photos import Photo
 from mmbench.concurrency import map_concurrently, run_sync
+from mmbench.curation.settings import BuildSettings
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import digest
 from mmbench.models.backends import backend_of, identify, load_model
@@ -69,16 +70,11 @@ class CachedModel:
     """A model behind the cache. It is loaded only when a reply is not in the cache."""
 
     def __init__(
-        self,
-        settings: ModelSettings,
-        replies: ReplyCache,
-        prompts: Templates,
-        seed: int,
-        width: int,
+        self, settings: ModelSettings, build: BuildSettings, prompts: Templates, out: Path
     ) -> None:
-        self.prompts = prompts
-        self.name = settings.public_spec
-        self._settings, self._replies, self._seed, self._width = settings, replies, seed, width
+        self.name, self.prompts = settings.public_spec, prompts
+        self._settings, self._build = settings, build
+        self._replies = ReplyCache(out / ".replies")
         self._identity = identify(settings)
         target = backend_of(settings).user_code(settings)
         self._code = source_digest(target) if target else None
@@ -105,7 +101,7 @@ class CachedModel:
                 failed.append(error)
 
         try:
-            await map_concurrently(title, list(questions), work, self._width)
+            await map_concurrently(title, list(questions), work, self._build.concurrency)
         finally:
             loaded, self._loaded = self._loaded, None
             if close := getattr(loaded, "aclose", None):
@@ -119,7 +115,7 @@ class CachedModel:
 
         async def ask(messages: Sequence[Message], schema: JsonSchema | None = None) -> Reply:
             text = messages[-1].text
-            asked = [self._seed, text, photo and photo.sha256, asdict(sampling), schema]
+            asked = [self._build.seed, text, photo and photo.sha256, asdict(sampling), schema]
             key = digest([self._identity, self._code, asked])
             if key not in self._replies.stored:
                 picture = Picture(await asyncio.to_thread(photo.load)) if photo else None

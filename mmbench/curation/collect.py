@@ -110,9 +110,9 @@ def _from_row(row: Row, place: str, split: str, finder: PhotoFinder) -> Candidat
     )
     candidate.metadata |= {f"source_{c}": row.text(c) for c in ("id", "temperament") if row.text(c)}
     try:
-        if (photo := photo_of(row, finder)) is None:
+        candidate.photo = photo_of(row, finder)
+        if candidate.photo is None:
             raise InputError("the row names no photo")
-        candidate.photo = photo
     except InputError as error:
         candidate.reject(Reason.UNREADABLE, str(error), final=True)
     return candidate

@@ -1,28 +1,18 @@
 """Grouping near-copies and the photos of one patient, and rejecting duplicates."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmbench.cases.checks.duplicate_photos import near_copies
 from mmbench.curation.candidate import Candidate, Reason, remaining
 from mmbench.errors import InputError, suggestion
+from mmbench.tables.headers import columns_among
 from mmbench.tables.parse_values import whole
 
 GROUP_COLUMNS = ("group", "patient", "patient_id", "subject_id", "lesion_id")
 AS_GOOD = 0.9  # saving a copy again moves its sharpness a little
-
-
-def columns_among(rows: Iterable[Mapping[str, str]], wanted: Iterable[str]) -> list[str]:
-    """The columns of metadata with these names, however they are spelled."""
-
-    def bare(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.casefold())
-
-    names = set(map(bare, wanted))
-    return sorted(column for column in {c for row in rows for c in row} if bare(column) in names)
 
 
 def group_columns(candidates: Iterable[Candidate], named: str | None) -> list[str]:

@@ -6,8 +6,9 @@ from itertools import product
 from mmbench.cases.checks.check_store import KnownPhoto
 from mmbench.cases.checks.duplicate_photos import near_copies
 from mmbench.curation.candidate import Candidate, Reason
-from mmbench.curation.duplicates import GROUP_COLUMNS, columns_among
+from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.curation.settings import BuildSettings
+from mmbench.tables.headers import columns_among
 from mmbench.tables.parse_values import whole
 
 COUNTED_DIGITS = 5  # a number up to this long may be a mere count from 1

@@ -1,19 +1,23 @@
-"""Decoding each photo once, and flagging the unreadable, the small and the blurred."""
+"""Decoding each photo once, and flagging the unreadable, small, blurred and watermarked."""
 
 import io
 import os
 from base64 import b64encode
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from mmbench.cases.checks.duplicate_photos import fingerprint
+from mmbench.curation.cached_model import CachedModel, ModelQuestion
 from mmbench.curation.candidate import Candidate, PhotoStats, Reason
 from mmbench.curation.settings import BuildSettings
 from mmbench.errors import InputError
+from mmbench.models.json_reply import UnusableReplyError, object_schema
+from mmbench.models.types import Sampling
 from mmbench.progress import progress
 
 THUMBNAIL = 160
@@ -21,6 +25,8 @@ THUMBNAIL = 160
 SIDES = (256, 80)
 NOISE_VARIANCE, FLAT = 0.003, 0.05  # in levels of 255
 RIM = 6  # filters are unsound there
+WATERMARK_SAMPLING = Sampling(max_tokens=64, temperature=0)
+WATERMARK = object_schema(watermark={"type": "boolean"})
 
 
 def sharpness(pixels: Image.Image) -> float:
@@ -75,3 +81,24 @@ def flag_poor(candidates: Sequence[Candidate], settings: BuildSettings) -> None:
         elif sharp < settings.min_sharpness:
             detail = f"sharpness {sharp:.3f}; it needs {settings.min_sharpness}"
             candidate.reject(Reason.BLURRED, detail)
+
+
+def flag_watermarked(candidates: Sequence[Candidate], model: CachedModel) -> None:
+    """Ask a model for watermarks, whose text could name the diagnosis."""
+    text = model.prompts.render("watermark")
+    questions = {
+        c.sha256: ModelQuestion(text, c.photo, WATERMARK, _has_watermark) for c in candidates
+    }
+    answers = model.answers("Looking for watermarks", questions, WATERMARK_SAMPLING)
+    for candidate in candidates:
+        if isinstance(answer := answers[candidate.sha256], UnusableReplyError):
+            candidate.metadata["watermark_fault"] = str(answer)
+        elif answer:
+            candidate.reject(Reason.WATERMARK, f"{model.name} sees a watermark or added text")
+
+
+def _has_watermark(found: dict[str, Any]) -> bool:
+    word = str(found.get("watermark")).casefold()
+    if word not in {"true", "yes", "false", "no"}:
+        raise UnusableReplyError('"watermark" was not true or false')
+    return word in {"true", "yes"}

@@ -78,13 +78,9 @@ class Answers(Measure):
 
     def scores_to_test(self, chosen: Mask) -> dict[str, Score]:
         # Made anew from the chosen cases, so that two arms count the same classes.
-        kept = self.of(
-            list(compress(self.case_ids, chosen)),
-            list(compress(self.statuses, chosen)),
-            list(compress(self.truths, chosen)),
-            list(compress(self.answers, chosen)),
-            self.labels,
-        )
+        columns: list[Sequence[Any]] = [self.case_ids, self.statuses, self.truths, self.answers]
+        ids, statuses, truths, answers = (list(compress(each, chosen)) for each in columns)
+        kept = self.of(ids, statuses, truths, answers, self.labels)
         return Measure.scores_to_test(kept, kept.measured)
 
     def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
@@ -111,21 +107,13 @@ class Answers(Measure):
 
 
 def told(records: Sequence[Record], assessor: str, diagnoses: DiagnosisList) -> Answers:
-    return _answers(
-        records,
-        [rated_status(record, assessor, TOLD) for record in records],
-        [record.told(assessor) for record in records],
-        diagnoses,
-    )
+    statuses = [rated_status(record, assessor, TOLD) for record in records]
+    return _answers(records, statuses, [record.told(assessor) for record in records], diagnoses)
 
 
 def filed(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
-    return _answers(
-        records,
-        [status_of(record) for record in records],
-        [record.filed[:1] for record in records],
-        diagnoses,
-    )
+    statuses = [status_of(record) for record in records]
+    return _answers(records, statuses, [record.filed[:1] for record in records], diagnoses)
 
 
 def disagreement(first: Answers, second: Answers) -> Measure:

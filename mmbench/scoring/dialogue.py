@@ -1,9 +1,10 @@
-"""Measures of a dialogue: its length, the doctor's questions and the patient's speech."""
+"""Measures of a dialogue: its length, its questions, the patient's speech, a panel's rounds."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmbench.scoring.measure import Mask, Measure, only_if_answered, only_if_any, status_of
 from mmbench.scoring.measure_info import Label, MeasureInfo
@@ -33,6 +34,7 @@ SPEECH = MeasureInfo(
     "words",
     brief=True,
 )
+PAPER_ROUNDS = 4
 
 
 def dialogue_measures(
@@ -40,35 +42,29 @@ def dialogue_measures(
 ) -> dict[str, Measure | None]:
     """All three measures, where they apply. A panel has several dialogues, so no one length."""
     single = dialogue and not panel
+    asked = [r.consultation.doctor_questions if r.consultation else 0 for r in records]
     return {
-        "ave_q": _questions(records) if dialogue else None,
-        "utterances": Lengths.of(records) if single else None,
+        "ave_q": _mean_count(records, asked, AVE_Q) if dialogue else None,
+        "utterances": lengths(records) if single else None,
         "patient_speech": patient_speech(records) if single else None,
     }
 
 
-def _questions(records: Sequence[Record]) -> Measure:
-    asked = [r.consultation.doctor_questions if r.consultation else 0 for r in records]
-    return Measure(
-        [record.case.id for record in records],
-        [only_if_answered(status_of(record)) for record in records],
-        {"mean": mean(asked, highest=np.inf)},
-        about=AVE_Q,
-    )
+def _mean_count(
+    records: Sequence[Record], counts: ArrayLike, about: MeasureInfo, kind: type[Measure] = Measure
+) -> Measure:
+    statuses = [only_if_answered(status_of(record)) for record in records]
+    scores = {"mean": mean(counts, highest=np.inf)}
+    return kind([record.key.case_id for record in records], statuses, scores, about=about)
 
 
-class Lengths(Measure):
+def lengths(records: Sequence[Record]) -> Measure:
+    counts = [r.consultation.utterances if r.consultation else np.nan for r in records]
+    return _mean_count(records, counts, LENGTH, _Lengths)
+
+
+class _Lengths(Measure):
     """Utterances a dialogue, with their spread as the paper gives it."""
-
-    @classmethod
-    def of(cls, records: Sequence[Record]) -> "Lengths":
-        counts = [r.consultation.utterances if r.consultation else np.nan for r in records]
-        return cls(
-            [record.key.case_id for record in records],
-            [only_if_answered(status_of(record)) for record in records],
-            {"mean": mean(counts, highest=np.inf)},
-            about=LENGTH,
-        )
 
     def summary(self, chosen: Mask | None = None) -> dict[str, Any]:
         used = self.measured if chosen is None else chosen & self.measured
@@ -90,3 +86,23 @@ def patient_speech(records: Sequence[Record]) -> Measure:
         {"words": mean(words, highest=np.inf), "questions": mean(questions, highest=np.inf)},
         about=SPEECH,
     )
+
+
+def panel_rounds(records: Sequence[Record]) -> Measure:
+    """How long a panel took to agree."""
+    statuses, held, agreed = [], [], []
+    for record in records:
+        consultation, status = record.consultation, only_if_answered(status_of(record))
+        count = consultation.rounds if consultation else None
+        statuses.append(only_if_any(count is not None, status))
+        held.append(count or 0)
+        agreed.append(bool(consultation and consultation.consensus))
+    scores = {"mean": mean(held, highest=np.inf), "consensus": mean(agreed)}
+    labels = {"mean": Label("Rounds", "score"), "consensus": Label("Consensus")}
+    for number in range(max([PAPER_ROUNDS, *held]) + 1):
+        name = f"by_round_{number}"
+        scores[name] = mean(np.logical_and(agreed, np.less_equal(held, number)))
+        labels[name] = Label(f"By round {number}" if number else "At once", compared=False)
+    note = "The mean rounds of discussion, and the share of panels that had agreed by each."
+    about = MeasureInfo("Rounds to consensus", labels, "mean", note)
+    return Measure([record.case.id for record in records], statuses, scores, about=about)

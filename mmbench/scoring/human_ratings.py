@@ -12,21 +12,11 @@ from mmbench.stats.agreement import cohen_kappa
 from mmbench.tables.parse_values import keyword, whole
 from mmbench.tables.read import read_table
 
-COLUMNS = {
+_OTHER_NAMES = {
     "item": ("case_id",),
     "system": ("arm", "model"),
-    "rater": (),
     "criterion": ("question",),
     "score": ("answer",),
-    "text": (),
-    "temperament": (),
-    "repeat": (),
-    "group": (),
-    "kind": (),
-    "seconds": (),
-    "scenario_words": (),
-    "response_words": (),
-    "synthetic": (),
 }
 REQUIRED = ("item", "system", "rater", "criterion", "score")
 
@@ -52,6 +42,9 @@ class HumanRating(NamedTuple):
     scenario_words: str = ""
     response_words: str = ""
     synthetic: str = ""  # "yes" where the study's cases are
+
+
+COLUMNS = {name: _OTHER_NAMES.get(name, ()) for name in HumanRating._fields if name != "place"}
 
 
 def rater_key(name: str) -> str:

@@ -1,7 +1,7 @@
 """Matching a table's headers to the expected columns."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from unicodedata import normalize
 
@@ -23,6 +23,16 @@ class MissingColumnsError(InputError):
 def header_key(header: str) -> str:
     plain = normalize("NFKC", header).casefold()
     return re.sub(r"[\W_]+", "_", plain).strip("_") or header.strip()
+
+
+def columns_among(rows: Iterable[Iterable[str]], wanted: Iterable[str]) -> list[str]:
+    """The rows' columns that have these names, however they are spelled."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.casefold())
+
+    names = set(map(bare, wanted))
+    return sorted(column for column in {c for row in rows for c in row} if bare(column) in names)
 
 
 def is_typo(word: str, meant: str) -> bool:

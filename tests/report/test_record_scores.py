@@ -28,8 +28,8 @@ from mmbench.report.transcripts import browser_data
 from mmbench.runs.storage.database import CONSULTATION, to_json
 from mmbench.runs.storage.export import consultation_rows
 from mmbench.runs.storage.read import StoredRun
-from mmbench.scoring import panel_rounds
 from mmbench.scoring.audit.flags import Auditor
+from mmbench.scoring.dialogue import panel_rounds
 from mmbench.scoring.record import Key, Record
 from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage
@@ -133,7 +133,7 @@ def test_open_ended_answers_by_category_and_closeness():
 def test_rounds_to_consensus():
     outcomes = [(0, True), (2, True), (4, False), (2, True)]
     records = [record(n, ["Gout"], rounds=r, consensus=c) for n, (r, c) in enumerate(outcomes)]
-    found = panel_rounds.rounds(records).summary()
+    found = panel_rounds(records).summary()
     keys = ["mean", "consensus", "by_round_1", "by_round_2"]
     assert [found[key] for key in keys] == [2, 0.75, 0.25, 0.75]
 

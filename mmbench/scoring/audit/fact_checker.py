@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -61,20 +61,16 @@ class FactChecker:
     async def fitted(cls, embedder: Embedder, prefix: str = "") -> "FactChecker":
         """A checker whose threshold best separates the built-in faithful and invented replies."""
         given = anchors()
-        chat, clinical = (
-            await embedder.embed(given.small_talk),
-            await embedder.embed(given.clinical),
-        )
-        draft = cls(embedder, prefix, 0, chat.astype(float), clinical.astype(float))
+        chat = (await embedder.embed(given.small_talk)).astype(float)
+        clinical = (await embedder.embed(given.clinical)).astype(float)
+        draft = cls(embedder, prefix, 0, chat, clinical)
         faithful: list[float] = []
         invented: list[float] = []
         for patient in given.patients:
             facts = (await embedder.embed(patient.facts)).astype(float)
             for best, replies in ((faithful, patient.faithful), (invented, patient.invented)):
                 best += (await draft._vectors(replies) @ facts.T).max(axis=1).tolist()
-        return cls(
-            embedder, prefix, _best_threshold(faithful, invented), draft.small_talk, draft.clinical
-        )
+        return replace(draft, threshold=_best_threshold(faithful, invented))
 
     async def check(
         self, basic: str, additional: Sequence[str], replies: Sequence[str], infer: Infer | None

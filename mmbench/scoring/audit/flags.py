@@ -12,7 +12,6 @@ from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.diagnoses.split_names import names_answer
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.record import Flag, Record
-from mmbench.scoring.transcript_stats import TranscriptStats
 
 KINDS = {
     "case_names_answer": "The case's text names the answer",
@@ -135,16 +134,12 @@ class Auditor:
         self, record: Record, assessor: str | None, *, open_ended: bool = False
     ) -> tuple[Flag, ...]:
         """The stored flags, with those that depend on the case alone or on the assessor."""
-        case, consultation, found = record.case, record.consultation, list(record.flags)
+        case, found = record.case, list(record.flags)
         if case.sections:
             return ()
         if self._named(case, "\n".join([case.basic_complaint, *case.additional_complaints])):
             found.append(Flag("case_names_answer"))
-        if (
-            consultation
-            and record.key.temperament
-            and self._left_early(record, consultation, assessor, open_ended)
-        ):
+        if record.key.temperament and self._left_early(record, assessor, open_ended):
             found.append(Flag("patient_leaves_early"))
         return tuple(found)
 
@@ -186,9 +181,8 @@ class Auditor:
         results = "\n".join(each.result for each in case.record.examinations) if case.record else ""
         if results and (on_record := self._named(case, results)):
             for number, turn in enumerate(turns):
-                if (turn.speaker == EXAMINER or not number) and on_record & self._named(
-                    case, turn.text
-                ):
+                reports = turn.speaker == EXAMINER or not number
+                if reports and on_record & self._named(case, turn.text):
                     yield number
 
     def _leaks(
@@ -203,15 +197,12 @@ class Auditor:
                     yield number
                 return
 
-    def _left_early(
-        self, record: Record, consultation: TranscriptStats, assessor: str | None, open_ended: bool
-    ) -> bool:
+    def _left_early(self, record: Record, assessor: str | None, open_ended: bool) -> bool:
+        consultation = record.consultation
+        if consultation is None or consultation.ending is not Ending.COMPLETED:
+            return False
         # Neither a panel nor the doctor of a record case owes the patient a diagnosis.
-        if (
-            consultation.ending is not Ending.COMPLETED
-            or record.case.record
-            or consultation.rounds is not None
-        ):
+        if record.case.record or consultation.rounds is not None:
             return False
         told = record.rating(assessor, TOLD) if assessor else None
         if told and not told.failure:

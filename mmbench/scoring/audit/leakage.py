@@ -1,6 +1,5 @@
 """How well the diagnosis can be told from the complaints, or one column, with no doctor."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from math import sqrt
@@ -11,8 +10,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from mmbench.cases.case import Case
-from mmbench.scoring.audit import simple_classifiers
+from mmbench.scoring.audit import simple_classifiers as simple
 from mmbench.stats.scores import f1
+from mmbench.tables.headers import columns_among
 from mmbench.tables.parse_values import keyword, whole
 
 FOLDS = 5
@@ -34,7 +34,7 @@ def shortcuts(
     labelled = sorted((case for case in cases if case.diagnoses), key=_content)
     Random(0).shuffle(labelled)
     columns = sorted({column for case in labelled for column in case.metadata})
-    grouped_by = [column for column in columns if _bare(column) in map(_bare, group_names)]
+    grouped_by = columns_among([columns], group_names)
     columns = [] if basic_only else columns
     sample = labelled[: min(MAX_SAMPLE, max(SMALLEST_SAMPLE, CELLS // (len(columns) or 1)))]
     names = [keyword(case.diagnoses[0]) for case in sample]
@@ -54,27 +54,21 @@ def shortcuts(
     if found["why_not"]:
         return found
     used = [sample[place] for place in kept]
-    labels = simple_classifiers.codes_of([names[place] for place in kept])
+    labels = simple.codes_of([names[place] for place in kept])
     commonest = np.bincount(labels).argmax()
     baseline = _scores(labels, np.full_like(labels, commonest))
 
-    def scores(guesser: simple_classifiers.Guesser) -> dict[str, Any]:
-        own = _scores(
-            labels, simple_classifiers.cross_validated(guesser, labels, np.array(folds)[kept])
-        )
+    def scores(guesser: simple.Guesser) -> dict[str, Any]:
+        own = _scores(labels, simple.cross_validated(guesser, labels, np.array(folds)[kept]))
         return own | {"gives_away": _gives_away(own["accuracy"], baseline["accuracy"], len(used))}
 
     found["commonest"] = baseline | {"diagnosis": used[list(labels).index(commonest)].diagnoses[0]}
-    found["basic_complaint"] = scores(
-        simple_classifiers.from_text([case.basic_complaint for case in used])
-    )
+    found["basic_complaint"] = scores(simple.from_text([case.basic_complaint for case in used]))
     if not basic_only:
         texts = ["\n".join([case.basic_complaint, *case.additional_complaints]) for case in used]
-        found["all_complaints"] = scores(simple_classifiers.from_text(texts))
+        found["all_complaints"] = scores(simple.from_text(texts))
     by_column = {
-        column: scores(
-            simple_classifiers.from_column([case.metadata.get(column, "") for case in used])
-        )
+        column: scores(simple.from_column([case.metadata.get(column, "") for case in used]))
         for column in columns
     }
     found["columns"] = dict(sorted(by_column.items(), key=lambda pair: -pair[1]["accuracy"]))
@@ -84,10 +78,6 @@ def shortcuts(
 def _content(case: Case) -> tuple[Any, ...]:
     metadata = repr(sorted(case.metadata.items()))
     return case.diagnoses, case.basic_complaint, case.additional_complaints, metadata
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _groups(cases: Sequence[Case], columns: Sequence[str]) -> list[int]:
@@ -122,7 +112,7 @@ def _why_not(names: Sequence[str], kept: Sequence[str], grouped_by: Sequence[str
     return None
 
 
-def _scores(labels: simple_classifiers.Codes, guesses: simple_classifiers.Codes) -> dict[str, Any]:
+def _scores(labels: simple.Codes, guesses: simple.Codes) -> dict[str, Any]:
     truths, answers = [str(label) for label in labels], [[str(guess)] for guess in guesses]
     return {
         "accuracy": float((guesses == labels).mean()),

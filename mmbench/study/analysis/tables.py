@@ -1,16 +1,18 @@
 """The analysis of ratings as tables, for the page and the terminal."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from mmbench.report.tables.table import Table
+from mmbench.report.tables.table import MISSING, Cell, Number, Table
 from mmbench.report.text.terminal import text_of
-from mmbench.study.analysis import rater_tables, system_tables
 from mmbench.study.analysis.input import Stats
+from mmbench.study.analysis.raters import FAR_ALPHA, FAR_RATIO, FASTEST_READING
 
 COMPOSITE, CRITERIA, WORDS = "Composite scores", "Criteria", "Word counts"
 RELIABILITY = "Reliability"
 BY_PAIR = {"kappa", "rank-pairs", "prevalence-ratios"}
 MAX_PAIRS_PRINTED = 12  # rows of such a table; a longer one is for the page and the JSON
+_SPREAD = ["n", "Mean", "SD", "Median", "Quartiles", "Range"]
 
 
 def analysis_text(result: Stats) -> str:
@@ -27,23 +29,11 @@ def sections_of(result: Stats) -> dict[str, list[Table]]:
     title = "What the data cannot support"
     return {
         "Ratings": [_counts(result)],
-        COMPOSITE: [
-            system_tables.composites(result),
-            system_tables.overall_tests(result),
-            *system_tables.pair_tests(result),
-        ],
-        CRITERIA: [
-            system_tables.criteria(result),
-            *system_tables.rank_tests(result),
-            *system_tables.prevalences(result),
-        ],
-        WORDS: [system_tables.word_counts(result)],
-        RELIABILITY: [
-            rater_tables.consistency(result),
-            rater_tables.iccs(result),
-            *rater_tables.kappas(result),
-        ],
-        "Raters": [rater_tables.raters(result), rater_tables.assessors(result)],
+        COMPOSITE: [composites(result), overall_tests(result), *pair_tests(result)],
+        CRITERIA: [criteria(result), *rank_tests(result), *prevalences(result)],
+        WORDS: [word_counts(result)],
+        RELIABILITY: [consistency(result), iccs(result), *kappas(result)],
+        "Raters": [raters(result), assessors(result)],
         "Left out": [Table("left-out", title, ["Statistic", "Reason"], _reasons(result))],
     }
 
@@ -68,3 +58,219 @@ def _counts(result: Stats) -> Table:
         f"for it. Brackets hold 95% intervals, and * marks p under {result['significance_level']}."
     )
     return Table("counts", "What was rated", header, [list(counts.values())], note)
+
+
+def figure(value: float | None, interval: Sequence[float] | None = None) -> Number:
+    # Unrounded, float noise could show one difference as 0.17 in one table and 0.18 in the next.
+    return Number(value and round(value, 9), interval, "score")
+
+
+def p_text(p: float, significant: bool = False) -> str:
+    return ("<0.0001" if p < 0.0001 else f"{p:.4f}") + " *" * significant
+
+
+def verdict(test: Stats) -> str:
+    return p_text(test["p"], test["significant"])
+
+
+def unit_note(result: Stats, statistic: str) -> str:
+    return f"Unit: {result['units'][statistic]}."
+
+
+def _spread(found: Stats) -> list[Cell]:
+    spans = [
+        " to ".join(f"{round(end, 2):g}" for end in found[name]) for name in ("quartiles", "range")
+    ]
+    return [found["n"], *(figure(found[name]) for name in ("mean", "sd", "median")), *spans]
+
+
+def composites(result: Stats) -> Table:
+    rows = [[system, *_spread(found)] for system, found in result["composite"].items()]
+    note = f"The sum of {', '.join(result['composite_criteria'])}. {unit_note(result, 'composite')}"
+    return Table("composite", "Composite by system", ["System", *_SPREAD], rows, note)
+
+
+def overall_tests(result: Stats) -> Table:
+    titles = {"anova": "One-way ANOVA", "blocked_anova": "Blocked by scenario"}
+    units = result["units"]
+    rows = [
+        [title, t["n"], figure(t["f"]), ", ".join(map(str, t["freedom"])), verdict(t), units[name]]
+        for name, title in titles.items()
+        if (t := result[name])
+    ]
+    note = (
+        "The protocol's one-way ANOVA treats ratings of one scenario as independent, which they "
+        "are not. Where the two disagree, trust the blocked test."
+    )
+    header = ["Test", "n", "F", "df", "p", "Unit"]
+    return Table("anova", "Do the systems differ?", header, rows, note)
+
+
+def _pair(test: Stats, value: str = "difference") -> list[Cell]:
+    return [test["first"], test["second"], figure(test[value], test["interval"]), verdict(test)]
+
+
+def pair_tests(result: Stats) -> Iterator[Table]:
+    header = ["First", "Second", "First minus second", "p"]
+    rows = [_pair(test) for test in result["tukey"]]
+    note = f"Intervals and p hold for all pairs at once. {unit_note(result, 'tukey')}"
+    yield Table("tukey", "Tukey's HSD", header, rows, note)
+
+    rows = [[*_pair(test), test["n"]] for test in result["blocked_pairs"]]
+    note = f"Paired t, with Bonferroni's intervals and p. {unit_note(result, 'blocked_pairs')}"
+    yield Table("blocked-pairs", "Pairs, blocked by scenario", [*header, "n"], rows, note)
+
+    tests, header = result["rater_groups"], ["System", *header, "t", "n"]
+    rows = [[t["system"] or "(all)", *_pair(t), figure(t["t"]), t["n"]] for t in tests]
+    note = f"Paired t, not corrected. {unit_note(result, 'rater_groups')}"
+    yield Table("rater-groups", "Between groups of raters", header, rows, note)
+
+
+def criteria(result: Stats) -> Table:
+    rows = [
+        [name, system, *_spread(found)]
+        for name, by in result["by_criterion"].items()
+        for system, found in by.items()
+    ]
+    header = ["Criterion", "System", *_SPREAD]
+    return Table("criteria", "Scores by system", header, rows, unit_note(result, "by_criterion"))
+
+
+def rank_tests(result: Stats) -> Iterator[Table]:
+    tests, unit = result["kruskal_wallis"].items(), unit_note(result, "kruskal_wallis")
+    header = ["Criterion", "n", "H", "df", "p", "Corrected p"]
+    rows: list[list[Cell]] = [
+        [name, t["n"], figure(t["h"]), t["freedom"], p_text(t["p_unadjusted"]), verdict(t)]
+        for name, t in tests
+    ]
+    note = f"Bonferroni's correction runs over the criteria. {unit}"
+    yield Table("kruskal-wallis", "Kruskal-Wallis", header, rows, note)
+
+    header = ["Criterion", "First", "Second", "Corrected p"]
+    rows = [[name, p["first"], p["second"], verdict(p)] for name, t in tests for p in t["pairs"]]
+    note = f"Mann-Whitney, with Bonferroni's correction over each criterion's pairs. {unit}"
+    yield Table("rank-pairs", "Pairs by criterion", header, rows, note)
+
+
+def prevalences(result: Stats) -> Iterator[Table]:
+    def share(count: Mapping[str, int] | None) -> str:
+        if count is None:
+            return MISSING
+        return f"{count['events']} of {count['n']} ({count['events'] / count['n']:.1%})"
+
+    systems, unit = result["systems"], unit_note(result, "prevalence_ratios")
+    rows: list[list[Cell]]
+    title, counts = f"Scores of {result['threshold']:g} or less", result["prevalence"]
+    rows = [[name, *(share(by.get(system)) for system in systems)] for name, by in counts.items()]
+    yield Table("prevalence", title, ["Criterion", *systems], rows, unit)
+
+    header = ["Criterion", "First", "Second", "First over second", "p"]
+    rows = [[test["criterion"], *_pair(test, "ratio")] for test in result["prevalence_ratios"]]
+    note = f"Katz's intervals, not corrected, with ratings taken as independent. {unit}"
+    yield Table("prevalence-ratios", "Prevalence ratios", header, rows, note)
+
+
+def word_counts(result: Stats) -> Table:
+    rows = [
+        [name.removesuffix("_words"), test["n"], figure(test["r"], test["interval"]), verdict(test)]
+        for name, test in result["word_counts"].items()
+    ]
+    header = ["Words in the", "n", "Pearson's r", "p"]
+    return Table("words", "Length and composite", header, rows, unit_note(result, "word_counts"))
+
+
+def consistency(result: Stats) -> Table:
+    alpha = result["consistency"]
+    rows = []
+    if alpha:
+        rows.append([alpha["criteria"], alpha["n"], figure(alpha["value"], alpha["interval"])])
+    note = f"Over the criteria, with Feldt's interval. {unit_note(result, 'cronbach_alpha')}"
+    return Table("alpha", "Cronbach's alpha", ["Criteria", "n", "Alpha"], rows, note)
+
+
+def iccs_of(result: Stats) -> Stats:
+    composite = {"(composite)": result["icc"]} if result["icc"] else {}
+    return {**composite, **result["icc_by_criterion"]}
+
+
+def iccs(result: Stats) -> Table:
+    def banded(icc: Stats | None) -> list[Cell]:
+        return [figure(icc["value"], icc["interval"]), icc["band"]] if icc else [figure(None), ""]
+
+    rows = [
+        [name, icc["n"], len(icc["raters"]), *banded(icc["icc2_1"]), *banded(icc["icc2_k"])]
+        for name, icc in iccs_of(result).items()
+    ]
+    header = ["Score", "n", "Raters (k)", "ICC(2,1)", "Band", "ICC(2,k)", "Band"]
+    note = (
+        "Two-way random effects, absolute agreement: of one rater, and of the mean of k. Under 0.5 "
+        f"is low, under 0.75 moderate, to 0.9 good, then excellent. {unit_note(result, 'icc')}"
+    )
+    return Table("icc", "Intraclass correlation", header, rows, note)
+
+
+def kappas(result: Stats) -> list[Table]:
+    kinds, unit = ["kappa", "linear", "quadratic"], unit_note(result, "kappa")
+    header = [kind.capitalize() for kind in kinds]
+    means = [
+        [name, found["pairs"], *(figure(found[kind]) for kind in kinds)]
+        for name, found in result["kappa_by_criterion"].items()
+    ]
+    pairs = [
+        [
+            *(pair[name] for name in ("criterion", "first", "second", "n")),
+            Number(pair["agreement"]),
+            figure(pair["kappa"], pair["interval"]),
+            *(figure(pair[kind]) for kind in kinds[1:]),
+        ]
+        for pair in result["kappa"]
+    ]
+    mean_header = ["Criterion", "Pairs", *header]
+    mean_note = f"Cohen's, plain and weighted. A pair counts by the scores that it shares. {unit}"
+    pair_header = ["Criterion", "First", "Second", "n", "Agree, %", *header]
+    pair_note = f"Weights go by the distance between two scores. {unit}"
+    return [
+        Table("mean-kappa", "Mean kappa between raters", mean_header, means, mean_note),
+        Table("kappa", "Kappa of each pair", pair_header, pairs, pair_note),
+    ]
+
+
+def raters(result: Stats) -> Table:
+    flags = {"too_fast": "TOO FAST", "far_from_rest": "FAR FROM THE REST"}
+    figures = {
+        "mean_composite": "Composite",
+        "median_seconds": "Seconds",
+        "distance": "Gap to rest",
+        "rest_distance": "Among rest",
+    }
+    rows = [
+        [
+            name,
+            rater["group"],
+            rater["complete"],
+            result["counts"]["missing_by_rater"][name],
+            *(figure(rater[key]) for key in figures),
+            ", ".join(words for flag, words in flags.items() if rater[flag]),
+        ]
+        for name, rater in result["raters"].items()
+    ]
+    header = ["Rater", "Group", "Complete", "Missing scores", *figures.values(), "Flags"]
+    note = (
+        "Too fast: a median time under a third of the others', or over "
+        f"{FASTEST_READING:,} words a minute. Far: a mean gap to the others' scores over "
+        f"{FAR_RATIO} times theirs to each other, with Wilcoxon's p under {FAR_ALPHA}."
+    )
+    return Table("raters", "Each rater", header, rows, note)
+
+
+def assessors(result: Stats) -> Table:
+    rows = [
+        [model, name, each["responses"], figure(each["with_people"]), figure(each["among_people"])]
+        for model, overall in result["assessors"].items()
+        for name, each in [("(all)", overall), *overall["by_criterion"].items()]
+    ]
+    header = ["Assessor", "Criterion", "Responses", "With people", "Among people"]
+    note = "Mean Cohen's kappa, on the same responses. Assessors enter no other statistic."
+    if result["simulated"]:
+        note += " The people here include SIMULATED raters."
+    return Table("assessors", "Model assessors", header, rows, note)
