@@ -27,10 +27,12 @@ def sampling_differences(
         yield f"The {role} {identity['model']} has {', '.join(changed)}."
 
 
-def doctor_differences(manifest: RunManifest, sampling: Mapping[str, Sampling]) -> Iterator[str]:
+def doctor_differences(
+    manifest: RunManifest, sampling: Mapping[str, Sampling], whose: str = "default"
+) -> Iterator[str]:
     doctors = [each for arm in manifest.arms.values() for each in (arm.doctor, *arm.members)]
     yield from dict.fromkeys(
-        line for each in doctors for line in sampling_differences(DOCTOR, each, sampling, "default")
+        line for each in doctors for line in sampling_differences(DOCTOR, each, sampling, whose)
     )
 
 

@@ -166,10 +166,8 @@ class SampleRunner:
                     assessor_key(loaded.name) if role == ASSESSOR else role_key(arm, role): loaded
                     for role, loaded in by_role.items()
                 }
-                worker, slots = (
-                    Worker(RunContext(manifest, plan.prompts, plan.personas), preloaded),
-                    {},
-                )
+                worker = Worker(RunContext(manifest, plan.prompts, plan.personas), preloaded)
+                slots = {}
                 if plan.scripted and plan.patient and manifest.patient:
                     slots[PATIENT] = matching_slot(plan.patient, manifest.patient)
                 await worker.prepare(slots, assessor)

@@ -73,14 +73,10 @@ def _check_assessor(sample: SampleRecord) -> None:
 
 def _measures(samples: Sequence[SampleRecord]) -> dict[str, Measure]:
     first = samples[0]
-    found = ThreeMDBench().measures(
-        Records(
-            [sample.record() for sample in samples],
-            ASSESSOR if first.assessor else None,
-            _diagnoses(tuple(first.diagnoses or ())),
-        ),
-        first.arm,
-    )
+    assessor = ASSESSOR if first.assessor else None
+    diagnoses = _diagnoses(tuple(first.diagnoses or ()))
+    records = Records((sample.record() for sample in samples), assessor, diagnoses)
+    found = ThreeMDBench().measures(records, first.arm)
     return {name: measure for name, measure in found.items() if measure}
 
 

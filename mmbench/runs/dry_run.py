@@ -26,6 +26,7 @@ from mmbench.scoring.record import Key
 SCHEMA_VERSION = 1
 MEASURED = ("calls", "input_tokens", "cached_tokens", "output_tokens", "call_seconds")
 Role = tuple[str, str]  # an arm, and a role in its consultations
+Calls = list[tuple[float | None, ...]]  # what was `MEASURED` of each
 
 
 @dataclass
@@ -38,12 +39,8 @@ class _Pilot:
     played: set[Key] = field(default_factory=set)
     owed: Counter[Role] = field(default_factory=Counter)
     done: dict[Role, set[int]] = field(default_factory=lambda: defaultdict(set))
-    used: dict[Role, list[tuple[float | None, ...]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    advanced: dict[Role, list[tuple[float | None, ...]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    used: dict[Role, Calls] = field(default_factory=lambda: defaultdict(list))
+    advanced: dict[Role, Calls] = field(default_factory=lambda: defaultdict(list))
     in_flight: float | None = None
 
 

@@ -167,11 +167,10 @@ async def load_checkers(
     models = checking_models(experiment, manifest.scripted)
     checker = nli = None
     if models:
-        embedder = model_pool.open_embedder(models["embedder"], identity["embedder"])
+        model = models["embedder"]
         try:
-            checker = await FactChecker.fitted(
-                await loaded.enter_async_context(embedder), experiment.embedder_prefix
-            )
+            embedder = await model_pool.open_embedder(model, identity["embedder"], loaded)
+            checker = await FactChecker.fitted(embedder, experiment.embedder_prefix)
         except CallFailedError as error:
             raise StoppedError(f"the embedder failed: {error}") from None
     if "nli" in models:

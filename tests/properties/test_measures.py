@@ -65,10 +65,8 @@ MEASURES = {
     "filed": lambda records: filed(records, LIST),
     "open-ended": lambda records: open_ended_scores.measures(records, "judge", LIST)["told"],
     "links": lambda records: hospital.measures(records, None, dialogue=False, panel=False)["filed"],
-    "ranked": lambda records: ranking.measures(records, None, rate_patient=False, panel=False)[
-        "filed"
-    ],
-    "choice": lambda records: choices.measures(records, dialogue=False, panel=False)["filed"],
+    "ranked": ranking.filed,
+    "choice": choices.filed,
 }
 EACH_MEASURE = pytest.mark.parametrize("measure", MEASURES.values(), ids=MEASURES)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmbench.benchmarks.ai_hospital.grades import TITLES, Grades
 from mmbench.benchmarks.ai_hospital.overlap import overlap
-from mmbench.benchmarks.score_file import BLANKS
+from mmbench.benchmarks.record_cases import BLANKS
 from mmbench.consultation.transcript import Outcome
 from mmbench.diagnoses.icd.link import ICD_10
 from mmbench.diagnoses.icd.linker import Linker

@@ -9,9 +9,9 @@ from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.stats.intervals import bootstrap_half_width
 from mmbench.stats.scores import pooled
 
-RUBRIC = built_in_rubric("report-grades")
+GRADES = built_in_rubric("report-grades")
 LOWEST, HIGHEST = 1, 4
-TITLES = {criterion.id: criterion.title for criterion in RUBRIC.criteria}
+TITLES = {criterion.id: criterion.title for criterion in GRADES.criteria}
 NOTE = (
     "Grades of 1 to 4, shown as (mean - 1) / 3. After ± stands the paper's bracket, half the "
     "width of a bootstrap interval. Nothing filed gets the lowest grades."

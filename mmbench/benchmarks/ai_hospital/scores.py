@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from mmbench.benchmarks.ai_hospital.grades import LOWEST, RUBRIC, Grades, scaled
+from mmbench.benchmarks.ai_hospital.grades import GRADES, LOWEST, Grades, scaled
 from mmbench.benchmarks.ai_hospital.overlap import overlap
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.scoring.coded_diagnosis import Naming
@@ -67,9 +67,9 @@ def _graded(records: Sequence[Record], assessor: str, dialogue: bool) -> dict[st
     ids = [record.case.id for record in records]
     statuses, grades = [], []
     for record in records:
-        rating = record.rating(assessor, RUBRIC.name)
+        rating = record.rating(assessor, GRADES.name)
         if record.filed:
-            statuses.append(rated_status(record, assessor, RUBRIC.name))
+            statuses.append(rated_status(record, assessor, GRADES.name))
             grades.append(rating.scores if rating and not rating.failure else {})
         else:
             statuses.append(missed_unless(record.filed, status_of(record)))

@@ -1,6 +1,6 @@
 """The scores of a consult note: an assessor's ratings, and what needs no assessor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,21 +47,14 @@ class _Notes(Measure):
         ]
 
 
-def measures(records: Sequence[Record], assessor: str | None) -> Mapping[str, Measure | None]:
-    return {
-        "advice": _advice(records, assessor) if assessor else None,
-        "responses": _responses(records),
-    }
-
-
-def _advice(records: Sequence[Record], assessor: str) -> Measure:
+def advice(records: Sequence[Record], assessor: str) -> Measure:
     rated = rubric_measure(records, assessor, RUBRIC)
     sums = np.sum([score.rows[:, 0] for score in rated.scores.values()], axis=0)
     scores = {COMPOSITE: mean(sums, LOWEST, HIGHEST), **rated.scores}
     return _Notes(rated.case_ids, rated.statuses, scores, about=ADVICE)
 
 
-def _responses(records: Sequence[Record]) -> Measure:
+def responses(records: Sequence[Record]) -> Measure:
     statuses = [status_of(record) for record in records]
     answered = [status.outcome is Outcome.ANSWERED for status in statuses]
     consultations = (record.consultation.turns if record.consultation else () for record in records)

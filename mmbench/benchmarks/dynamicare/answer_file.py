@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from mmbench.benchmarks.dynamicare import scores
-from mmbench.benchmarks.score_file import BLANKS
+from mmbench.benchmarks.record_cases import BLANKS
 from mmbench.errors import InputError
 from mmbench.scoring.diagnosis import FILED
 from mmbench.scoring.measure import ANSWERED, Measure, missed_unless

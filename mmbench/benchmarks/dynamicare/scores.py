@@ -1,20 +1,16 @@
 """The scores of DynamiCare: a ranked list against the true ICD-9 categories."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from mmbench.consultation.rubric import built_in_rubric
 from mmbench.diagnoses.icd.link import category
 from mmbench.scoring.coded_diagnosis import UNLINKED_TALLIES, Naming, only_if_coded, unlinked
-from mmbench.scoring.diagnosis import FILED
-from mmbench.scoring.dialogue import dialogue_measures
-from mmbench.scoring.measure import Measure, Status, rubric_measure, status_of
+from mmbench.scoring.measure import Measure, Status, status_of
 from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
 from mmbench.stats.scores import mean
 
 CUTS = (5, 10)
-REPLIES = built_in_rubric("patient-replies")
 RULES: dict[str, Callable[[str], str]] = {
     "": category,
     "_e4": lambda code: code[:4] if code.startswith("E") else category(code),
@@ -35,18 +31,7 @@ ABOUT = MeasureInfo(
 )
 
 
-def measures(
-    records: Sequence[Record], assessor: str | None, *, rate_patient: bool, panel: bool
-) -> Mapping[str, Measure | None]:
-    rated = assessor and rate_patient and not panel
-    return {
-        FILED: _filed(records),
-        **dialogue_measures(records, dialogue=True, panel=panel),
-        "replies": rubric_measure(records, assessor, REPLIES) if assessor and rated else None,
-    }
-
-
-def _filed(records: Sequence[Record]) -> Measure:
+def filed(records: Sequence[Record]) -> Measure:
     namings, truths = [], []
     for r in records:
         coded = r.case.record.codes if r.case.record else ()

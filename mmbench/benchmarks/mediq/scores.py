@@ -1,11 +1,9 @@
 """The scores of MediQ: the chosen option against the right one."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from mmbench.cases.medical_record import MedicalRecord
-from mmbench.scoring.diagnosis import FILED
-from mmbench.scoring.dialogue import dialogue_measures
 from mmbench.scoring.measure import Measure, Status, missed_unless, status_of
 from mmbench.scoring.measure_info import Label, MeasureInfo
 from mmbench.scoring.record import Record
@@ -22,15 +20,13 @@ _LETTER = re.compile(r"\(?([a-z])[.):]?")
 _FORMS = ("{0}. {1}", "{0}", "{1}", "{0}) {1}", "({0}) {1}", "{0}: {1}")  # letter, text
 
 
-def measures(
-    records: Sequence[Record], *, dialogue: bool, panel: bool
-) -> Mapping[str, Measure | None]:
+def filed(records: Sequence[Record]) -> Measure:
     medical_records = [record.case.record or MedicalRecord() for record in records]
     chosen = [
         letters_meant(record.filed[0], medical) if record.filed else []
         for record, medical in zip(records, medical_records, strict=True)
     ]
-    filed = choice_measure(
+    return choice_measure(
         [record.case.id for record in records],
         [missed_unless(record.filed, status_of(record)) for record in records],
         [
@@ -39,7 +35,6 @@ def measures(
         ],
         [bool(r.filed) and not letters for r, letters in zip(records, chosen, strict=True)],
     )
-    return {FILED: filed, **dialogue_measures(records, dialogue=dialogue, panel=panel)}
 
 
 def choice_measure(

@@ -10,6 +10,7 @@ from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import Arm, Identity, RunManifest
 from mmbench.benchmarks.paper_differences import (
     collaboration_differences,
+    doctor_differences,
     prompt_differences,
     sampling_differences,
 )
@@ -22,7 +23,7 @@ from mmbench.consultation.transcript import Consultation
 from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.diagnoses.icd.link import ICD_10
 from mmbench.scoring.diagnosis import FILED, TOLD, disagreement, filed, told
-from mmbench.scoring.dialogue import Lengths, patient_speech
+from mmbench.scoring.dialogue import lengths, patient_speech
 from mmbench.scoring.measure import rubric_measure
 from mmbench.scoring.predictions import score_predictions
 
@@ -77,7 +78,7 @@ class ThreeMDBench(Benchmark):
             "mini_cex": rubric_measure(records, assessor, MINI_CEX, MINI_CEX_INFO)
             if assessor and dialogue
             else None,
-            "utterances": Lengths.of(records) if dialogue else None,
+            "utterances": lengths(records) if dialogue else None,
             "patient_speech": patient_speech(records) if dialogue else None,
             **collaboration_measures(records, arm),
         }
@@ -142,12 +143,7 @@ def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[
         yield from _model_differences("assessor", manifest.assessors[assessor])
     else:
         yield "There is no assessor, so only the filed diagnosis is scored; the paper's is told."
-    yield from dict.fromkeys(
-        line
-        for arm in manifest.arms.values()
-        for doctor in (arm.doctor, *arm.members)
-        for line in _model_differences("doctor", doctor)
-    )
+    yield from doctor_differences(manifest, ThreeMDBench.sampling, "paper")
     if any(
         ThreeMDBench.variants[arm.variant].rationale and not arm.reference
         for arm in manifest.arms.values()
@@ -159,6 +155,6 @@ def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[
 
 def _model_differences(role: str, identity: Identity) -> Iterator[str]:
     model = identity["model"]
-    if role in PAPER_MODELS and not model.casefold().endswith(PAPER_MODELS[role].casefold()):
+    if not model.casefold().endswith(PAPER_MODELS[role].casefold()):
         yield f"The {role} is {model}, not {PAPER_MODELS[role]}."
     yield from sampling_differences(role, identity, ThreeMDBench.sampling, "paper")

@@ -58,12 +58,7 @@ class CallCache:
     """The calls of one attempt at one consultation."""
 
     def __init__(
-        self,
-        run_seed: int,
-        key: Key,
-        attempt: int,
-        paid: Iterable[CallRecord],
-        sink: CallSink,
+        self, run_seed: int, key: Key, attempt: int, paid: Iterable[CallRecord], sink: CallSink
     ) -> None:
         self._seeds = (run_seed, *key)
         self._attempt = attempt

@@ -7,12 +7,7 @@ from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake,
 from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import replace_surrogates
-from mmbench.models.custom.wrapper import (
-    CustomModel,
-    call_custom,
-    speech_only,
-    well_typed,
-)
+from mmbench.models.custom.wrapper import CustomModel, call_custom, speech_only, well_typed
 from mmbench.models.settings import ModelSettings
 from mmbench.models.sizes import max_characters, within_size
 from mmbench.models.types import Model, Reply

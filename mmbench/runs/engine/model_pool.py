@@ -52,6 +52,9 @@ class LoadedModel:
     sampling: Sampling
 
 
+Loaded = LoadedModel | Embedder | Reranker
+
+
 @asynccontextmanager
 async def open_model(
     model: NamedModel, identity: Identity, role: str
@@ -72,16 +75,12 @@ async def open_model(
             await close()
 
 
-@asynccontextmanager
-async def open_embedder(model: NamedModel, identity: Identity) -> AsyncIterator[Embedder]:
+async def open_embedder(model: NamedModel, identity: Identity, stack: AsyncExitStack) -> Embedder:
     loaded = await asyncio.to_thread(load_embedder, model.settings, identity)
-    try:
-        yield loaded
-    finally:
-        await loaded.aclose()
+    return await stack.enter_async_context(aclosing(loaded))
 
 
-async def _load(slot: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedder | Reranker:
+async def _load(slot: ModelSlot, stack: AsyncExitStack) -> Loaded:
     model, identity, role, histories = slot
     if histories:
         doctor = await asyncio.to_thread(ReferenceDoctor, histories, identity["seed"])
@@ -90,7 +89,7 @@ async def _load(slot: ModelSlot, stack: AsyncExitStack) -> LoadedModel | Embedde
         reranker = await asyncio.to_thread(load_reranker, model.settings, identity)
         return await stack.enter_async_context(aclosing(reranker))
     if role == EMBEDDER:
-        return await stack.enter_async_context(open_embedder(model, identity))
+        return await open_embedder(model, identity, stack)
     return await stack.enter_async_context(open_model(model, identity, role))
 
 
@@ -99,12 +98,10 @@ class ModelPool:
 
     def __init__(self, preloaded: Mapping[str, LoadedModel]) -> None:
         self._preloaded = preloaded
-        self._loaded: dict[
-            str, tuple[ModelSlot, LoadedModel | Embedder | Reranker, AsyncExitStack]
-        ] = {}
+        self._loaded: dict[str, tuple[ModelSlot, Loaded, AsyncExitStack]] = {}
         self._keys: dict[str, str] = {}
 
-    def __getitem__(self, name: str) -> LoadedModel | Embedder | Reranker:
+    def __getitem__(self, name: str) -> Loaded:
         return self._preloaded.get(name) or self._loaded[self._keys[name]][1]
 
     def model(self, name: str) -> LoadedModel:

@@ -73,13 +73,13 @@ def _store_pairs(folder: Path) -> None:
 
 
 def try_against_people(
-    experiment: Experiment, folder: Path, marks: Sequence[HumanRating], source: Path
+    experiment: Experiment, folder: Path, ratings: Sequence[HumanRating], source: Path
 ) -> Verdict:
     """Compare an assessor with people, on the consultations that they rated."""
-    if any(mark.kind.casefold() == "simulated" for mark in marks):
+    if any(rating.kind.casefold() == "simulated" for rating in ratings):
         raise InputError(f"the ratings in {source} are simulated, so they can qualify no assessor")
-    marks = [m for m in marks if m.kind.casefold() != "model" and (m.score or m.text)]
-    people, texts = _by_rater(marks, read_run(folder), source)
+    ratings = [r for r in ratings if r.kind.casefold() != "model" and (r.score or r.text)]
+    people, texts = _by_rater(ratings, read_run(folder), source)
     rated = {key for by in people.values() for given in by.values() for key in given}
     rated |= {key for _, key in texts}
     assess_run(folder, experiment.model_copy(update={"embedder": NONE}), only=rated)
@@ -121,7 +121,7 @@ def try_against_people(
 
 
 def _by_rater(
-    marks: Sequence[HumanRating], run: StoredRun, path: Path
+    ratings: Sequence[HumanRating], run: StoredRun, path: Path
 ) -> tuple[Scores, dict[tuple[str, Key], str]]:
     """People's scores, and the diagnoses that they read off."""
     keys: dict[tuple[str, str], list[Key]] = {}
@@ -130,34 +130,34 @@ def _by_rater(
     criteria = {criterion.id: criterion for criterion in MINI_CEX.criteria}
     scores: Scores = {}
     texts, problems = {}, []
-    for mark in marks:
+    for rating in ratings:
         meant = [
             key
-            for key in keys.get((mark.system, mark.item), [])
-            if mark.temperament.casefold() in ("", key.temperament)
-            and mark.repeat in ("", str(key.repeat))
+            for key in keys.get((rating.system, rating.item), [])
+            if rating.temperament.casefold() in ("", key.temperament)
+            and rating.repeat in ("", str(key.repeat))
         ]
-        criterion = criteria.get(mark.criterion.replace(",", "."))
+        criterion = criteria.get(rating.criterion.replace(",", "."))
         if len(meant) != 1:
             hint = "; add the columns temperament and repeat" if meant else ""
             problems.append(
-                f"{mark.place}: {len(meant)} consultations have this item and system{hint}"
+                f"{rating.place}: {len(meant)} consultations have this item and system{hint}"
             )
             continue
-        if mark.text:
-            texts[mark.rater, meant[0]] = mark.text
-        if not mark.score:
+        if rating.text:
+            texts[rating.rater, meant[0]] = rating.text
+        if not rating.score:
             continue
         if criterion is None:
             problems.append(
-                f"{mark.place}: unknown criterion{suggestion(mark.criterion, criteria)}"
+                f"{rating.place}: unknown criterion{suggestion(rating.criterion, criteria)}"
             )
-        elif (score := score_on(criterion, mark.score)) is None:
-            problems.append(f"{mark.place}: '{mark.score}' is off the scale of {criterion.id}")
+        elif (score := score_on(criterion, rating.score)) is None:
+            problems.append(f"{rating.place}: '{rating.score}' is off the scale of {criterion.id}")
         else:
-            given = scores.setdefault(mark.rater, {}).setdefault(criterion.id, {})
+            given = scores.setdefault(rating.rater, {}).setdefault(criterion.id, {})
             if given.setdefault(meant[0], score) != score:
-                problems.append(f"{mark.place}: {mark.rater} gave this another score above")
+                problems.append(f"{rating.place}: {rating.rater} gave this another score above")
     if problems:
         raise InvalidFileError(path, problems)
     return scores, texts
@@ -171,15 +171,11 @@ def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> 
 def record_verdict(folder: Path, verdict: Verdict) -> None:
     """Store a verdict on one model and its prompts. One from people outranks one from pairs."""
     for shard in folders_of(folder):
-        _record_verdict(shard, verdict)
-
-
-def _record_verdict(folder: Path, verdict: Verdict) -> None:
-    with locked(folder) as db, db:
-        manifest = database.stored_manifest(db)
-        assert manifest is not None
-        earlier = manifest.qualifications.get(verdict["identity"], {})
-        outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
-        if verdict["passed"] is not None and not outranked:
-            manifest.qualifications[verdict["identity"]] = verdict
-            save_manifest(db, manifest)
+        with locked(shard) as db, db:
+            manifest = database.stored_manifest(db)
+            assert manifest is not None
+            earlier = manifest.qualifications.get(verdict["identity"], {})
+            outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
+            if verdict["passed"] is not None and not outranked:
+                manifest.qualifications[verdict["identity"]] = verdict
+                save_manifest(db, manifest)

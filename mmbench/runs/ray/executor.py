@@ -138,15 +138,9 @@ class RayExecutor:
         self._handles.append(handle)
         run_context, stage = self._context, self._stage
         slots = {name: share_of(slot, workers) for name, slot in stage.slots.items()}
-        given = (
-            run_context.manifest,
-            run_context.prompts.sources,
-            run_context.personas,
-            slots,
-            stage.assessor,
-        )
+        shared = run_context.manifest, run_context.prompts.sources, run_context.personas
         try:
-            await _result(handle.prepare.remote(*given, version("mmbench")))
+            await _result(handle.prepare.remote(*shared, slots, stage.assessor, version("mmbench")))
         except _LostError as lost:
             self._discard(handle, lost)
             return None
