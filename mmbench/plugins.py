@@ -33,7 +33,8 @@ class Plugins:
             return import_target(name.removeprefix(PY))
         if target := self.built_in.get(name) or self.targets.get(name):
             return _import(target, f"the {self.kind} '{name}'")
-        raise InputError(f"unknown {self.kind} '{name}'{suggestion(name, self.targets)}")
+        hint = "; write py:module:name" if ".py" in name else suggestion(name, self.targets)
+        raise InputError(f"unknown {self.kind} '{name}'{hint}")
 
 
 @cache

@@ -29,7 +29,7 @@ from mmbench.models.types import JsonSchema, Message, Reply, Request, Sampling
 from perf.figure import Figure
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
-REQUESTS = Path(__file__).parents[1] / "tests" / "agents" / "examiner_requests.toml"
+REQUESTS = Path(__file__).parents[1] / "tests/agents/examiner/examiner_requests.toml"
 SETS = ("tuning", "retuning", "held_out")
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
 PROMPTS = Prompts()

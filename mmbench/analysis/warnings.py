@@ -111,6 +111,7 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     """Everything that decides a score, apart from the doctor."""
     manifest = arm.run.manifest
     return {
+        "benchmark's code": manifest.own_code.get(manifest.benchmark),
         "patient": manifest.patient,
         "examiner": manifest.examiner,
         "table of codes": manifest.linker,

@@ -38,6 +38,7 @@ class Benchmark(ABC):
     sampling: Mapping[str, Sampling] = {
         "doctor": Sampling(512, temperature=0.6, top_p=0.9),
         "patient": Sampling(256, temperature=0.6, top_p=0.9),
+        "examiner": Sampling(256, temperature=0.0),
         "assessor": Sampling(512, temperature=0.0),
     }
     plays_records: bool = False  # or else photo cases, with a diagnosis from the run's list

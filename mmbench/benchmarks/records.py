@@ -29,8 +29,18 @@ class Records(list[Record]):
         super().__init__(records)
         self.assessor, self.diagnoses = assessor, diagnoses
 
+    @property
+    def has_listed_truths(self) -> bool:
+        listed = {(name,) for name in self.diagnoses.names}
+        return all(not each.case.record and each.case.diagnoses in listed for each in self)
+
     def diagnosis_measures(self) -> dict[str, Measure | None]:
         """F1 and accuracy of the told diagnosis, if the assessor read any, and of the filed one."""
+        if not self.has_listed_truths:
+            raise InputError(
+                "diagnosis_measures() needs cases with one diagnosis from the run's list; "
+                "score others with records.measure(). The run is unharmed."
+            )
         name = self.assessor
         as_told = None
         if name and any(record.rating(name, TOLD) for record in self):

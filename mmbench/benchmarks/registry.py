@@ -30,6 +30,8 @@ def load_benchmark(name: str) -> Benchmark:
         raise failure(name, f"{kind.__name__}()", error) from error
     if not inspect.iscoroutinefunction(benchmark.play):
         raise InputError(f"{name}: `play` must be defined with `async def`")
+    if not isinstance(benchmark.rubrics, list | tuple) or not callable(benchmark.assessor_tasks):
+        raise InputError(f"{name}: `rubrics` must be a list, and `assessor_tasks` a method")
     if benchmark.default_variant not in benchmark.variants:
         raise InputError(f"{name}: set `default_variant` to one of its `variants`")
     if any(each.name in ("patient", "told") or "/" in each.name for each in benchmark.rubrics):
@@ -61,7 +63,10 @@ class MissingBenchmark(Benchmark):
         raise InputError(self.advice)
 
     def measures(self, records: Records, arm: Arm) -> Measures:
-        if arm.open_ended or any(self.check_case(r.case, arm.variant) for r in records):
+        # Its doctors may have been asked for something other than a diagnosis.
+        names = set(records.diagnoses.names)
+        listed = [names & {*records.diagnoses.read(r.filed[:1])} for r in records if r.filed]
+        if arm.open_ended or not records.has_listed_truths or 2 * listed.count(set()) > len(listed):
             share = records.measure("Answered", lambda _, c: c.ending.outcome is Outcome.ANSWERED)
             return {"responses": share}
         return records.diagnosis_measures()
@@ -74,7 +79,7 @@ def require(benchmark: Benchmark) -> Benchmark:
     return benchmark
 
 
-def load_prompts(benchmark: Benchmark, overrides: Path | None) -> Prompts:
+def load_prompts(benchmark: Benchmark | type[Benchmark], overrides: Path | None) -> Prompts:
     """The shared prompts, under the benchmark's own, under the user's `overrides`."""
     own = [Path(benchmark.prompts)] if benchmark.prompts else []
     if own and not own[0].is_dir():

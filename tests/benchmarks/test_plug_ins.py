@@ -176,5 +176,33 @@ def test_what_is_no_benchmark_is_refused(clinic, name, said):
 
 def test_a_measure_cannot_take_a_key_of_the_report(mine):
     Path("my_bench.py").write_text(MINE.replace('{"manner": records', '{"cost": records'))
-    with pytest.raises(mmbench.InputError, match="cannot be called 'cost'"):
+    with pytest.raises(mmbench.InputError, match="uses the name 'cost'"):
         mmbench.write_report(mine.out, benchmark=NAME)
+
+
+def test_a_mended_template_is_used_and_one_that_was_sent_cannot_change(mine):
+    template, out = Path("mine/brisk.jinja"), Path("again")
+    template.write_text("Be {{ quick }} today.")
+    with pytest.raises(mmbench.InputError, match="'quick' is undefined"):
+        mine.run(benchmark=NAME, out=out)
+    template.write_text("Be quick today.")
+    assert mine.run(benchmark=NAME, out=out)
+    template.write_text("Be slow today.")
+    with pytest.raises(mmbench.InputError, match=r"brisk\.jinja has changed"):
+        mine.run(benchmark=NAME, out=out)
+
+
+def test_answers_that_are_no_diagnoses_get_no_f1_from_the_stand_in(mine):
+    mine.players["doctor"] = lambda b: (
+        '{"diagnoses": ["urgent"]}' if "response_format" in b else doctor(b)
+    )
+    mine.run(benchmark=NAME, out=Path("urgency"))
+    assert mmbench.write_report("urgency")["arms"][0]["headline"] == "responses"
+
+
+def test_truths_outside_the_list_get_no_f1(mine, ward):
+    Path("my_bench.py").write_text(
+        MINE.replace("    title =", "    plays_records = 1\n    title =")
+    )
+    with pytest.raises(mmbench.InputError, match="one diagnosis from the run's list"):
+        mmbench.run(**ward.settings(NAME, out=Path("records"), assessor="none"))

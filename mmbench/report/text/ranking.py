@@ -110,7 +110,8 @@ def _opening(found: Sequence[Ranking]) -> list[str]:
         explained = [TOLD_AND_FILED] * any(each.kind in (TOLD, FILED) for each in found)
         return [*folded(f"{subject}: each kind of score is ranked apart."), *explained]
     if not first.ranked_by:
-        return folded(f"{subject}, not ranked: no score of quality, which needs an assessor.")
+        advice = "no score of quality, which needs an assessor or a measure with ranked=True"
+        return folded(f"{subject}, not ranked: {advice}.")
     score = next(iter(first.labels.values())).title
     score = score.lower() if score.replace(" ", "").isalpha() else score  # F1 and Hit@5 are names
     return folded(f"{subject}, ranked by {first.ranked_by.replace('{score}', score)}.")

@@ -5,7 +5,9 @@ import sqlite3
 from collections.abc import Iterator
 
 from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import RunManifest
+from mmbench.benchmarks.registry import load_prompts
 from mmbench.templates import fixed_texts
 
 
@@ -21,7 +23,9 @@ def as_begun(prompts: Prompts, earlier: RunManifest | None, assessor: str | None
     if earlier is None:
         return prompts
     hashes = earlier.prompts | earlier.assessors.get(assessor or "", {}).get("prompts", {})
-    own = {*earlier.overridden_prompts, *prompts.overridden}
+    shipped = load_prompts(Benchmark, None).sources
+    own = {name for name, text in prompts.sources.items() if text != shipped.get(name)}
+    own.update(earlier.overridden_prompts)
     texts = earlier.prompt_texts
     return prompts.with_texts(
         {n: texts[h] for n, h in hashes.items() if n not in own and h in texts}

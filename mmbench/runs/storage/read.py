@@ -53,11 +53,12 @@ class StoredRun:
 
     def measures(self, records: Records, arm: Arm) -> Measures:
         """One arm's measures: the benchmark's, then one for each metric."""
-        found = dict(self.benchmark.measures(records, arm))
-        if not any(found.values()) or not all(
-            isinstance(m, Measure | None) for m in found.values()
-        ):
-            raise InputError(f"measures of {self.manifest.benchmark} must return a Measure by name")
+        given, name = self.benchmark.measures(records, arm), self.manifest.benchmark
+        found = dict(given) if isinstance(given, Mapping) else {}
+        if not found or not all(isinstance(m, Measure | None) for m in found.values()):
+            raise InputError(f"measures of {name} must return a Measure by name")
+        if not any(found.values()):
+            raise InputError(f"{name} has no score without an assessor; run `mmbench assess`")
         for name, metric in self.metrics.items():
             found[f"metric_{metric_title(name)}"] = records.measure(metric_title(name), metric)
         return found

@@ -130,7 +130,7 @@ def test_a_judge_passes_on_enough_ratings_and_not_by_skipping_them(clinic):
 
 
 def test_patients_are_ranked(clinic, monkeypatch):
-    monkeypatch.setattr("mmbench.scoring.audit.fact_checker._parting", lambda high, low: 0.5)
+    monkeypatch.setattr("mmbench.scoring.audit.fact_checker._best_threshold", lambda high, low: 0.5)
     clinic.players |= {
         "embed": embeddings,
         "shy": lambda body: "" if "molar" in text_of(body) else play.patient(body),

@@ -63,7 +63,7 @@ def embeddings(body):
 
 @pytest.fixture
 def served(clinic, monkeypatch):
-    monkeypatch.setattr("mmbench.scoring.audit.fact_checker._parting", lambda high, low: 0.5)
+    monkeypatch.setattr("mmbench.scoring.audit.fact_checker._best_threshold", lambda high, low: 0.5)
     clinic.players["embed"] = embeddings
     return {"embedder": clinic.spec("embed"), "embedder_prefix": "Query: "}
 
