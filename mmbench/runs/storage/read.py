@@ -228,8 +228,8 @@ def read_calls(folder: Path) -> Iterator[dict[str, Any]]:
     [run] = merge_shards({folder: shard_files})
     for gap in run.gaps:
         log.warning(gap)
-    for file in run.files:
-        yield from _calls_in(file.folder)
+    for shard in run.files:
+        yield from _calls_in(shard.folder)
 
 
 def _calls_in(folder: Path) -> Iterator[dict[str, Any]]:
