@@ -11,6 +11,7 @@ from mmbench.consultation.rubric import Rubric
 from mmbench.errors import InputError
 from mmbench.scoring.human_ratings import HumanRating
 from mmbench.study.analysis import raters, systems
+from mmbench.study.analysis.headline import describe_criteria, headline
 from mmbench.study.analysis.input import SIMULATED, Ratings, Stats, group_ratings
 from mmbench.study.analysis.systems import ALPHA, LeftOut
 
@@ -53,6 +54,7 @@ def analyse(
         **{name: icc and icc[name] and icc[name]["value"] for name in ("icc2_1", "icc2_k")},
         "counts": _counts(ratings),
         "systems": ratings.systems,
+        "criteria": describe_criteria(ratings.criteria, rubric),
         "composite_criteria": list(ratings.summed),
         "composite": systems.describe(ratings.composites),
         "by_criterion": {name: systems.describe(v) for name, v in ratings.by_criterion.items()},
@@ -78,6 +80,7 @@ def analyse(
     for criterion in rubric.criteria if rubric else ():
         if max(criterion.scale) <= threshold:  # even its best score would count as critical
             result["prevalence"].pop(criterion.id, None)
+    result["headline"] = headline(result, rubric)
     return result | {"left_out": dict(left_out), "warnings": list(_warnings(ratings, result))}
 
 
@@ -124,17 +127,18 @@ def _warnings(ratings: Ratings, result: Stats) -> Iterator[str]:
     if counts["repeated_rows"]:
         yield f"Rows that repeat an earlier score, and count once: {counts['repeated_rows']}."
     for name in ratings.criteria:
+        title = result["criteria"][name]["title"]
         if name in ratings.nominal:
             given = (by.get(name, {}).values() for by in ratings.scores.values())
             words = sorted({str(word) for some in given for word in some})
             listed = ", ".join(words[:8]) + ", ..." * (len(words) > 8)
-            yield f"{name} is scored in words with no order ({listed}), so it has kappa only."
+            yield f"{title} is scored in words with no order ({listed}), so it has kappa only."
         elif name not in ratings.by_criterion:
-            yield f"No rating of {name} is complete, so the composite is without it."
+            yield f"No rating of {title} is complete, so the composite is without it."
         elif name not in ratings.summed:
-            yield f"{name} was not asked of every system, so the composite is without it."
+            yield f"{title} was not asked of every system, so the composite is without it."
         if outliers := _outliers(list(ratings.by_criterion.get(name, {}).values())):
-            yield f"{name} has scores far from all others ({outliers}). They count: are they typos?"
+            yield f"{title} has scores far from all others ({outliers}). They count; any typos?"
     if uneven := _unevenly_rated(ratings):
         yield (
             f"Scenarios whose systems were not rated by the same raters: {uneven} of "

@@ -16,8 +16,12 @@ from mmbench.study.analysis.tables import (
     CRITERIA,
     RELIABILITY,
     WORDS,
+    critical_title,
     iccs_of,
+    ranked,
     sections_of,
+    title_of,
+    titled,
 )
 from mmbench.tables.write import without_controls
 
@@ -52,7 +56,7 @@ def _point(value: float, interval: list[float] | None = None) -> list[float]:
 def _charts(result: Stats) -> Iterator[Chart]:
     if result["composite"]:
         title = "Composite: median, quartiles, range and mean (diamond)"
-        yield Chart("composite", COMPOSITE, title, _boxes(result["composite"]))
+        yield Chart("composite", COMPOSITE, title, _boxes(ranked(result["composite"])))
     differences: Series = defaultdict(dict)
     for name, title in {"tukey": "Tukey's HSD", "blocked_pairs": "Blocked by scenario"}.items():
         for test in result[name]:
@@ -85,14 +89,16 @@ def _by_criterion(result: Stats) -> Iterator[Chart]:
     means: Series = defaultdict(dict)
     for name, by in result["by_criterion"].items():
         for system, found in by.items():
-            means[system][name] = _point(found["mean"])
-    yield Chart("criteria", CRITERIA, "Mean score by criterion", dots(means, "Mean score"))
+            label = title_of(result, name, with_best=True).replace(" (best: ", "\n(best: ")
+            means[system][label] = _point(found["mean"])
+    figure = dots(means, "Mean score (higher is better)")
+    yield Chart("criteria", CRITERIA, "Mean score by criterion", figure)
     shares: Series = defaultdict(dict)
-    for name, by in result["prevalence"].items():
+    for name, by in titled(result, "prevalence").items():
         for system, count in by.items():
             shares[system][name] = _point(100 * count["events"] / count["n"])
     if len({point[0] for by in shares.values() for point in by.values()}) > 1:
-        title = f"Scores of {result['threshold']:g} or less"
+        title = critical_title(result)
         yield Chart("prevalence", CRITERIA, title, dots(shares, "Share of ratings, %"))
 
 
@@ -107,5 +113,5 @@ def _boxes(described: Stats) -> Figure:
         axes.plot(found["mean"], place, "D", color=COLOURS[1])
     axes.use_sticky_edges = False
     axes.set_yticks(range(len(described)), list(described))
-    axes.set(xlabel="Composite", ylim=(len(described) - 0.5, -0.5))
+    axes.set(xlabel="Composite (higher is better)", ylim=(len(described) - 0.5, -0.5))
     return figure

@@ -22,13 +22,14 @@ def analysis_text(result: Stats) -> str:
     notes = [f"Left out, {name}: {reason}." for name, reason in _reasons(result)]
     if long:
         notes.append(f"On the page and in the JSON: {'; '.join(table.title for table in long)}.")
-    return "\n\n".join([text_of(result["warnings"], shown), text_of(notes, [])]).strip()
+    opening = [result["headline"], *result["warnings"]]
+    return "\n\n".join([text_of(opening, shown), text_of(notes, [])]).strip()
 
 
 def sections_of(result: Stats) -> dict[str, list[Table]]:
     title = "What the data cannot support"
     return {
-        "Ratings": [_counts(result)],
+        "Ratings": [_counts(result), _scales(result)],
         COMPOSITE: [composites(result), overall_tests(result), *pair_tests(result)],
         CRITERIA: [criteria(result), *rank_tests(result), *prevalences(result)],
         WORDS: [word_counts(result)],
@@ -38,12 +39,28 @@ def sections_of(result: Stats) -> dict[str, list[Table]]:
     }
 
 
+def title_of(result: Stats, criterion: str, *, with_best: bool = False) -> str:
+    """A criterion's title, after which `with_best` names the good end of its scale."""
+    about = result["criteria"].get(criterion, {"title": criterion, "best": None})
+    return f"{about['title']}" + f" (best: {about['best']})" * bool(with_best and about["best"])
+
+
+def _scales(result: Stats) -> Table:
+    rows = [
+        [about["title"], name, about["worst"], about["best"]]
+        for name, about in result["criteria"].items()
+        if about["best"]
+    ]
+    return Table("scales", "Which way the scores run", ["Criterion", "Id", "Worst", "Best"], rows)
+
+
 def _reasons(result: Stats) -> list[tuple[str, str]]:
     """The statistics left out, each with its reason. Those of one kind and reason are joined."""
     parts = defaultdict(list)
     for name, reason in result["left_out"].items():
         statistic, _, part = name.partition(": ")
-        parts[statistic, bool(part), reason].append(part)
+        criterion, comma, rest = part.partition(", ")
+        parts[statistic, bool(part), reason].append(title_of(result, criterion) + comma + rest)
     return [
         (statistic + f" ({'; '.join(listed)})" * partial, reason)
         for (statistic, partial, reason), listed in parts.items()
@@ -84,10 +101,17 @@ def _spread(found: Stats) -> list[Cell]:
     return [found["n"], *(figure(found[name]) for name in ("mean", "sd", "median")), *spans]
 
 
+def ranked(described: Stats) -> Stats:
+    return dict(sorted(described.items(), key=lambda each: -each[1]["mean"]))
+
+
 def composites(result: Stats) -> Table:
-    rows = [[system, *_spread(found)] for system, found in result["composite"].items()]
-    note = f"The sum of {', '.join(result['composite_criteria'])}. {unit_note(result, 'composite')}"
-    return Table("composite", "Composite by system", ["System", *_SPREAD], rows, note)
+    rows = [[system, *_spread(found)] for system, found in ranked(result["composite"]).items()]
+    summed = ", ".join(title_of(result, name) for name in result["composite_criteria"])
+    note = f"The sum of {summed}. {unit_note(result, 'composite')}"
+    return Table(
+        "composite", "Composite by system, highest first", ["System", *_SPREAD], rows, note
+    )
 
 
 def overall_tests(result: Stats) -> Table:
@@ -128,16 +152,17 @@ def pair_tests(result: Stats) -> Iterator[Table]:
 
 def criteria(result: Stats) -> Table:
     rows = [
-        [name, system, *_spread(found)]
+        [title_of(result, name, with_best=True), system, *_spread(found)]
         for name, by in result["by_criterion"].items()
-        for system, found in by.items()
+        for system, found in ranked(by).items()
     ]
     header = ["Criterion", "System", *_SPREAD]
     return Table("criteria", "Scores by system", header, rows, unit_note(result, "by_criterion"))
 
 
 def rank_tests(result: Stats) -> Iterator[Table]:
-    tests, unit = result["kruskal_wallis"].items(), unit_note(result, "kruskal_wallis")
+    tests = [(title_of(result, name), test) for name, test in result["kruskal_wallis"].items()]
+    unit = unit_note(result, "kruskal_wallis")
     header = ["Criterion", "n", "H", "df", "p", "Corrected p"]
     rows: list[list[Cell]] = [
         [name, t["n"], figure(t["h"]), t["freedom"], p_text(t["p_unadjusted"]), verdict(t)]
@@ -152,6 +177,15 @@ def rank_tests(result: Stats) -> Iterator[Table]:
     yield Table("rank-pairs", "Pairs by criterion", header, rows, note)
 
 
+def titled(result: Stats, statistic: str) -> Stats:
+    """A statistic that is keyed by criterion, with titles for keys."""
+    return {title_of(result, name): found for name, found in result[statistic].items()}
+
+
+def critical_title(result: Stats) -> str:
+    return f"Critical scores, of {result['threshold']:g} or less: fewer is better"
+
+
 def prevalences(result: Stats) -> Iterator[Table]:
     def share(count: Mapping[str, int] | None) -> str:
         if count is None:
@@ -160,13 +194,19 @@ def prevalences(result: Stats) -> Iterator[Table]:
 
     systems, unit = result["systems"], unit_note(result, "prevalence_ratios")
     rows: list[list[Cell]]
-    title, counts = f"Scores of {result['threshold']:g} or less", result["prevalence"]
+    title, counts = critical_title(result), titled(result, "prevalence")
     rows = [[name, *(share(by.get(system)) for system in systems)] for name, by in counts.items()]
     yield Table("prevalence", title, ["Criterion", *systems], rows, unit)
 
     header = ["Criterion", "First", "Second", "First over second", "p"]
-    rows = [[test["criterion"], *_pair(test, "ratio")] for test in result["prevalence_ratios"]]
-    note = f"Katz's intervals, not corrected, with ratings taken as independent. {unit}"
+    rows = [
+        [title_of(result, test["criterion"]), *_pair(test, "ratio")]
+        for test in result["prevalence_ratios"]
+    ]
+    note = (
+        "Under 1, the first has fewer critical scores. Katz's intervals, not corrected, with "
+        f"ratings taken as independent. {unit}"
+    )
     yield Table("prevalence-ratios", "Prevalence ratios", header, rows, note)
 
 
@@ -190,7 +230,7 @@ def consistency(result: Stats) -> Table:
 
 def iccs_of(result: Stats) -> Stats:
     composite = {"(composite)": result["icc"]} if result["icc"] else {}
-    return {**composite, **result["icc_by_criterion"]}
+    return {**composite, **titled(result, "icc_by_criterion")}
 
 
 def iccs(result: Stats) -> Table:
@@ -214,11 +254,12 @@ def kappas(result: Stats) -> list[Table]:
     header = [kind.capitalize() for kind in kinds]
     means = [
         [name, found["pairs"], *(figure(found[kind]) for kind in kinds)]
-        for name, found in result["kappa_by_criterion"].items()
+        for name, found in titled(result, "kappa_by_criterion").items()
     ]
     pairs = [
         [
-            *(pair[name] for name in ("criterion", "first", "second", "n")),
+            title_of(result, pair["criterion"]),
+            *(pair[name] for name in ("first", "second", "n")),
             Number(pair["agreement"]),
             figure(pair["kappa"], pair["interval"]),
             *(figure(pair[kind]) for kind in kinds[1:]),
@@ -264,8 +305,9 @@ def raters(result: Stats) -> Table:
 
 
 def assessors(result: Stats) -> Table:
+    agreed = ("with_people", "among_people")
     rows = [
-        [model, name, each["responses"], figure(each["with_people"]), figure(each["among_people"])]
+        [model, title_of(result, name), each["responses"], *(figure(each[key]) for key in agreed)]
         for model, overall in result["assessors"].items()
         for name, each in [("(all)", overall), *overall["by_criterion"].items()]
     ]

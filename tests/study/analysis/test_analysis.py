@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import product
 
 import numpy as np
@@ -100,6 +101,64 @@ def test_the_page_says_simulated_and_keeps_names_as_text(result, tmp_path):
         images = page.evaluate("[...document.images].map(i => atob(i.src.split(',')[1]))")
     assert len(images) == 7
     assert all("SIMULATED" in image for image in images)
+
+
+def scored(**by_system):
+    """One rater's scores of one criterion, by scenario. None is not rated."""
+    return [
+        mark(item, system, "r", "medical_harmfulness", score)
+        for system, scores in by_system.items()
+        for item, score in enumerate(scores)
+        if score is not None
+    ]
+
+
+HIGH, LOW = [5, 5, 4, 5, 5, 4], [1, 2, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("marks", "said"),
+    [
+        (
+            scored(a=LOW, b=HIGH),
+            r"^b is rated best, .* 4.67 against 1.50 for a. .* more than chance",
+        ),
+        (scored(a=HIGH, b=LOW), r"^a is rated best"),
+        (
+            scored(a=LOW, b=HIGH, c=[4, 4, 5, 5, 5, 4]),
+            r"^There is no clear winner. b .* over c may be chance. Its lead over a is more than",
+        ),
+        (scored(a=[1], b=[5]), r"^There is no clear winner.* over a cannot be tested"),
+        (scored(a=HIGH, b=HIGH[::-1]), r"^No system leads: a and b tie"),
+        (scored(a=HIGH), r"^Only a has"),
+        (scored(a=LOW + [5] * 30, b=[4, 4, 4, 3, 4, 4]), r"^There is no clear.* is behind b"),
+    ],
+)
+def test_the_opening_names_a_winner_only_beyond_chance(marks, said):
+    assert re.search(said, analyse(marks)["headline"])
+
+
+def test_the_direction_is_only_assumed_without_a_built_in_rubric():
+    marks, rubric = scored(a=LOW, b=HIGH), built_in_rubric("consult-note")
+    assert "Higher is better" in analyse(marks, rubric)["headline"]
+    for other in (None, rubric.model_copy(update={"name": "own"})):
+        assert "taken to be better" in analyse(marks, other)["headline"]
+
+
+@pytest.mark.slow
+def test_the_page_opens_with_the_winner_and_says_which_end_is_good(tmp_path):
+    marks = scored(a=LOW, b=HIGH)
+    marks += [each._replace(rater="other") for each in marks]
+    result = analyse(marks, built_in_rubric("consult-note"))
+    assert analysis_text(result).startswith("b is rated best")
+    write_analysis(result, tmp_path / "page.html")
+    with opened(tmp_path / "page.html") as page:
+        assert page.inner_text("#headline").startswith("b is rated best")
+        assert page.locator("#headline").bounding_box()["y"] < 300
+        assert "1 = life-threatening" in page.inner_text("#scales")
+        assert "Medical harmfulness (best: 5 = none)" in page.inner_text("#criteria")
+        assert page.inner_text("#composite tbody tr").startswith("b")
+        assert page.text_content("body").count("medical_harmfulness") == 1  # beside its title
 
 
 def test_the_dermatologists_give_their_kappas(test_data):
