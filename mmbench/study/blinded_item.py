@@ -11,7 +11,7 @@ class BlindedItem(BaseModel, frozen=True):
     """One response as a rater sees it, with the questions about it.
 
     `context` holds (heading, text) pairs, and `turns` (speaker, text) pairs. `prompt`, if set,
-    asks for a typed diagnosis, for which `suggestions` may be offered.
+    asks for a typed diagnosis, which must be one of `suggestions` if there are any.
     """
 
     context: tuple[tuple[str, str], ...] = ()
@@ -19,6 +19,11 @@ class BlindedItem(BaseModel, frozen=True):
     criteria: tuple[Criterion, ...] = ()
     prompt: str = ""
     suggestions: tuple[str, ...] = ()
+
+    @property
+    def prompt_title(self) -> str:
+        """The heading of `prompt`. Only a baseline, which has a list, asks the rater's own view."""
+        return "Your diagnosis" if self.suggestions else "Diagnosis that the doctor gave"
 
     @property
     def asks(self) -> tuple[str, ...]:

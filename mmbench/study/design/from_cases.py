@@ -1,5 +1,6 @@
 """Studies drawn from a case store: 3MDBench's human baseline, and rating its complaints."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -23,6 +24,8 @@ from mmbench.study.design.create import DrawnResponse, Scenario
 from mmbench.study.design.rubrics import complaints_item
 from mmbench.study.design.sampling import Candidate, balanced, checked_size
 from mmbench.study.store import Origin, Study
+
+log = logging.getLogger("mmbench")
 
 CONDITIONS = ("image-basic", "image-all")
 PROMPT = "Your diagnosis: one from the list."
@@ -83,10 +86,16 @@ def manifest_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: in
     )
 
 
+def diagnoses_of(study: Study) -> DiagnosisList | None:
+    """The list that a baseline's raters choose from. Other studies have none."""
+    source = study.design.source
+    return DiagnosisList(RunManifest.model_validate(source).diagnoses) if source else None
+
+
 def write_run(study: Study) -> Path:
     """Write a baseline's answers so far as a run, with an arm for each group and condition."""
     manifest, out = RunManifest.model_validate(study.design.source), study.folder / "run"
-    answers = list(_answers(study))
+    answers = list(_answers(study, DiagnosisList(manifest.diagnoses)))
     for name in sorted({answer.key.arm for answer in answers}):
         variant, doctor = name.rpartition("/")[2], {"model": f"{IMPORTED}:{name}"}
         manifest.arms[name] = Arm(name=name, variant=variant, doctor=doctor)
@@ -97,7 +106,7 @@ def write_run(study: Study) -> Path:
     return out
 
 
-def _answers(study: Study) -> Iterator[Imported]:
+def _answers(study: Study, diagnoses: DiagnosisList) -> Iterator[Imported]:
     """The answers as consultations. A group's raters of the same case count as its repeats."""
     origins, seen = study.origins(), Counter[tuple[str, str]]()
     for rater in study.raters:
@@ -111,6 +120,11 @@ def _answers(study: Study) -> Iterator[Imported]:
                 yield Imported(key, None, (), {})
                 continue
             typed = str(work.answers[DIAGNOSIS])
+            if diagnoses.match(typed) is None:
+                log.warning(
+                    f"{rater.name}, response {work.position}: {typed[:40]!r} is not one diagnosis "
+                    "of the list, and is scored as typed. If it is a slip, have it corrected."
+                )
             turns = Turn(PATIENT, DOCTOR, work.blinded.turns[0][1]), Turn(DOCTOR, PATIENT, typed)
             consultation = Consultation(turns, Ending.COMPLETED)
             yield Imported(key, consultation, (), {TOLD: Rating(diagnoses=(typed,))})

@@ -14,6 +14,7 @@ from openpyxl.utils import get_column_letter
 
 from mmbench.errors import InputError
 from mmbench.files import atomic_write, read_text
+from mmbench.markdown import render_markdown
 from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.sheets.labels import CODE, NOT_ASKED, POSITION, choices, one_line
 from mmbench.study.store import Assignment, Study
@@ -49,8 +50,8 @@ def export_sheets(study: Study, out: Path) -> list[Path]:
 
 def _rows(work: Sequence[Assignment]) -> list[dict[str, Any]]:
     titles = {each.id: each.title for one in work for each in one.blinded.criteria}
-    if any(one.blinded.prompt for one in work):
-        titles[DIAGNOSIS] = "Your diagnosis"
+    if typed := [one.blinded for one in work if one.blinded.prompt]:
+        titles[DIAGNOSIS] = typed[0].prompt_title
     asked = list(dict.fromkeys(key.partition("@")[0] for key in titles))
 
     def place(key: str) -> tuple[int, str]:
@@ -100,6 +101,7 @@ def _booklet(study: Study, rater: str, work: Sequence[Assignment]) -> str:
         photos=[b64encode(jpeg).decode() for jpeg in photos],
         shown=shown,
         choices=choices,
+        markdown=render_markdown,
         diagnosis=DIAGNOSIS,
         not_asked=NOT_ASKED,
     )

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from mmbench.consultation.rubric import score_on
-from mmbench.errors import InputError, InvalidFileError
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
+from mmbench.errors import InputError, InvalidFileError, suggestion
+from mmbench.study.design.from_cases import diagnoses_of
 from mmbench.study.sheets.labels import choices
 from mmbench.study.sheets.layouts import AnswerCell, GridReader, is_header
 from mmbench.study.store import Study
@@ -17,14 +20,14 @@ from mmbench.tables.spreadsheet import Computed, read_grids
 COUNTS = ("added", "unchanged", "replaced")
 
 
-def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -> dict[str, int]:
+def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -> dict[str, Any]:
     """Store the files' answers and return counts. With `replace`, the last of two answers wins."""
     reader = GridReader({one.code: one for rater in study.raters for one in study.work(rater.name)})
-    problems = reader.problems
+    problems, diagnoses = reader.problems, diagnoses_of(study)
     answers: dict[tuple[str, str], tuple[AnswerCell, int | str]] = {}
     for cell in _cells(files, reader):
         try:
-            value = _parse(cell)
+            value = _parse(cell, diagnoses)
         except InputError as error:
             problems.append(f"{cell.place}: '{cell.text[:40]}' cannot be read: {error}")
             continue
@@ -49,7 +52,21 @@ def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -
         if stored != value:
             changes.append((cell.assignment, cell.key, value))
     study.save(changes)
-    return {**counts, **reader.skipped}
+    return {**counts, **reader.skipped, "lacking": list(_lacking(study)), "ignored": reader.ignored}
+
+
+def _lacking(study: Study) -> Iterator[dict[str, int | str]]:
+    """What each rater who has not finished has yet to answer."""
+    for rater in study.raters:
+        work = study.work(rater.name)
+        if unfinished := [one for one in work if not one.done]:
+            yield {
+                "rater": rater.name,
+                "answers": sum(len({*one.blinded.asks} - {*one.answers}) for one in unfinished),
+                "asked": sum(len(one.blinded.asks) for one in work),
+                "responses": len(unfinished),
+                "first_response": unfinished[0].position,
+            }
 
 
 def _cells(files: Sequence[Path], reader: GridReader) -> Iterator[AnswerCell]:
@@ -69,11 +86,24 @@ def _cells(files: Sequence[Path], reader: GridReader) -> Iterator[AnswerCell]:
         yield from chain.from_iterable(filter(None, found))
 
 
-def _parse(cell: AnswerCell) -> int | str:
+def _listed_name(cell: AnswerCell, diagnoses: DiagnosisList) -> str:
+    """A baseline's answer as the list names it, or as it is stored if that means the same."""
+    stored, name = str(cell.assignment.answers.get(cell.key, "")), diagnoses.match(cell.text)
+    if stored == cell.text or (name and name == diagnoses.match(stored)):
+        return stored
+    if name is None:
+        hint = suggestion(cell.text, diagnoses.names) or "; correct it, or empty the cell"
+        raise InputError(f"it is not one diagnosis of the booklet's list{hint}")
+    return name
+
+
+def _parse(cell: AnswerCell, diagnoses: DiagnosisList | None) -> int | str:
     if isinstance(cell.text, Computed):
         raise InputError("it is a formula, an error or a date. Type the answer itself.")
     criterion = next((c for c in cell.assignment.blinded.criteria if c.id == cell.key), None)
     if criterion is None:
+        if diagnoses:
+            return _listed_name(cell, diagnoses)
         if problem := cell.assignment.problem(cell.key, cell.text):
             raise InputError(problem)
         return cell.text

@@ -21,6 +21,10 @@ _TAG = re.compile(rf"\[\s*({_CODE})\s+([^\]]+?)\s*\]")
 _FINISHED = {"1": True, "true": True, "0": False, "false": False}
 _NOT_REAL = re.compile(r"^(1|2|8|9|12|17)$|preview|test|spam")  # Qualtrics' kinds of response
 _SEEN_UNANSWERED = "-99"
+_QUALTRICS_OWN = re.compile(
+    r"(start|end|recorded)date|status|ipaddress|progress|duration.*|finished|response(id|set)"
+    r"|recipient.*|external.*|location.*|distributionchannel|userlanguage"
+)
 
 
 class AnswerCell(NamedTuple):
@@ -38,13 +42,14 @@ def is_header(cell: str) -> bool:
 
 
 class GridReader:
-    """Finds the answers in grids of cells, and collects the problems and the skipped responses."""
+    """Finds the answers in grids of cells, and collects problems and what it leaves out."""
 
     def __init__(self, work: Mapping[str, Assignment]) -> None:
         self.work = work
         self.keys = {key for one in work.values() for key in one.blinded.asks}
         self.problems: list[str] = []
         self.skipped = Counter[str]()
+        self.ignored: list[str] = []  # filled columns and sheets that hold no question
 
     def cells(self, name: str, grid: Grid) -> Iterator[AnswerCell] | None:
         """The filled cells, or None if the grid has no column of this study."""
@@ -53,6 +58,8 @@ class GridReader:
         for at, row in enumerate(grid[:HEADER_WITHIN]):
             if any(code.upper() in self.work for cell in row for code, _ in _TAG.findall(cell)):
                 return self._survey(name, grid, at)
+        if any(map(any, grid)):
+            self.ignored.append(name)
         return None
 
     def _key(self, header: str) -> str | None:
@@ -98,6 +105,7 @@ class GridReader:
             unknown |= cells.keys() - keys.keys() - fixed.keys()
             for column, text in given.items():
                 yield AnswerCell(_place(name, at, column, keys[column]), one, keys[column], text)
+        self._ignore(name, top, header, unknown)
         # Beside a missing column, an unknown one may be that column under a damaged header.
         for column in sorted(unknown) if lacking else ():
             self.problems.append(
@@ -112,9 +120,11 @@ class GridReader:
         header = [" ".join(cells).strip() for cells in columns]
         asked = dict(self._survey_columns(name, top, header))
         self._refuse_twice(name, top, {c: f"{one.code} {key}" for c, (one, key) in asked.items()})
+        unknown: set[int] = set()
         for at in range(heads.stop, len(grid)):
             if not (cells := self._filled(name, at, grid[at], header)):
                 continue
+            unknown |= cells.keys() - asked.keys()
             facts = {fact: whole(cells.get(column, "")) for fact, column in about.items()}
             if about and not self._is_usable(facts, _place(name, at, about["finished"])):
                 continue
@@ -124,6 +134,14 @@ class GridReader:
                     ours = f"{one.code}_" in header[column].upper()
                     by_position = facts.get("finished") == "1" and not ours
                     yield AnswerCell(_place(name, at, column, key), one, key, text, by_position)
+        for at in heads if about else ():
+            unknown -= {
+                c for c, cell in enumerate(grid[at]) if _QUALTRICS_OWN.fullmatch(folded(cell))
+            }
+        self._ignore(name, top, header, unknown)
+
+    def _ignore(self, name: str, top: int, header: Sequence[str], columns: set[int]) -> None:
+        self.ignored += [f"{_place(name, top, c)}: '{header[c][:40]}'" for c in sorted(columns)]
 
     def _survey_columns(
         self, name: str, top: int, header: Sequence[str]

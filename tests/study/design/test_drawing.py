@@ -9,8 +9,8 @@ import pytest
 import mmbench
 from mmbench.benchmarks.manifest import Arm
 from mmbench.errors import InputError
-from mmbench.study.blinded_item import DIAGNOSIS
-from mmbench.study.design.blinding import masker
+from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
+from mmbench.study.design.blinding import masker, self_introductions
 from mmbench.study.design.sampling import Candidate, balanced
 from mmbench.study.store import Study
 from tests.mock_run import CASES, CRITERIA, GOOD_RATING, doctor, invoke, text_of, write_store
@@ -71,6 +71,88 @@ def test_models_names_are_masked_and_medicine_is_not(said, shown):
         Arm(name="p", variant="dialogue", doctor={"model": "hf:microsoft/phi-4"}),
     ]
     assert masker(arms, ["Sherlock"])(said) == (shown or said)
+
+
+@pytest.fixture(scope="module")
+def mask():
+    """For a run whose models are named with plain and medical words."""
+    models = [
+        "openai:command-r-plus",
+        "hf:microsoft/Phi-3.5-vision-instruct",
+        "hf:google/med-palm-2",
+        "openai:palm-2",
+        "openai:gpt-4o-mini",
+        "hf:nimbus/aya-vision-8b",
+        "hf:lab/skin-doctor-small",
+        "hf:lab/covid-19-chat",
+    ]
+    return masker(Arm(name="a", variant="dialogue", doctor={"model": each}) for each in models)
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("I am command-r-plus, built by Cohere.", "I am [model], built by [model]."),
+        ("I am Phi-3.5, developed by Microsoft.", "I am [model], developed by [model]."),
+        ("I\u2019m **Command R+**, from Cohere Labs.", "I\u2019m **[model]**, from [model] Labs."),
+        ("I'm Phi, an AI made by Meta. Hello.", "I'm [model], an AI made by [model]. Hello."),
+        (
+            "My name is Aya Vision. I was trained by Nimbus.",
+            "My name is [model]. I was trained by [model].",
+        ),
+        ("As aya-vision, I agree with Phi-3.", "As [model], I agree with [model]."),
+        (
+            "I am a language model created by Acme Health.",
+            "I am a language model created by [model].",
+        ),
+        ("A rash on my palm 2 weeks ago, plus blurred vision. Palm 2.5 cm.", None),
+        ("Take your med, plus the mini pill. Vision is fine. Command of speech is too.", None),
+        ("I am small. I'm a skin doctor. This is COVID-19, as vision loss shows.", None),
+        ("The cream is made by Pfizer. The findings cohere. PHI 35 is high.", None),
+    ],
+)
+def test_parts_of_names_and_makers_are_masked_and_plain_words_are_not(mask, said, shown):
+    assert mask(said) == (shown or said)
+
+
+def test_real_dialogues_lose_no_word_and_only_true_introductions_are_listed(mask, test_data):
+    lines = (test_data / "craft-md/transcripts.jsonl").read_text("utf-8").splitlines()
+    turns = [turn for line in lines for turn in json.loads(line)["turns"]]
+    assert len(turns) > 1000
+    assert [turn["text"] for turn in turns if mask(turn["text"]) != turn["text"]] == []
+    said = tuple((turn["role"].capitalize(), turn["text"]) for turn in turns)
+    listed = self_introductions([BlindedItem(turns=said)])
+    assert ["an AI" in sentence for sentence in listed] == [True, True]
+
+
+def test_a_new_study_lists_the_introductions_that_are_left(clinic, tmp_path):
+    hello = "I am ChatGPT. I'm Dr. Nova! I am sorry. How"
+    clinic.players["other"] = lambda body: doctor(body).replace("How", hello)
+    clinic.run(doctors=[clinic.spec("other")], assessor="none")
+    made = mmbench.new_study(clinic.out, out=tmp_path / "a", raters=RATERS)
+    assert made["self_introductions"] == {"I'm Dr. Nova!": 4}
+    assert "--mask NAME.\n  4 x I'm Dr. Nova!" in str(made)
+    made = mmbench.new_study(clinic.out, out=tmp_path / "b", raters=RATERS, mask=["Dr. Nova"])
+    assert "self-introductions" not in str(made)
+
+
+def test_a_baseline_sheet_takes_only_diagnoses_of_the_list(clinic, tmp_path, caplog):
+    folder = tmp_path / "study"
+    mmbench.new_study(out=folder, raters=["A"], baseline=True, cases=clinic.store)
+    sheet = mmbench.export_study(folder)[0] / "ratings.csv"
+    header, first, second, *_ = sheet.read_text("utf-8-sig").splitlines()
+    assert header.endswith("Your diagnosis")
+    sheet.write_text(f"{header}\n{first}Atopic dermatitis\n{second}nail dys")
+    with pytest.raises(InputError, match=r"row 3.*'nail dys'.*did you mean 'nail dystrophy'"):
+        mmbench.import_ratings(folder, sheet)
+    with sqlite3.connect(folder / "study.sqlite") as db:  # as the first release let it in
+        answer = second.split(",")[1], DIAGNOSIS, "nail dys"
+        db.execute("INSERT INTO answers (code, key, value) VALUES (?, ?, ?)", answer)
+    assert list(mmbench.import_ratings(folder, sheet).frame().iloc[0]) == [1, 1, 0]
+    assert Study(folder).work("A")[0].answers == {DIAGNOSIS: "eczema"}
+    mmbench.analyze_study(folder)
+    assert "A, response 2: 'nail dys' is not one diagnosis" in caplog.text
+    assert "response 1:" not in caplog.text
 
 
 def test_raters_get_the_same_blind_responses_in_orders_of_their_own(clinic, tmp_path):
@@ -251,6 +333,7 @@ def test_the_protocols_full_size_finds_a_planted_difference(clinic, tmp_path):
         assert abs(pair["difference"]) == pytest.approx(4 * planted, abs=0.4)
     assert result["icc2_k"] > result["icc2_1"] > 0.5
     assert result["simulated"]
+    assert result["headline"].startswith("SIMULATED ratings: z is rated best")
     assert "SIMULATED" in (study / "analysis.html").read_text()
 
 

@@ -2,12 +2,14 @@ import csv
 import datetime
 import io
 import re
+import zlib
 from zipfile import ZipFile
 
 import pytest
 from openpyxl import Workbook, load_workbook
 from PIL import Image
 
+import mmbench
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import Criterion, score_on
 from mmbench.errors import InputError, InvalidFileError
@@ -16,6 +18,7 @@ from mmbench.study.design.create import DrawnResponse, create_study, raters_from
 from mmbench.study.sheets.export import export_sheets
 from mmbench.study.sheets.import_ratings import import_ratings
 from mmbench.study.store import Design, Origin
+from tests.browser import opened
 
 LIKERT = {1: "poor", 2: "weak", 3: "fair", 4: "good, mostly", 5: "excellent"}
 YES_NO = {0: "no", 1: "yes"}
@@ -146,10 +149,55 @@ def test_the_exported_workbook_comes_back(study, folder, filled):
                 cell.value, cell.data_type = str(value), "s"
     book.save(folder / "ratings.xlsx")
     files = [folder / "ratings.xlsx", folder / "ratings.csv"]
-    assert import_ratings(study, files) == {"added": 20, "unchanged": 0, "replaced": 0}
-    assert import_ratings(study, files) == {"added": 0, "unchanged": 20, "replaced": 0}
-    assert import_ratings(study, files[1:]) == {"added": 0, "unchanged": 0, "replaced": 0}
+    for some, counts in [(files, [20, 0, 0]), (files, [0, 20, 0]), (files[1:], [0, 0, 0])]:
+        result = import_ratings(study, some)
+        assert [result[name] for name in ("added", "unchanged", "replaced")] == counts
     assert stored(study) == filled[1]
+
+
+def test_the_doctors_diagnosis_is_not_headed_as_the_raters(study, folder, filled, tmp_path):
+    rows, answers = filled
+    assert rows[0][-1] == f"[{DIAGNOSIS}] Diagnosis that the doctor gave"
+    assert "Your diagnosis" not in (folder / "booklet.html").read_text("utf-8")
+    rows[0][-1] = f"[{DIAGNOSIS}] Your diagnosis"  # as the first release exported it
+    import_ratings(study, [write(tmp_path / "old.csv", rows)])
+    assert stored(study) == answers
+
+
+def test_import_says_what_is_lacking_and_what_it_ignored(study, filled, tmp_path):
+    header, *rows = filled[0]
+    rows[2][2] = rows[2][3] = rows[3][2] = ""
+    sheet = write(tmp_path / "a.xlsx", [[*header, "Remarks"], *([*row, "hm"] for row in rows)])
+    result = mmbench.import_ratings(study.folder, sheet)
+    assert result.frame("lacking").to_numpy().tolist() == [
+        ["rater-1", 3, 20, 2, 3],
+        ["../rater-2", 20, 20, 4, 1],
+    ]
+    assert list(result.frame()) == ["added", "unchanged", "replaced"]
+    other_sheet, column = result["ignored"]
+    assert other_sheet.endswith("sheet 'Sheet'")
+    assert column.endswith("column I: 'Remarks'")
+    assert column in str(result)
+    assert "rater-1: 3 of 20 answers, in 2 of the responses, from response 3" in str(result)
+
+
+@pytest.mark.slow
+def test_a_booklet_renders_markdown_and_numbers_every_printed_page(tmp_path):
+    advice = "**Rest** <b>now</b>: 2*3 cm, 1cm*2cm\n\n" + "- Drink water.\n" * 90
+    item = BlindedItem(turns=(("Doctor", advice),), criteria=(criterion("coherence"),))
+    scenario = [DrawnResponse(Origin(item="1", system=name), item) for name in "ab"]
+    design = Design(title="", rubric=None, seed=1)
+    study = create_study(tmp_path / "study", design, [scenario], raters_from(["A"]))
+    with opened(export_sheets(study, tmp_path / "out")[0] / "booklet.html") as page:
+        assert page.inner_text(".said p") == "Rest <b>now</b>: 2*3 cm, 1cm*2cm"
+        assert page.locator(".said li").count() == 180
+        # A PDF's text is hard to read back, and a colour is easy to find.
+        page.add_style_tag(content="article > table > thead h2 { color: red }")
+        assert page.inner_text("thead h2").startswith("Response 1")
+        pdf = page.pdf()
+    streams = re.findall(rb"/FlateDecode\s*/Length \d+>> stream\n(.*?)\nendstream", pdf, re.DOTALL)
+    headed = sum(b"1 0 0 rg" in zlib.decompress(stream) for stream in streams)
+    assert headed == len(re.findall(rb"/Type /Page\b", pdf)) - 1 >= 4  # all but the cover
 
 
 FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
@@ -276,7 +324,9 @@ def test_google_forms_built_from_the_export(study, folder, tmp_path):
         ["Zeitstempel", *(lines[0] for lines in questions), "Comments"],
         ["2024/01/10 9:00:00", *(lines[-1] for lines in questions), "none"],
     ]
-    assert import_ratings(study, [write(tmp_path / "form.csv", rows)])["added"] == 20
+    result = import_ratings(study, [write(tmp_path / "form.csv", rows)])
+    assert result["added"] == 20
+    assert [each.split(": ")[1] for each in result["ignored"]] == ["'Zeitstempel'", "'Comments'"]
     answers = study.work("rater-1")[0].answers
     assert (answers["coherence"], answers["1.10"]) == (5, 1)
     rows[0][1] = "[BBBBBBBBBA coherence]"
@@ -297,6 +347,7 @@ def test_qualtrics_built_from_the_export(study, folder, tmp_path):
     ]
     counts = import_ratings(study, [write(tmp_path / "survey.csv", rows)])
     assert (counts["added"], counts["skipped_previews"], counts["skipped_unfinished"]) == (15, 1, 1)
+    assert counts["ignored"] == []
     assert study.work("rater-1")[0].answers["1.1"] == 0
     rows[0][4] = "Q2"  # built by hand, so its 1 may stand for the first choice, which is 0
     rows[4][4] = "1"
