@@ -86,12 +86,6 @@ def manifest_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: in
     )
 
 
-def diagnoses_of(study: Study) -> DiagnosisList | None:
-    """The list that a baseline's raters choose from. Other studies have none."""
-    source = study.design.source
-    return DiagnosisList(RunManifest.model_validate(source).diagnoses) if source else None
-
-
 def write_run(study: Study) -> Path:
     """Write a baseline's answers so far as a run, with an arm for each group and condition."""
     manifest, out = RunManifest.model_validate(study.design.source), study.folder / "run"

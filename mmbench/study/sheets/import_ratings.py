@@ -10,7 +10,6 @@ from typing import Any
 from mmbench.consultation.rubric import score_on
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError, suggestion
-from mmbench.study.design.from_cases import diagnoses_of
 from mmbench.study.sheets.labels import choices
 from mmbench.study.sheets.layouts import AnswerCell, GridReader, is_header
 from mmbench.study.store import Study
@@ -23,11 +22,11 @@ COUNTS = ("added", "unchanged", "replaced")
 def import_ratings(study: Study, files: Sequence[Path], replace: bool = False) -> dict[str, Any]:
     """Store the files' answers and return counts. With `replace`, the last of two answers wins."""
     reader = GridReader({one.code: one for rater in study.raters for one in study.work(rater.name)})
-    problems, diagnoses = reader.problems, diagnoses_of(study)
+    problems = reader.problems
     answers: dict[tuple[str, str], tuple[AnswerCell, int | str]] = {}
     for cell in _cells(files, reader):
         try:
-            value = _parse(cell, diagnoses)
+            value = _parse(cell)
         except InputError as error:
             problems.append(f"{cell.place}: '{cell.text[:40]}' cannot be read: {error}")
             continue
@@ -97,12 +96,12 @@ def _listed_name(cell: AnswerCell, diagnoses: DiagnosisList) -> str:
     return name
 
 
-def _parse(cell: AnswerCell, diagnoses: DiagnosisList | None) -> int | str:
+def _parse(cell: AnswerCell) -> int | str:
     if isinstance(cell.text, Computed):
         raise InputError("it is a formula, an error or a date. Type the answer itself.")
     criterion = next((c for c in cell.assignment.blinded.criteria if c.id == cell.key), None)
     if criterion is None:
-        if diagnoses:
+        if diagnoses := cell.assignment.diagnoses:
             return _listed_name(cell, diagnoses)
         if problem := cell.assignment.problem(cell.key, cell.text):
             raise InputError(problem)
