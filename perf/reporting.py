@@ -1,15 +1,21 @@
-"""Time and memory of `report` and `compare` on a large run, against reading it.
+"""Time and memory of `report` and `compare` on a large run, against reading it, and of its page.
 
 python -m perf.reporting [--quick]
 
-The run is made up, with no calls: ten arms of 3,000 cases, with 14 utterances each.
+The run is made up, with no calls: ten arms of 3,000 cases, with 14 utterances each. The
+last is advice in Markdown. The page is timed if chromium is on the PATH.
 `--quick` has three arms of 100.
 """
 
 import random
+import shutil
+import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+from playwright.sync_api import sync_playwright
 
 from mmbench.api.stores import open_cases
 from mmbench.consultation.rubric import Rating
@@ -68,11 +74,13 @@ def make_run(folder, cases, arms):
             right = draw.random() < 0.4 + 0.04 * list(plan.arms).index(arm)
             answer = plan.cases[case_id].diagnoses if right else (draw.choice(labels),)
             roles = [("patient", "doctor"), ("doctor", "patient")] * (UTTERANCES // 2)
-            turns = tuple(Turn(*role, " ".join(draw.sample(facts, 3))) for role in roles)
-            talk = Consultation(turns, Ending.COMPLETED, conclusion=Conclusion(answer))
+            turns = tuple(Turn(*role, " ".join(draw.sample(facts, 3))) for role in roles[:-1])
+            advice = "\n- ".join([f"You have **{answer[0]}**.\n", *draw.sample(facts, 4)])
+            turns += (Turn(*roles[-1], advice),)
+            played = Consultation(turns, Ending.COMPLETED, conclusion=Conclusion(answer))
             db.execute(
                 "UPDATE consultations SET ending = 'completed', body = ? WHERE id = ?",
-                (database.to_json(database.CONSULTATION, talk), number),
+                (database.to_json(database.CONSULTATION, played), number),
             )
             scores = {name: int(draw.random() < 0.8) for name in CRITERIA}
             for task, rating in {
@@ -86,6 +94,30 @@ def make_run(folder, cases, arms):
         db.commit()
 
 
+def page_figures(path: Path) -> list[Figure]:
+    """Seconds until the page lists its transcripts, and until it has searched them all."""
+    if not (chromium := shutil.which("chromium")):
+        return []
+    opening = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        for _ in range(3):
+            page = browser.new_page()
+            started = time.perf_counter()
+            page.goto(path.as_uri())
+            page.wait_for_selector("#list a")
+            opening.append(time.perf_counter() - started)
+        page.fill("[name=search]", "a phrase that is nowhere")
+        started = time.perf_counter()
+        page.wait_for_selector("#count:text('None match')", timeout=120_000)
+        searching = time.perf_counter() - started
+    each = ", ".join(f"{seconds:.2f} s" for seconds in opening)
+    return [
+        Figure("Opening the page", statistics.median(opening), "s", each, at_most=3),
+        Figure("Searching all its transcripts", searching, "s"),
+    ]
+
+
 def figures(quick: bool = False) -> list[Figure]:
     cases, arms = QUICK if quick else FULL
     with tempfile.TemporaryDirectory() as folder:
@@ -93,6 +125,7 @@ def figures(quick: bool = False) -> list[Figure]:
         reading = measure("-c", READING, folder)
         report, compare = (measure("-m", "mmbench", name, folder) for name in ("report", "compare"))
         page = Path(folder, "report.html").stat().st_size / 1e6
+        in_browser = page_figures(Path(folder, "report.html"))
     size = f"{cases * arms:,} consultations of {UTTERANCES} utterances"
     return [
         Figure(
@@ -111,6 +144,7 @@ def figures(quick: bool = False) -> list[Figure]:
             )
             for name, spent in {"report": report, "compare": compare}.items()
         ),
+        *in_browser,
     ]
 
 

@@ -103,9 +103,9 @@ def _confusion(arm: ScoredArm) -> dict[str, Counter[str]]:
     if not isinstance(given := arm.main, Answers):
         return {}
     counts: dict[str, Counter[str]] = {}
-    for truth, answer in compress(zip(given.truths, given.answers, strict=True), given.usable()):
-        label = answer[0] if len(answer) == 1 and answer[0] in given.labels else ""
-        counts.setdefault(truth, Counter())[label] += 1
+    for truth, label in zip(given.truths, given.answer_labels(), strict=True):
+        if label is not None:
+            counts.setdefault(truth, Counter())[label] += 1
     return counts
 
 

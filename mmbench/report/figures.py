@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mmbench.analysis.results import ArmSummary, GroupSummary, Report, Trend, infos_of, measures_in
+from mmbench.report.confusions import Confusions
 from mmbench.report.tables.measures import Row, by_title, key_of
 from mmbench.report.tables.results import arm_rows
 from mmbench.report.tables.table import score_cell
@@ -32,7 +33,7 @@ UNDATED: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
     "png": {},
 }
-MAX_CONFUSED = 10
+MAX_CONFUSED = 40  # more diagnoses than this cannot be read at the width of a page
 ELSEWHERE = "(any other)"
 Points = Mapping[str, Sequence[float]]  # by group: a value, and the two ends of its interval
 
@@ -53,7 +54,8 @@ class Chart:
         return file.getvalue()
 
 
-def charts_of(summary: Report) -> list[Chart]:
+def charts_of(summary: Report, confusions: bool = True) -> list[Chart]:
+    """The figures. Those of `confusions` are slow to draw, and the page has tables for them."""
     arms, rows = summary["arms"], arm_rows(summary["arms"])
     with matplotlib.rc_context(STYLE):
         charts = [
@@ -62,9 +64,9 @@ def charts_of(summary: Report) -> list[Chart]:
             *_by_group(rows, "category", "Categories", lambda arm: arm["by_category"]),
             *map(_trend, summary["trends"]),
         ]
-        for number, arm in enumerate(arms, 1):
+        for number, arm in enumerate(arms if confusions else (), 1):
             if counts := arm["confusion"]:
-                title = f"{arm['name']}: answers to the commonest diagnoses"
+                title = f"{arm['name']}: answers by true diagnosis"
                 charts.append(Chart(f"confusion-{number}", "Confusion", title, _confusion(counts)))
         for chart in charts if summary["synthetic"] else ():
             chart.figure.supxlabel("Synthetic cases", color="grey", size="small")
@@ -180,20 +182,25 @@ def dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
 
 
 def _confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
-    truths = sorted(counts, key=lambda truth: (-sum(counts[truth].values()), truth))[:MAX_CONFUSED]
-    table = np.array([[counts[truth].get(answer, 0) for answer in truths] for truth in truths])
+    """The whole matrix or, of a very long list, the diagnoses that are most often confused."""
+    confused = (name for pair in Confusions(counts).pairs for name in (pair.truth, pair.answer))
+    kept = list(dict.fromkeys([*confused, *sorted(counts)]))[:MAX_CONFUSED]
+    answers = sorted(kept, key=lambda name: (name not in counts, name))
+    truths = [name for name in answers if name in counts]
+    size = min(10, 220 / len(answers))
+    table = np.array([[counts[truth].get(answer, 0) for answer in answers] for truth in truths])
     totals = np.array([sum(counts[truth].values()) for truth in truths])
     table = np.column_stack([table, totals - table.sum(axis=1)])
     shares = table / totals[:, None]
-    figure = Figure(figsize=(6.5, 2 + 0.3 * len(truths)), layout="constrained")
+    figure = Figure(figsize=(6.5, 2 + 0.023 * size * len(truths)), layout="constrained")
     axes = figure.subplots()
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(table):
         colour = "white" if shares[row, column] > 0.5 else "black"
-        axes.text(
-            column + 0.5, row + 0.5, table[row, column], ha="center", va="center", color=colour
-        )
-    axes.set_xticks(np.arange(len(truths) + 1) + 0.5, [*truths, ELSEWHERE], rotation=40, ha="right")
+        place = (column + 0.5, row + 0.5)
+        axes.text(*place, table[row, column], ha="center", va="center", color=colour, size=size)
+    axes.set_xticks(np.arange(len(answers) + 1) + 0.5, [*answers, ELSEWHERE], rotation=90)
+    axes.tick_params(labelsize=size)
     axes.set_yticks(np.arange(len(truths)) + 0.5, truths)
     axes.set(xlabel="Answer", ylabel="Truth", ylim=(len(truths), 0))
     return figure

@@ -13,6 +13,7 @@ from mmbench.analysis.results import (
 )
 from mmbench.analysis.warnings import SYNTHETIC
 from mmbench.files import atomic_write
+from mmbench.report.confusions import NO_LABEL, confusions_of
 from mmbench.report.figures import charts_of
 from mmbench.report.paper_assets import write_assets
 from mmbench.report.sections import sections_of
@@ -34,7 +35,7 @@ pages.tests["figure"] = lambda cell: isinstance(cell, Number)
 def write_page(
     summary: Report, browser: Mapping[str, Any], path: Path, assets: Path | None
 ) -> None:
-    charts, tables = charts_of(summary), sections_of(summary)
+    charts, tables = charts_of(summary, confusions=bool(assets)), sections_of(summary)
     sections = {
         heading: ([t for t in listed if t.rows], [c for c in charts if c.section == heading])
         for heading, listed in tables.items()
@@ -42,6 +43,8 @@ def write_page(
     page = pages.get_template("report.html").stream(
         summary=summary,
         sections={heading: parts for heading, parts in sections.items() if any(parts)},
+        confusions=confusions_of(summary["arms"]),
+        no_label=NO_LABEL,
         browser=browser,
         long_table=LONG_TABLE,
     )

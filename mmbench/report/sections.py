@@ -36,7 +36,7 @@ def sections_of(summary: Report) -> dict[str, list[Table]]:
     }
     for column in arms[0]["by_metadata"]:
         sections[f"By {column}"] = metadata_tables(summary, column)
-    return sections | {"Confusion": [], "Details": detail_tables(arms)}
+    return sections | {"Details": detail_tables(arms)}
 
 
 def metadata_tables(summary: Report, column: str) -> list[Table]:

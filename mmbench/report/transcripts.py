@@ -3,64 +3,83 @@
 import base64
 import gzip
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import built_in_rubric, rubric_hashes
+from mmbench.markdown import render_markdown
 from mmbench.models.types import Picture
+from mmbench.report.confusions import NO_LABEL
 from mmbench.scoring.audit.flags import KINDS
 from mmbench.scoring.diagnosis import TOLD, Answers
 from mmbench.scoring.record import Flag, Record
 
 CHUNK = 200
 THUMBNAIL_SIDE = 320
+GRADED = {"partly right": "partly right (assessor's grade)"}
+_BLOCK = re.compile(r"\n *(?:[-+>]|\d+[.)] )")
 
 
 def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict[str, Any]:
     """The data for the page. Chunks and `photos` (by case hash) are made one at a time."""
     consultations = (
-        _transcript(record, flags, arm)
+        _transcript(record, flags, arm, photos)
         for arm in arms
         for record, flags in zip(arm.records, arm.flags, strict=True)
     )
     chunks = iter(lambda: list(islice(consultations, CHUNK)), [])
+    cases: dict[tuple[str, str], int] = {}
     return {
         "index": {
-            "arms": [arm.name for arm in arms],
-            "rows": [row for number, arm in enumerate(arms) for row in _rows(number, arm)],
+            "arms": [{"name": arm.name, "rubrics": _rubrics(arm)} for arm in arms],
+            "rows": [row for number, arm in enumerate(arms) for row in _rows(number, arm, cases)],
             "chunkSize": CHUNK,
             "flags": KINDS,
-            "rubrics": _rubrics(),
         },
         "chunks": map(_packed, chunks),
-        "photos": (
+        "pictures": (
             (key, Picture(p.load()).within(THUMBNAIL_SIDE).data_url) for key, p in photos.items()
         ),
     }
 
 
-def _rubrics() -> dict[str, dict[str, Any]]:
-    return {
-        name: {c.id: {"title": c.title, "scale": c.scale} for c in built_in_rubric(name).criteria}
-        for name in rubric_hashes()
-    }
+def _rubrics(arm: ScoredArm) -> list[dict[str, Any]]:
+    """The benchmark's own rubrics, and the built-in ones that the audit may have used."""
+    rubrics = {name: built_in_rubric(name) for name in rubric_hashes()}
+    rubrics |= {rubric.name: rubric for rubric in arm.run.benchmark.rubrics}
+    return [rubric.model_dump() for rubric in rubrics.values()]
 
 
 def _packed(value: object) -> str:
-    return base64.b64encode(gzip.compress(json.dumps(value).encode(), 3, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(json.dumps(value).encode(), 2, mtime=0)).decode()
 
 
-def _rows(number: int, arm: ScoredArm) -> Iterator[list[Any]]:
-    """What the filters and the list need."""
-    for record, answer, verdict, flags in zip(
-        arm.records, _answers(arm), arm.main.verdicts(), arm.flags, strict=True
+def _rows(number: int, arm: ScoredArm, cases: dict[tuple[str, str], int]) -> Iterator[list[Any]]:
+    """What the filters and the list need. `cases` numbers the cases, as runs may share an id."""
+    main = arm.main
+    graded = GRADED if main.about and main.about.judged else {}
+    labels = main.answer_labels() if isinstance(main, Answers) else [None] * len(arm.records)
+    for record, answer, label, verdict, flags in zip(
+        arm.records, _answers(arm), labels, main.verdicts(), arm.flags, strict=True
     ):
-        truth = "; ".join(record.case.diagnoses)
-        yield [number, *record.key[1:], truth, "; ".join(answer), verdict, len(flags)]
+        case_id, truths = record.key.case_id, record.case.diagnoses
+        yield [
+            number,
+            *record.key[1:],
+            truths[0] if isinstance(main, Answers) else "; ".join(truths),
+            "; ".join(answer),
+            graded.get(verdict, verdict),
+            NO_LABEL if label == "" else label,
+            record.ending,
+            [flag.kind for flag in flags],
+            cases.setdefault((case_id, arm.run.case_hashes[case_id]), len(cases)),
+        ]
 
 
 def _answers(arm: ScoredArm) -> Sequence[Sequence[str]]:
@@ -71,15 +90,36 @@ def _answers(arm: ScoredArm) -> Sequence[Sequence[str]]:
     return [record.filed[: 1 if arm.arm.open_ended else None] for record in arm.records]
 
 
-def _transcript(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[str, Any]:
-    consultation = record.consultation
+def _prose(text: str) -> str | tuple[str, str]:
+    """A text, paired with its HTML only if it may hold Markdown, since rendering is slow."""
+    marked = "*" in text or "_" in text or "#" in text or "`" in text or "|" in text or "~~" in text
+    return _with_html(text) if marked or _BLOCK.search(f"\n{text}") else text
+
+
+@lru_cache(maxsize=4096)
+def _with_html(text: str) -> tuple[str, str]:
+    return text, render_markdown(text)
+
+
+def _transcript(
+    record: Record, flags: Sequence[Flag], arm: ScoredArm, photos: Mapping[str, Photo]
+) -> dict[str, Any]:
+    consultation, case_hash = record.consultation, arm.run.case_hashes[record.key.case_id]
+    filed = consultation.conclusion if consultation else None
     return {
-        "caseHash": arm.run.case_hashes[record.key.case_id],
+        "pictures": [[case_hash, "The patient's photo"]] if case_hash in photos else [],
         "complaints": record.case.additional_complaints,
-        "ending": record.ending,
         "detail": consultation.detail if consultation else "",
         "turns": [
-            [t.speaker, t.text, t.rationale, t.reasoning, t.cut_off, t.addressee, t.part]
+            [
+                t.speaker,
+                t.addressee,
+                t.part,
+                t.cut_off,
+                _prose(t.text),
+                _prose(t.rationale),
+                t.reasoning,
+            ]
             for t in (consultation.turns if consultation else ())
         ],
         "chart": asdict(record.case.record) if record.case.record else None,
@@ -89,9 +129,13 @@ def _transcript(record: Record, flags: Sequence[Flag], arm: ScoredArm) -> dict[s
             [kind, name, link.code, link.title, link.score]
             for kind, name, link in record.named_links()
         ],
-        "conclusion": asdict(consultation.conclusion)
-        if consultation and consultation.conclusion
-        else None,
+        "conclusion": filed
+        and {
+            "diagnoses": filed.diagnoses,
+            "reasoning": filed.reasoning,
+            "failure": filed.failure,
+            "report": [[part, _prose(text)] for part, text in filed.report.items()],
+        },
         "cues": [[cue.diagnosis, cue.probability] for cue in record.cues],
         "ratings": [
             {"assessor": name, "task": task, **vars(rating)}

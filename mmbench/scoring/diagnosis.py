@@ -76,6 +76,13 @@ class Answers(Measure):
             )
         ]
 
+    def answer_labels(self) -> list[str | None]:
+        """Each answer's label: "" for none, several or an unlisted one, and None if not scored."""
+        return [
+            None if not used else answer[0] if len(answer) == 1 and answer[0] in self.labels else ""
+            for answer, used in zip(self.answers, self.usable(), strict=True)
+        ]
+
     def scores_to_test(self, chosen: Mask) -> dict[str, Score]:
         # Made anew from the chosen cases, so that two arms count the same classes.
         columns: list[Sequence[Any]] = [self.case_ids, self.statuses, self.truths, self.answers]

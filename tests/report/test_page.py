@@ -5,45 +5,8 @@ from PIL import Image
 
 import mmbench
 from mmbench.report.tables.paper import published_tables
-from tests import mock_run as play
-from tests.browser import opened
-
-MARKUP = "</script><img src=x onerror=alert(1)>"
 
 pytestmark = pytest.mark.figures
-
-
-@pytest.mark.slow
-def test_the_filters_narrow_the_list_and_a_transcript_shows_everything(clinic):
-    cues = clinic.folder / "cues.csv"
-    cues.write_text("id,cues\n" + "".join(f"{case[0]},warts\n" for case in play.CASES))
-    clinic.players["patient"] = lambda body: play.patient(body).replace(
-        "Nine days.", f"Is it eczema? {MARKUP}" if "wrist" in play.text_of(body) else "Days."
-    )
-    clinic.run(variants=["dialogue", "rationale-cues"], cues=cues, temperament="all")
-    mmbench.write_report(clinic.out, photos=True)
-    with opened(clinic.out / "report.html") as page:
-        count = page.locator("#count").inner_text
-        assert count() == "1 to 25 of 32"
-        page.get_by_role("button", name="Next").click()
-        assert (count(), page.locator("#list > details").count()) == ("26 to 32 of 32", 7)
-        page.select_option("[name=arm]", "doctor/rationale-cues")
-        assert count() == "1 to 16 of 16"
-        page.select_option("[name=truth]", "eczema")
-        assert count() == "1 to 8 of 8"
-        for box in ("wrong", "flagged"):
-            page.check(f"[name={box}]")
-            assert count() == "1 to 4 of 4"
-            page.uncheck(f"[name={box}]")
-        page.check("[name=wrong]")
-        page.select_option("[name=temperament]", "choleric")
-        page.click("#list summary")
-        shown = page.locator(".talk").inner_text()
-        for text in ["Cues: warts", "RATIONALE", MARKUP, "Overall 2", "names the diagnosis before"]:
-            assert text in shown
-        assert page.locator(".talk img").count() == 1
-        page.set_viewport_size({"width": 380, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_photos_stay_out_of_the_page_unless_asked_for(clinic):

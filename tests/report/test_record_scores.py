@@ -181,7 +181,8 @@ def test_a_panel_is_reported_and_compared_with_single_doctors(tmp_path):
     assert best["temperament_tests"][0]["tests"]["diagnosis"]["difference"] == 0
     assert [summary["trends"][0][key] for key in ("slope", "r")] == pytest.approx([1, 1])
     browser = browser_data(arms, {})
-    assert {row[6] for row in browser["index"]["rows"]} == {"wrong", "partly right", "right"}
+    verdicts = {row[6] for row in browser["index"]["rows"]}
+    assert verdicts == {"wrong", "partly right (assessor's grade)", "right"}
     write_page(summary, browser, tmp_path / "report.html", tmp_path)
     assert "panel,UNTRIED,20,100.0" in (tmp_path / "grades.csv").read_text()
     assert [link["code"] for link in next(consultation_rows(run))["links"]] == ["M109", "M1A9"]
