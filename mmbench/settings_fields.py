@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 from pydantic import BaseModel, Field
 
 # What a text may name, where that can be a path. "models" may be a table of them by name.
-Holds = Literal["store", "model", "models"]
+# "data" is a path whose folder, of photos or weights, is never copied into a run.
+Holds = Literal["data", "store", "model", "models"]
 
 
 class Setting(NamedTuple):

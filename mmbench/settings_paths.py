@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,11 @@ def _applied(rule: Rule, value: Any) -> Any:
     return list(map(rule, value)) if isinstance(value, list) else rule(value)
 
 
+def _by_name(rule: Rule, given: Any) -> Any:
+    """Apply a rule to each value of a table whose keys are the user's own."""
+    return rewritten(given, dict.fromkeys(given, rule)) if isinstance(given, dict) else rule(given)
+
+
 @dataclass(frozen=True)
 class FromFolder:
     """Rules that resolve paths against `folder`. `names` are the models that the file defines."""
@@ -37,18 +43,22 @@ class FromFolder:
     names: Collection[str] = ()
 
     def rules(self, model: type[BaseModel]) -> dict[str, Rule]:
-        """The rule for each of the model's settings that can hold a path."""
-        return {
-            name: getattr(self, each.holds or "path")
-            for name, each in settings_of(model).items()
-            if each.holds or Path in each.types
-        }
+        """The rule for each of the model's settings that can hold a path, at any depth."""
+        rules: dict[str, Rule] = {}
+        for name, each in settings_of(model).items():
+            tables = [t for t in each.types if isinstance(t, type) and issubclass(t, BaseModel)]
+            if each.holds and each.holds != "data":
+                rules[name] = getattr(self, each.holds)
+            elif tables or Path in each.types:
+                rule: Rule = self.path
+                if tables:
+                    rule = partial(rewritten, rules=self.rules(tables[0]))
+                rules[name] = partial(_by_name, rule) if dict in each.types else rule
+        return rules
 
     def models(self, given: Any) -> Any:
         """One model, or a table of them by the user's own names."""
-        if isinstance(given, dict):
-            return rewritten(given, dict.fromkeys(given, self.model))
-        return self.model(given)
+        return _by_name(self.model, given)
 
     def path(self, given: Any) -> Any:
         return str(self.folder / Path(given).expanduser()) if isinstance(given, str) else given

@@ -22,6 +22,7 @@ from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import assessor_of
 from mmbench.runs.planning.prompt_use import as_begun, unused_prompts
 from mmbench.runs.reload_photos import cases_with_photos
+from mmbench.runs.rerun.write import record_assessor
 from mmbench.runs.session import open_session
 from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import (
@@ -101,6 +102,7 @@ def _assess(
         with db:
             save_manifest(db, manifest)
             save_plan.add_notes(db, notes)
+        record_assessor(db, folder, experiment, assessor, manifest, checker)
         linking = Linking.caught_up(db, manifest, experiment.icd_table)
         slots = {assessor_key(assessor.name): ModelSlot(assessor, identity, ASSESSOR)}
         with open_session(

@@ -30,6 +30,7 @@ from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import Plan, make_plan
 from mmbench.runs.planning.prompt_use import as_begun
 from mmbench.runs.prechecks import check_late_models
+from mmbench.runs.rerun.write import record_run
 from mmbench.runs.session import open_session
 from mmbench.runs.storage.read import earlier_manifest
 from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_key, role_key
@@ -46,6 +47,7 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
     checker = checker_to_run(experiment, manifest, earlier)
     with locked(folder) as db, remembering_servers():
         manifest = save_plan.save_plan(db, folder, plan, manifest)
+        record_run(db, folder, plan, manifest, checker)
         linking = Linking.caught_up(db, manifest, experiment.icd_table)
         plays, ratings = jobs_left(db, plan, manifest)
         if plays or ratings or to_check(db, checker):

@@ -29,6 +29,7 @@ class PlannedArm:
     members: tuple[NamedModel, ...]
     open_ended: bool
     references: References | None
+    settings: ArmSettings
 
     @property
     def models(self) -> dict[str, NamedModel]:
@@ -116,7 +117,15 @@ def _arm(
     elif settings.references:
         raise InputError(f"the variant {variant} shows the doctor no references; use retrieval")
     return PlannedArm(
-        settings.name or name, variant, doctor, cues, way, members, settings.open_ended, references
+        settings.name or name,
+        variant,
+        doctor,
+        cues,
+        way,
+        members,
+        settings.open_ended,
+        references,
+        settings,
     )
 
 

@@ -15,6 +15,7 @@ from mmbench.files import Settings, read_toml, validate
 from mmbench.models.backends import backend_of
 from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings, NamedModel
 from mmbench.runs.planning.sharding import parse_shard
+from mmbench.runs.planning.variables import with_variables
 from mmbench.settings_fields import setting
 from mmbench.settings_paths import FromFolder, rewritten
 
@@ -41,7 +42,7 @@ class ArmSettings(Settings):
     open_ended: bool = False
     name: str | None = None
     variant: str | None = None
-    cues: Path | None = None
+    cues: Path | None = setting(None, "A CNN's guesses.", holds="data")
     cue_probabilities: bool | None = None
     shuffle_cues: bool = False
     references: Path | None = None
@@ -87,7 +88,11 @@ class Experiment(Settings):
     )
     limit: PositiveInt | None = setting(None, "The first N cases of one seeded order.", "--limit N")
     photo_root: Path | None = setting(
-        None, "A folder outside the store that holds its photos.", "--photo-root DIR", rating=True
+        None,
+        "A folder outside the store that holds its photos.",
+        "--photo-root DIR",
+        holds="data",
+        rating=True,
     )
     diagnoses: Path | None = setting(None, "Your own list of diagnoses.", "--diagnoses FILE")
     abbreviations: Path | None = setting(
@@ -115,7 +120,9 @@ class Experiment(Settings):
         None, "Your own table of code and name, to link to.", "--icd-table FILE", rating=True
     )
     arms: tuple[ArmSettings, ...] = setting((), "Further arms, each a table of its own settings.")
-    cues: Path | None = setting(None, "A CNN's guesses, for rationale-cues.", "--cues CNN|FILE")
+    cues: Path | None = setting(
+        None, "A CNN's guesses, for rationale-cues.", "--cues CNN|FILE", holds="data"
+    )
     cue_probabilities: bool = setting(False, "Show each cue's probability.", "--cue-probabilities")
     allow_overlap: bool = setting(False, "Accept a CNN trained on these photos.", "--allow-overlap")
     references: Path | None = setting(None, "For retrieval: .txt or .md.", "--references FILE|DIR")
@@ -282,7 +289,8 @@ def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
     for key in ("cues", "references"):
         if key in overrides and isinstance(given.get("arms"), list):
             given["arms"] = [_without(arm, key) for arm in given["arms"]]
-    return validate(Experiment, given | overrides, path or "the settings")
+    source = path or "the settings"
+    return validate(Experiment, with_variables(given | overrides, source), source)
 
 
 def _without(table: Any, key: str) -> Any:
@@ -292,5 +300,4 @@ def _without(table: Any, key: str) -> Any:
 def _anchored(given: dict[str, Any], folder: Path) -> Any:
     models = given.get("models")
     here = FromFolder(folder, models if isinstance(models, dict) else ())
-    arms = {"arms": lambda arm: rewritten(arm, here.rules(ArmSettings))}
-    return rewritten(given, here.rules(Experiment) | arms)
+    return rewritten(given, here.rules(Experiment))

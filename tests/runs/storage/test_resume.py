@@ -223,7 +223,7 @@ def test_no_key_url_or_photo_is_stored(clinic, monkeypatch):
     secrets = {"api_key_env": "CLINIC_KEY", "headers": {"x": "SECRET"}, "query": {"k": "SECRET"}}
     clinic.run(doctors=["d"], models={"d": {"model": clinic.spec("doctor"), **secrets}})
     mmbench.write_report(clinic.out)
-    for path in clinic.out.iterdir():
+    for path in clinic.out.rglob("*.*"):
         assert not any(word in path.read_bytes() for word in [b"SECRET", b"127.0.0.1", b"/jpeg"])
 
 
