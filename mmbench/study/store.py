@@ -1,7 +1,9 @@
 """A study's SQLite file. It holds all that raters need, photos too, so it can be moved."""
 
+import math
 import secrets
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -9,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from mmbench.consultation.rubric import Rubric
+from mmbench.diagnoses.diagnosis_list import Diagnosis, DiagnosisList
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import refuse_database
 from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
@@ -39,6 +42,10 @@ CREATE TABLE answers (
 );
 PRAGMA user_version = {FORMAT_VERSION};
 """
+# Made by the first save, so that every study of format 1 can take it. Deletions have times too.
+ANSWER_TIMES = """CREATE TABLE IF NOT EXISTS answer_times (
+    code TEXT NOT NULL, key TEXT NOT NULL, given REAL NOT NULL, PRIMARY KEY (code, key)
+)"""
 
 Answers = Mapping[str, int | str]  # scores by criterion id, and a text under `DIAGNOSIS`
 
@@ -88,6 +95,7 @@ class Assignment:
     has_photo: bool
     answers: Answers
     seconds: float | None
+    diagnoses: DiagnosisList | None = None  # a baseline's list, which also knows synonyms
 
     @property
     def done(self) -> bool:
@@ -96,9 +104,13 @@ class Assignment:
     def problem(self, key: str, value: object) -> str | None:
         """Why this answer cannot be stored, or None if it can."""
         if key == DIAGNOSIS and self.blinded.prompt:
-            if isinstance(value, str) and 0 < len(value.strip()) <= MAX_TEXT_LENGTH:
-                return None
-            return f"a diagnosis is a text of 1 to {MAX_TEXT_LENGTH} characters"
+            if not (isinstance(value, str) and 0 < len(value.strip()) <= MAX_TEXT_LENGTH):
+                return f"a diagnosis is a text of 1 to {MAX_TEXT_LENGTH} characters"
+            names = [name.casefold() for name in self.blinded.suggestions]
+            listed = value.strip().casefold() in names or (
+                self.diagnoses is not None and self.diagnoses.label(value) is not None
+            )
+            return None if listed or not names else "the diagnosis must be a name from the list"
         for criterion in self.blinded.criteria:
             if criterion.id == key:
                 on_scale = type(value) is int and value in criterion.scale
@@ -122,6 +134,10 @@ class Study:
             self.raters = [Rater(*row) for row in db.execute("SELECT * FROM raters ORDER BY rowid")]
             rows = db.execute("SELECT id, exhibit FROM responses")
             self._items = {n: BlindedItem.model_validate_json(body) for n, body in rows}
+        entries = TypeAdapter(list[Diagnosis]).validate_python(
+            self.design.source.get("diagnoses", [])
+        )
+        self._diagnoses = DiagnosisList(entries) if entries else None
 
     def rater_with(self, token: str) -> Rater | None:
         given = token.encode(errors="replace")
@@ -146,7 +162,17 @@ class Study:
                 (rater,),
             ).fetchall()
         return [
-            Assignment(code, rater, at, scenario, self._items[n], bool(photo), answers[code], took)
+            Assignment(
+                code,
+                rater,
+                at,
+                scenario,
+                self._items[n],
+                bool(photo),
+                answers[code],
+                took,
+                self._diagnoses,
+            )
             for code, at, scenario, n, photo, took in rows
         ]
 
@@ -157,18 +183,44 @@ class Study:
         with self._open() as db:
             return next((jpeg for (jpeg,) in db.execute(query, (rater, code))), None)
 
-    def save(self, answers: Iterable[tuple[Assignment, str, int | str | None]]) -> None:
-        """Store all of these answers or none. A value of None deletes an answer."""
+    def now(self) -> float:
+        """The study's clock: Unix time, but never before an answer that is already stored."""
         with self._open() as db:
+            if not db.execute("PRAGMA table_info(answer_times)").fetchall():
+                return time.time()
+            latest: float | None = db.execute("SELECT max(given) FROM answer_times").fetchone()[0]
+        return max(time.time(), latest or 0)
+
+    def save(
+        self,
+        answers: Iterable[tuple[Assignment, str, int | str | None]],
+        given: float = math.inf,
+    ) -> list[str]:
+        """Store these answers, or none if one is invalid. A value of None deletes an answer.
+
+        `given` is their time on the study's clock, and at the latest now. An answer never replaces
+        a later one. Returns the keys of those that gave way to a later, different answer.
+        """
+        given, outdated = min(given, self.now()), []
+        with self._open() as db:
+            db.execute(ANSWER_TIMES)
             for assignment, key, value in answers:
-                place = assignment.code, key
-                if value is None:
-                    db.execute("DELETE FROM answers WHERE (code, key) = (?, ?)", place)
-                elif problem := assignment.problem(key, value):
+                if value is not None and (problem := assignment.problem(key, value)):
                     raise InputError(problem)
-                else:
-                    kept = value.strip() if isinstance(value, str) else value
+                place = assignment.code, key
+                kept = value.strip() if isinstance(value, str) else value
+                is_latest = db.execute(
+                    """INSERT INTO answer_times VALUES (?, ?, ?)
+                       ON CONFLICT (code, key) DO UPDATE SET given = ? WHERE given <= ?""",
+                    (*place, given, given, given),
+                ).rowcount
+                if is_latest and kept is None:
+                    db.execute("DELETE FROM answers WHERE (code, key) = (?, ?)", place)
+                elif is_latest:
                     db.execute("REPLACE INTO answers VALUES (?, ?, ?)", (*place, kept))
+                elif kept != assignment.answers.get(key):
+                    outdated.append(key)
+        return outdated
 
     def add_time(self, code: str, seconds: float) -> None:
         with self._open() as db:

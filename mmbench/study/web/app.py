@@ -15,13 +15,14 @@ from starlette.requests import ClientDisconnect
 
 from mmbench.errors import MmbenchError
 from mmbench.files import digest
+from mmbench.markdown import render_markdown
 from mmbench.study.blinded_item import DIAGNOSIS
 from mmbench.study.store import MAX_TEXT_LENGTH, Assignment, Rater, Study
 
 TEMPLATES = Path(__file__).with_name("templates")
 ASSETS = {
     "rating.css": "text/css",
-    **{f"rating{name}.js": "text/javascript" for name in ("", "-clock", "-form", "-outbox")},
+    **{script.name: "text/javascript" for script in TEMPLATES.glob("*.js")},
 }
 HEADERS = {
     "Content-Security-Policy": (
@@ -39,11 +40,16 @@ CHANGES_REMEMBERED = 100_000
 
 
 class Change(BaseModel, strict=True, extra="forbid"):
-    """One update from a browser: answers (None deletes one), and the seconds since the last."""
+    """One update from a browser: answers (None deletes one), and the seconds since the last.
+
+    `given` is their time on the study's clock. Pages of mmbench 0.1.0 send none, and their answers
+    count as earlier than any with a time.
+    """
 
     id: str = Field(min_length=1, max_length=64)
     answers: dict[str, int | str | None] = {}
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
+    given: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class RatingService:
@@ -65,18 +71,23 @@ class RatingService:
                 return each
         raise HTTPException(404)
 
-    def apply(self, token: str, code: str, change: Change) -> None:
+    def apply(self, token: str, code: str, change: Change) -> list[str]:
+        """Store the change, and return the keys for which a later answer was kept instead."""
         with self._lock:
             assignment = self.assignment(token, code)
             if (code, change.id) in self._applied:
-                return
+                return []
             for key, value in change.answers.items():
                 if value is not None and (problem := assignment.problem(key, value)):
                     raise HTTPException(422, problem)
-            self._study.save((assignment, key, value) for key, value in change.answers.items())
+            answers = [(assignment, key, value) for key, value in change.answers.items()]
+            outdated = self._study.save(answers, change.given or 0)
+            if outdated and change.given is None:  # such a page shows nothing but a refusal
+                raise HTTPException(422, "another device has changed it; reload this page to see")
             if (seconds := min(change.seconds, MAX_SECONDS - (assignment.seconds or 0))) > 0:
                 self._study.add_time(code, seconds)
             self._applied[code, change.id] = True
+            return outdated
 
 
 def rating_site(study: Study) -> FastAPI:
@@ -122,6 +133,7 @@ def rating_site(study: Study) -> FastAPI:
                 "rater": rater.name,
                 "outbox": digest(["outbox", token]),  # the browser's storage must not hold the link
                 "responses": [_outline(each) for each in study.work(rater.name)],
+                "now": study.now(),
             }
         )
 
@@ -138,8 +150,16 @@ def rating_site(study: Study) -> FastAPI:
     @site.post("/r/{token}/work/{code}")
     async def save(token: str, code: str, request: Request) -> Response:
         service.rater(token)
-        await run_in_threadpool(service.apply, token, code, change := await _change_in(request))
-        return JSONResponse({"saved": change.id})
+        return await run_in_threadpool(confirm, token, code, await _change_in(request))
+
+    def confirm(token: str, code: str, change: Change) -> Response:
+        outdated = service.apply(token, code, change)
+        if change.given is None:
+            return JSONResponse({"saved": change.id})
+        held = service.assignment(token, code).answers
+        return JSONResponse(
+            {"saved": change.id, "outdated": outdated, "answers": held, "now": study.now()}
+        )
 
     return site
 
@@ -169,6 +189,10 @@ def _shown(assignment: Assignment) -> dict[str, object]:
         "hasPhoto": assignment.has_photo,
         "context": item.context,
         "turns": item.turns,
+        "html": {
+            "context": [(heading, render_markdown(text)) for heading, text in item.context],
+            "turns": [(speaker, render_markdown(text)) for speaker, text in item.turns],
+        },
         "criteria": [
             {"key": c.id, "title": c.title, "question": c.question, "scale": [*c.scale.items()]}
             for c in item.criteria

@@ -1,5 +1,4 @@
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -9,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import built_in_rubric
@@ -75,15 +74,6 @@ def server(study):
     (server := Server(study)).start()
     yield server
     server.stop()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @contextmanager
@@ -205,6 +195,8 @@ def test_a_rater_sees_text_as_text_goes_back_and_is_not_timed_while_away(study, 
         at(page, 1)
         expect(page.locator("#saving")).to_have_text("✓ All saved")
         page.reload()
+        at(page, 1)
+        page.locator("#pause").click()
         page.locator("#start").click()
         at(page, 0)
         expect(page.get_by_role("group").nth(1)).to_be_focused()

@@ -1,7 +1,20 @@
-// Active time: while a response is in view, and for a while after the rater's last sign of life.
+// The time that a response took, and the time at which an answer was given.
 
 const IDLE_MS = 120000;
 
+// The server's time, by which all devices date their answers, however their own clocks are set.
+export class ServerClock {
+  set(seconds) {
+    Object.assign(this, { seconds, steady: performance.now(), wall: Date.now() });
+  }
+
+  // The steady clock may stop while a device sleeps, and the wall clock may be set back.
+  now() {
+    return this.seconds + Math.max(performance.now() - this.steady, Date.now() - this.wall) / 1000;
+  }
+}
+
+// Active time: while a response is in view, and for a while after the rater's last sign of life.
 export class Clock {
   #since = null;
   #counted = 0;

@@ -1,5 +1,6 @@
 // Changes wait here, in order, until the server says that they are on its disk.
 
+const DATED = "-dated:"; // hides a change from tabs of mmbench 0.1.0, which would drop its time
 const RETRY_MS = 1000;
 const PATIENCE_MS = 15000;
 
@@ -13,8 +14,8 @@ export class Outbox {
   #unstored = []; // what the browser's storage would not take
   #sending = false;
 
-  constructor(name, url, { onChange, onRejected, onOtherTab }) {
-    Object.assign(this, { prefix: `mmbench:${name}:`, url, onChange, onRejected });
+  constructor(name, url, { onChange, onSaved, onRejected, onOtherTab }) {
+    Object.assign(this, { prefix: `mmbench:${name}`, url, onChange, onSaved, onRejected });
     addEventListener("storage", ({ key, newValue }) => {
       if (!key?.startsWith(this.prefix)) return;
       if (newValue) onOtherTab(JSON.parse(newValue));
@@ -30,13 +31,14 @@ export class Outbox {
     return [...this.#stored(), ...this.#unstored].sort((a, b) => a.order - b.order);
   }
 
-  add(code, answers, seconds) {
-    const order = (this.waiting().at(-1)?.order ?? 0) + 1;
+  add(code, answers, seconds, now) {
+    const last = this.waiting().at(-1);
     const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
-    const change = { id, order, code, answers, seconds };
+    const [order, given] = [(last?.order ?? 0) + 1, Math.max(now, last?.given ?? 0)];
+    const change = { id, order, code, answers, seconds, given };
     try {
       // A key for each change, so that two tabs cannot overwrite each other's.
-      localStorage.setItem(this.prefix + id, JSON.stringify(change));
+      localStorage.setItem(this.prefix + DATED + id, JSON.stringify(change));
     } catch {
       this.#unstored.push(change);
     }
@@ -49,7 +51,6 @@ export class Outbox {
     this.#sending = true;
     for (let change; (change = this.waiting()[0]); ) {
       this.trouble = await this.#deliver(change);
-      if (!this.trouble) this.#forget(change);
       this.onChange();
       if (this.trouble) await pause();
     }
@@ -59,19 +60,21 @@ export class Outbox {
   }
 
   async #deliver(change) {
-    const { id, code, answers, seconds } = change;
+    const { id, code, answers, seconds, given = 0 } = change; // mmbench 0.1.0 kept no time
     try {
       const reply = await request(`${this.url}/${code}`, {
         method: "POST",
         headers: { "Content-Type": "application/json" },
-        body: JSON.stringify({ id, answers, seconds }),
+        body: JSON.stringify({ id, answers, seconds, given }),
       });
       if (reply.status === 404) return "refused";
       // The body is checked, since a proxy or a network's login page may also answer 200.
-      const { saved, fault } = await reply.json();
-      if (saved === id) return null;
-      if (!fault || ![413, 422].includes(reply.status)) return "unreachable";
-      this.onRejected(change, fault);
+      const body = await reply.json();
+      const rejected = body.fault && [413, 422].includes(reply.status);
+      if (body.saved !== id && !rejected) return "unreachable";
+      this.#forget(change);
+      if (rejected) this.onRejected(change, body.fault);
+      else this.onSaved(change, body);
       return null;
     } catch {
       return "unreachable";
@@ -91,6 +94,6 @@ export class Outbox {
 
   #forget(change) {
     if (this.#unstored.includes(change)) this.#unstored.splice(this.#unstored.indexOf(change), 1);
-    else localStorage.removeItem(this.prefix + change.id);
+    else for (const kind of [DATED, ":"]) localStorage.removeItem(this.prefix + kind + change.id);
   }
 }

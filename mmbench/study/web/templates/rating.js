@@ -1,32 +1,43 @@
 // A rater's way through their work: welcome, one response after another, and the end.
 
-import { Clock } from "./rating-clock.js";
-import { Form, element } from "./rating-form.js";
+import { Clock, ServerClock } from "./rating-clock.js";
+import { Form } from "./rating-form.js";
 import { Outbox, pause, request } from "./rating-outbox.js";
+import { $, count, drawItem, drawList, scrollItem, unanswered } from "./rating-views.js";
 
 const WORK = `${location.pathname}/work`;
 const READ_AHEAD = 4; // responses that can still be rated when the server goes down
-
-const $ = (id) => document.getElementById(id);
-const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
-const unanswered = ({ asks, answers }) => asks.filter((key) => !(key in answers)).length;
+const SYNC_MS = 10000; // between looks at what other devices have saved
+const DOUBLE_TAP = { ms: 500, px: 40 };
 
 const work = await fetched(WORK, "json");
 const { responses } = work;
 const scenarios = [...new Set(responses.map((each) => each.scenario))];
 const items = new Map();
 const clock = new Clock();
+const serverClock = new ServerClock();
 const outbox = new Outbox(work.outbox, WORK, {
   onChange: refresh,
-  onOtherTab: apply,
+  onOtherTab(change) {
+    revision++;
+    apply(change);
+  },
+  onSaved({ code }, { outdated, answers, now }) {
+    adopt([{ code, answers }], now);
+    if (outdated.length) notice = `${placeOf(code)}: a later answer from another device was kept.`;
+  },
   onRejected({ code, answers }, fault) {
+    const given = Object.values(answers).join(", ");
+    notice = `${placeOf(code)}: “${given}” was not accepted: ${fault}. Please answer again.`;
     apply({ code, answers: Object.fromEntries(Object.keys(answers).map((key) => [key, null])) });
-    rejection = `An answer was not accepted: ${fault}. Please give it again.`;
+    sync();
   },
 });
 let at = null; // the place in `responses`, while one is being loaded or rated
 let form = null;
-let rejection = "";
+let notice = "";
+let revision = 0; // counts news of saved answers, so that an overtaken reply can be told
+let lastTap = null;
 
 async function fetched(url, kind) {
   for (;;) {
@@ -58,18 +69,39 @@ function apply({ code, answers }) {
   }
 }
 
+// Shows what the server holds, with the changes that still wait on top of it.
+function adopt(saved, now) {
+  revision++;
+  serverClock.set(now);
+  const byCode = new Map(saved.map(({ code, answers }) => [code, answers]));
+  for (const { code, answers } of responses.filter(({ code }) => byCode.has(code))) {
+    for (const key of Object.keys(answers)) delete answers[key];
+    Object.assign(answers, byCode.get(code));
+  }
+  outbox.waiting().forEach(apply);
+}
+
+async function sync() {
+  if (document.hidden) return;
+  const asked = revision;
+  const fresh = await request(WORK).then((reply) => reply.json()).catch(() => null);
+  if (!fresh?.responses || asked !== revision) return;
+  adopt(fresh.responses, fresh.now);
+  refresh();
+}
+
 function answer(key, value) {
   const change = { code: responses[at].code, answers: { [key]: value } };
-  rejection = "";
+  notice = "";
   apply(change);
-  outbox.add(change.code, change.answers, clock.take());
+  outbox.add(change.code, change.answers, clock.take(), serverClock.now());
 }
 
 function lookAway() {
   form?.saveTyped();
   clock.stop();
   const seconds = clock.take();
-  if (form && seconds) outbox.add(responses[at].code, {}, seconds);
+  if (form && seconds) outbox.add(responses[at].code, {}, seconds, serverClock.now());
 }
 
 function show(screen, place = null) {
@@ -77,12 +109,9 @@ function show(screen, place = null) {
   [at, form] = [place, null];
   for (const each of document.querySelectorAll("main > section")) each.hidden = each.id !== screen;
   $("pause").hidden = place === null;
+  $("review").hidden = screen === "end";
+  $("enlarged").close();
   refresh();
-}
-
-function welcome() {
-  show("welcome");
-  $("start").focus();
 }
 
 function resume() {
@@ -90,8 +119,17 @@ function resume() {
   go(first < 0 ? responses.length : first);
 }
 
-async function go(place) {
-  if (place < 0) return welcome();
+// Each screen is an entry in the browser's history. -1 is the welcome, and the length the end.
+function go(place) {
+  if (history.state !== place) history.pushState(place, "");
+  open(place);
+}
+
+async function open(place) {
+  if (place < 0) {
+    show("welcome");
+    return $("start").focus();
+  }
   if (place >= responses.length) {
     show("end");
     return $("verdict").focus();
@@ -100,7 +138,7 @@ async function go(place) {
   const item = await itemAt(place);
   if (at !== place || form) return;
   show("rating", place);
-  draw(item);
+  drawItem(item);
   const handlers = { onAnswer: answer, onTyping: refresh };
   form = new Form($("questions"), $("next"), item, responses[at].answers, handlers);
   refresh();
@@ -108,28 +146,6 @@ async function go(place) {
   if (!document.hidden) clock.start();
   for (const held of items.keys()) if (Math.abs(held - at) > READ_AHEAD) items.delete(held);
   for (let n = at + 1; n <= at + READ_AHEAD && n < responses.length; n++) itemAt(n);
-}
-
-function draw({ photo, context, turns }) {
-  const passage = (className, heading, text) =>
-    element("section", { className }, element("h2", {}, heading), element("p", {}, text));
-  const facts = context.map(([heading, text]) => passage("fact", heading, text));
-  const enlarged = $("enlarged").querySelector("img");
-  URL.revokeObjectURL(enlarged.src);
-  if (photo) {
-    enlarged.src = URL.createObjectURL(photo);
-    const image = element("img", { src: enlarged.src, alt: enlarged.alt });
-    const onclick = () => $("enlarged").showModal();
-    facts.unshift(element("button", { className: "photo", onclick }, image, "Enlarge"));
-  }
-  const messages = turns.map(([speaker, text], n) => {
-    const side = speaker === turns[0][0] ? "turn" : "turn other";
-    return passage(side, turns.length > 1 ? `${n + 1}. ${speaker}` : speaker, text);
-  });
-  const columns = [facts, messages].filter((parts) => parts.length);
-  $("item").replaceChildren(...columns.map((parts) => element("div", {}, ...parts)));
-  if (columns.length > 1) $("item").firstChild.tabIndex = 0; // it may scroll by itself
-  $("item").scrollTop = 0;
 }
 
 // Written only when it differs, so that a screen reader does not say it again.
@@ -142,28 +158,35 @@ function refresh() {
   const waiting = new Set(
     changes.flatMap(({ code, answers }) => Object.keys(answers).map((key) => `${code} ${key}`)),
   );
+  form?.show((key) => waiting.has(`${responses[at].code} ${key}`));
   const unsaved = waiting.size || (form?.typing ? 1 : 0);
   const left = responses.filter(unanswered).length;
   const begun = responses.some(({ answers }) => Object.keys(answers).length);
 
-  say("place", at === null ? work.rater : placeInWords());
+  say("place", at === null ? work.rater : placeInWords(at));
   say("tally", `${responses.length - left} of ${responses.length} finished`);
   Object.assign($("progress"), { max: responses.length || 1, value: responses.length - left });
-  say("saving", unsaved ? `${count(unsaved, "answer")} waiting` : begun ? "✓ All saved" : "");
-  $("saving").classList.toggle("waiting", unsaved > 0);
-  say("trouble", rejection || troubleInWords());
+  const queued = unsaved && `${count(unsaved, "answer")} waiting`;
+  const warning = queued || (form?.unlisted && "Check diagnosis");
+  say("saving", warning || (begun ? "✓ All saved" : ""));
+  $("saving").classList.toggle("waiting", Boolean(warning));
+  say("trouble", `${notice} ${troubleInWords()}`.trim());
   $("trouble").hidden = !$("trouble").textContent;
   say("start", begun ? "Continue" : "Start");
   sayHowItEnds(left, unsaved);
+  if (!$("end").hidden) drawList(responses, placeInWords, go);
   if (!form) return;
-  const open = unanswered(responses[at]);
-  form.show((key) => waiting.has(`${responses[at].code} ${key}`));
-  say("left", open ? `${count(open, "question")} left` : "");
-  say("next", open ? "Skip for now" : at === responses.length - 1 ? "Finish" : "Next");
-  $("next").classList.toggle("primary", !open);
+  const missing = unanswered(responses[at]);
+  say("left", missing ? `${count(missing, "question")} left` : "");
+  say("next", missing ? "Skip for now" : at === responses.length - 1 ? "Finish" : "Next");
+  $("next").classList.toggle("primary", !missing);
 }
 
-function placeInWords() {
+function placeOf(code) {
+  return placeInWords(responses.findIndex((each) => each.code === code));
+}
+
+function placeInWords(at) {
   const { scenario } = responses[at];
   const fellows = responses.filter((each) => each.scenario === scenario);
   const place = `Scenario ${scenarios.indexOf(scenario) + 1} of ${scenarios.length}`;
@@ -194,33 +217,54 @@ function sayHowItEnds(left, unsaved) {
 }
 
 function press(event) {
-  const { key, target } = event;
-  if (!form || event.ctrlKey || event.metaKey || event.altKey || $("enlarged").open) return;
-  if (/^(Arrow|Page)/.test(key) && target.closest("#item")) return; // these scroll it
-  if (key === "PageDown" || key === "PageUp") {
-    $("item").scrollBy(0, $("item").clientHeight * (key === "PageDown" ? 0.8 : -0.8));
-  } else if (target.matches("input")) {
-    return;
-  } else if (/^[nb]$/i.test(key)) {
-    go(at + (key.toLowerCase() === "n" ? 1 : -1));
-  } else if (!form.press(event)) {
+  const { key, target, ctrlKey, shiftKey, repeat } = event;
+  if (key === "Enter" && repeat) return event.preventDefault(); // it would skip responses
+  if (!form || event.metaKey || event.altKey || $("enlarged").open) return;
+  const inField = target.matches("input");
+  if (key === "Enter" && (ctrlKey || shiftKey)) {
+    go(at + (ctrlKey ? 1 : -1));
+  } else if (ctrlKey || (key.startsWith("Arrow") && target.closest("#item"))) {
+    return; // arrows scroll the text
+  } else if (key === "PageDown" || key === "PageUp") {
+    scrollItem(key === "PageDown" ? 1 : -1);
+  } else if (/^[nb]$/i.test(key) && !(inField && form.takesLetter(key))) {
+    if (!repeat) go(at + (key.toLowerCase() === "n" ? 1 : -1));
+  } else if (inField || !form.press(event)) {
     return;
   }
   event.preventDefault();
 }
 
+// The second half of a double tap would land on whatever the next screen has in that spot.
+function dropSecondTap(event) {
+  const { detail: pointed, timeStamp, x, y } = event;
+  if (!pointed) return;
+  const again =
+    lastTap &&
+    lastTap.from !== history.state &&
+    timeStamp - lastTap.timeStamp < DOUBLE_TAP.ms &&
+    Math.hypot(x - lastTap.x, y - lastTap.y) < DOUBLE_TAP.px;
+  if (again) event.stopPropagation();
+  else lastTap = { timeStamp, x, y, from: history.state };
+}
+
 $("start").onclick = $("resume").onclick = resume;
-$("pause").onclick = welcome;
-$("review").onclick = () => go(0);
+$("pause").onclick = () => go(-1);
+$("review").onclick = () => go(responses.length);
 $("back").onclick = () => go(at - 1);
 $("next").onclick = () => go(at + 1);
 $("enlarged").onclick = () => $("enlarged").close();
 addEventListener("keydown", press);
+addEventListener("click", dropSecondTap, { capture: true });
+addEventListener("popstate", () => open(history.state ?? -1));
+addEventListener("focus", sync);
+setInterval(sync, SYNC_MS);
 addEventListener("pagehide", lookAway);
 addEventListener("beforeunload", (event) => outbox.survivesClosing || event.preventDefault());
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) lookAway();
   else if (form) clock.start();
+  sync();
 });
 
 say("title", work.title);
@@ -229,6 +273,8 @@ say(
   `Welcome, ${work.rater}. You have ${count(responses.length, "response")} to rate, ` +
     `in ${count(scenarios.length, "scenario")}.`,
 );
-outbox.waiting().forEach(apply);
+const typed = responses.some(({ asks }) => asks.includes("diagnosis_text"));
+$(typed ? "letter-keys" : "enter-keys").hidden = true;
+adopt([], work.now);
 outbox.send();
-welcome();
+open(history.state ?? -1);
