@@ -35,7 +35,7 @@ def test_data():
 def clinic(tmp_path, monkeypatch, request):
     """A store and a mock server. Reports have no figures, unless the test is marked `figures`."""
     if not request.node.get_closest_marker("figures"):  # drawing takes most of a report's time
-        monkeypatch.setattr("mmbench.report.html.charts_of", lambda summary: [])
+        monkeypatch.setattr("mmbench.report.html.charts_of", lambda *_, **__: [])
     monkeypatch.setattr("mmbench.models.openai.client.FIRST_WAIT", 0.001)
     made = Clinic(tmp_path)
     with MockServer(made.handle) as made.server:

@@ -79,7 +79,7 @@ def _classifiers(arms: Sequence[ScoredArm]) -> list[ScoredArm]:
     ]
 
 
-def _shared_records(arms: Sequence[ScoredArm]) -> list[Mask]:
+def shared_records(arms: Sequence[ScoredArm]) -> list[Mask]:
     """For each arm, its records of the cases and temperaments that all the arms share."""
     shared = set.intersection(*(set(arm.run.case_hashes.items()) for arm in arms))
     ids = {case_id for case_id, _ in shared}
@@ -121,7 +121,7 @@ def _why_apart(first: ScoredArm, second: ScoredArm) -> str:
 def _comparison(first: ScoredArm, second: ScoredArm, kind: str) -> ArmContrast:
     arms = first, second
     one, other = (
-        Side(arm.measures, mask) for arm, mask in zip(arms, _shared_records(arms), strict=True)
+        Side(arm.measures, mask) for arm, mask in zip(arms, shared_records(arms), strict=True)
     )
     main, common = select_measured(one, other, kind, paired=True)[0]
     cases = len(np.unique(main.cases[common]))
@@ -180,7 +180,7 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[RankingCheck]:
         both = [side[key] for side in (doctors, others) for key in shared]
         if len(shared) < 2 or not (kind := _shared_headline(both)):
             continue
-        sides = [Side(a.measures, m) for a, m in zip(both, _shared_records(both), strict=True)]
+        sides = [Side(a.measures, m) for a, m in zip(both, shared_records(both), strict=True)]
         main = sides[0].measure(kind)
         cases, scores = _on_common_cases(sides, kind)
         if cases:

@@ -1,7 +1,7 @@
 """The types of what `report` and `compare` return. Their keys are those of `--json`."""
 
 from collections.abc import Mapping
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from mmbench.scoring.measure_info import MeasureInfo, Unit
 
@@ -129,6 +129,7 @@ class Trend(TypedDict):
 
 class RunSummary(TypedDict):
     folder: str
+    dates: list[str]  # the days of its first and last reply, in UTC; none without a reply
     gaps: list[str]
     assessor: str | None
     differences: list[str]
@@ -140,10 +141,50 @@ class Audit(TypedDict):
     basic_complaint: dict[str, dict[str, float] | None]
 
 
+class Standing(TypedDict):
+    """A row of a ranking. A classifier's `arm` is the first that saw its cues."""
+
+    name: str
+    arm: str
+    role: Literal["doctor", "reference", "classifier"]
+    rank: int | None
+    value: float | None
+    interval: tuple[float, float] | None
+    second: float | None
+    cases: int
+    consultations: int
+    not_measured: int
+    against_leader: ScoreTest | None
+
+
+class Ranking(TypedDict):
+    """Arms on the `cases` that they share, the best first. `left_out` counts consultations."""
+
+    benchmark: str
+    measure: str
+    scores: list[Headline]  # the primary score, and the second if there is one
+    ranked_by: str | None
+    lower_is_better: bool
+    cases: int
+    left_out: int
+    synthetic: bool
+    leader: str | None
+    pairs: int
+    alpha: float
+    rows: list[Standing]
+
+
+class PromptChange(TypedDict):
+    prompt: str
+    diff: list[str]
+
+
 class Report(TypedDict):
     schema_version: int
     synthetic: bool
     warnings: list[str]
+    leaderboard: list[Ranking]
+    prompt_changes: list[PromptChange]
     arms: list[ArmSummary]
     trends: list[Trend]
     audit: Audit

@@ -93,6 +93,15 @@ def score_tests(
             yield label.test_name or key, test | {"measure": name, "score": score}
 
 
+def primary_test(first: Side, second: Side, name: str) -> ScoreTest | None:
+    """The paired test of one measure's primary score, or None with no case measured in both."""
+    sides = select_measured(first, second, name, paired=True)
+    if not all(mask.any() for _, mask in sides):
+        return None
+    one, other = (measure.scores_to_test(mask)[measure.primary_score] for measure, mask in sides)
+    return _test(one, other, paired=True) if len(one.rows) and len(other.rows) else None
+
+
 def _test(first: Score, second: Score, paired: bool) -> ScoreTest:
     """Means are tested by ranks. A pooled score, such as F1, has no value a case to rank."""
     found = paired_bootstrap(first, second) if paired else by_jackknife(first, second, paired=False)

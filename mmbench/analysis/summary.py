@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import compress
 from typing import cast
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from mmbench.analysis.costs import spending
 from mmbench.analysis.groups import MARGIN, group_contrasts, metadata_groups
+from mmbench.analysis.leaderboard import leaderboard
 from mmbench.analysis.results import ArmSummary, MeasureSummary, Report, RunSummary, measures_in
 from mmbench.analysis.scored_arms import ScoredArm, classifiers
 from mmbench.analysis.trends import trends
-from mmbench.analysis.warnings import run_warnings
+from mmbench.analysis.warnings import prompt_changes, run_warnings
 from mmbench.consultation.transcript import Ending
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.errors import InputError
@@ -50,6 +52,8 @@ def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float =
         "schema_version": SCHEMA_VERSION,
         "synthetic": synthetic,
         "warnings": run_warnings(arms),
+        "leaderboard": leaderboard(arms),
+        "prompt_changes": list(prompt_changes(arms)),
         "arms": summaries,
         "trends": list(trends(summaries)),
         "audit": {
@@ -77,8 +81,10 @@ def _basic_complaint(run: StoredRun) -> dict[str, float] | None:
 
 
 def _run_summary(run: StoredRun, assessor: str | None) -> RunSummary:
+    days = sorted(datetime.fromtimestamp(time, UTC).date().isoformat() for time in run.times)
     return {
         "folder": str(run.folder),
+        "dates": days[:1] + days[-1:],
         "gaps": run.gaps,
         "assessor": assessor,
         "differences": run.benchmark.paper_differences(run.manifest, assessor),

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import unified_diff
 from itertools import combinations
 from typing import Any
 
+from mmbench.analysis.results import PromptChange
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.benchmarks.collaboration import DROPPED_OUT
 from mmbench.benchmarks.manifest import Identity
@@ -135,11 +137,34 @@ def _between_runs(first: ScoredArm, other: ScoredArm) -> Iterator[str]:
     theirs = _conditions(other, first)
     for name, here in _conditions(first, other).items():
         if changed := list(diff_mappings(here, theirs[name], wording="{} against {}"))[:3]:
+            # Two hashes tell a reader nothing; `prompt_changes` has the texts.
+            changed = [c.partition(":")[0] if "prompts" in (name, c[:7]) else c for c in changed]
             yield f"{pair}{DIFFER}{name} ({'; '.join(changed)})."
     hashes, their_hashes = first.run.case_hashes, other.run.case_hashes
     if hashes != their_hashes:
         same = len(hashes.items() & their_hashes.items())
         yield f"{pair}{DIFFER}cases: {len(hashes)} and {len(their_hashes)}, {same} alike."
+
+
+def _prompts(arm: ScoredArm) -> dict[str, str]:
+    """The text of each prompt that the run stored, the assessor's too."""
+    manifest = arm.run.manifest
+    hashes = manifest.prompts | manifest.assessors.get(arm.assessor or "", {}).get("prompts", {})
+    texts = manifest.prompt_texts
+    return {name: texts[each].strip() for name, each in hashes.items() if each in texts}
+
+
+def prompt_changes(arms: Sequence[ScoredArm]) -> Iterator[PromptChange]:
+    """A diff of each prompt that is not as in the first run of the same benchmark."""
+    firsts: dict[str, ScoredArm] = {}
+    for arm in {arm.run.folder: arm for arm in arms}.values():
+        first = firsts.setdefault(arm.run.manifest.benchmark, arm)
+        before, folders = _prompts(first), (str(first.run.folder), str(arm.run.folder))
+        for name, text in _prompts(arm).items():
+            if before.get(name, text) != text:
+                old, new = before[name].splitlines(), text.splitlines()
+                diff = unified_diff(old, new, folders[0], folders[1], lineterm="")
+                yield {"prompt": name, "diff": list(diff)}
 
 
 def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:

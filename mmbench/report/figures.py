@@ -1,6 +1,7 @@
 """The report's figures. Names come from users and models, so none is read as TeX."""
 
 import io
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,9 @@ from mmbench.report.confusions import Confusions
 from mmbench.report.tables.measures import Row, by_title, key_of
 from mmbench.report.tables.results import arm_rows
 from mmbench.report.tables.table import score_cell
+from mmbench.report.text.terminal import shortened
 from mmbench.scoring.measure_info import MeasureInfo
+from mmbench.tables.write import without_controls
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; markers differ too.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -35,6 +38,8 @@ UNDATED: dict[str, dict[str, None]] = {
 }
 MAX_CONFUSED = 40  # more diagnoses than this cannot be read at the width of a page
 ELSEWHERE = "(any other)"
+LABEL_WIDTH, LEGEND_WIDTH = 30, 64  # characters in a line
+LINE_HEIGHT = 0.17  # inches
 Points = Mapping[str, Sequence[float]]  # by group: a value, and the two ends of its interval
 
 
@@ -86,7 +91,7 @@ def _by_arm(rows: Sequence[Row]) -> Iterator[Chart]:
             for name in dict.fromkeys(row.measure for row in table)
         }
         if len({row.arm["name"] for row in table}) > 1 and any(series.values()):
-            yield _chart(about, "arm", "Results", series)
+            yield _chart(about, "arm", "", series)  # on the page, the leaderboard draws this
 
 
 def _by_group(
@@ -129,7 +134,11 @@ def _chart(
     label = about.labels[about.primary_score]
     axis = (label.long_title or label.title) + ", %" * (label.unit == "percent") + remark
     title = f"{label.long_title or about.title} by {by}, with 95% intervals"
-    figure = dots({name: points for name, points in series.items() if points}, axis)
+    series = {name: points for name, points in series.items() if points}
+    groups = dict.fromkeys(group for points in series.values() for group in points)
+    if len(series) > max(len(COLOURS), len(groups)):  # too many to tell apart by colour
+        series = {g: {name: by[g] for name, by in series.items() if g in by} for g in groups}
+    figure = dots(series, axis)
     return Chart(f"{about.figure_file or key_of(about.title)}-by-{by}", section, title, figure)
 
 
@@ -145,17 +154,38 @@ def _trend(trend: Trend) -> Chart:
     if trend["slope"] is not None and trend["intercept"] is not None:
         xs = np.sort([x for x, _ in trend["points"].values()])
         axes.plot(100 * xs, 100 * (trend["intercept"] + trend["slope"] * xs), color="grey")
-    axes.set(xlabel=f"{trend['axes'][0]}, %", ylabel=f"{trend['axes'][1]}, %")
-    names = list(trend["points"])
-    figure.legend(handles, names, loc="outside upper center", ncols=2, frameon=False)
+    axes.set(
+        xlabel=_label(f"{trend['axes'][0]}, %", 50), ylabel=_label(f"{trend['axes'][1]}, %", 40)
+    )
+    _add_legend(figure, handles, list(trend["points"]))
     return Chart(f"{trend['measure']}-over-arms", "Over arms", trend["title"], figure)
+
+
+def _label(name: str, width: int = LABEL_WIDTH) -> str:
+    """A name in lines that leave the plot its room, with no control character."""
+    return textwrap.fill(without_controls(name), width)
+
+
+def _short(name: str) -> str:
+    """The same in one line, where rows are too close for two."""
+    return shortened(without_controls(name), LABEL_WIDTH + 10)
+
+
+def _add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """Put a legend above the plot, and make the figure taller by as much."""
+    labels = [_label(name, LEGEND_WIDTH) for name in names]
+    columns = 2 if max(map(len, labels)) <= LABEL_WIDTH else 1
+    lines = sum(1.3 + label.count("\n") for label in labels) / columns
+    figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * lines)
+    figure.legend(handles, labels, loc="outside upper center", ncols=columns, frameon=False)
 
 
 def dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
     """A dot plot with intervals: a line for each group, and a colour for each series."""
     groups = list(dict.fromkeys(group for points in series.values() for group in points))
-    rows = len(groups) * (len(series) + 1) + (len(series) + 1) // 2
-    figure = Figure(figsize=(6.5, 0.9 + 0.17 * rows), layout="constrained")
+    labels = [_label(group) for group in groups]
+    lines = 1 + max(len(series), *(1 + label.count("\n") for label in labels))
+    figure = Figure(figsize=(6.5, 0.9 + LINE_HEIGHT * lines * len(groups)), layout="constrained")
     axes = figure.subplots()
     handles: list[Any] = []
     for number, points in enumerate(series.values()):
@@ -171,13 +201,13 @@ def dots(series: Mapping[str, Mapping[str, Any]], axis: str) -> Figure:
                 markersize=5,
             )
         )
-    axes.set_yticks(range(len(groups)), groups)
-    axes.set(xlabel=axis, ylim=(len(groups) - 0.5, -0.5))
+    axes.set_yticks(range(len(groups)), labels)
+    axes.set(xlabel=_label(axis, 50), ylim=(len(groups) - 0.5, -0.5))
     axes.set_yticks(np.arange(len(groups) - 1) + 0.5, minor=True)
     axes.tick_params(axis="y", which="both", length=0)
     axes.grid(axis="x", color="#e5e8ee")
     axes.grid(axis="y", which="minor", color="#c8ced8")
-    figure.legend(handles, list(series), loc="outside upper center", ncols=2, frameon=False)
+    _add_legend(figure, handles, list(series))
     return figure
 
 
@@ -199,8 +229,10 @@ def _confusion(counts: Mapping[str, Mapping[str, int]]) -> Figure:
         colour = "white" if shares[row, column] > 0.5 else "black"
         place = (column + 0.5, row + 0.5)
         axes.text(*place, table[row, column], ha="center", va="center", color=colour, size=size)
-    axes.set_xticks(np.arange(len(answers) + 1) + 0.5, [*answers, ELSEWHERE], rotation=90)
+    axes.set_xticks(
+        np.arange(len(answers) + 1) + 0.5, [*map(_short, answers), ELSEWHERE], rotation=90
+    )
     axes.tick_params(labelsize=size)
-    axes.set_yticks(np.arange(len(truths)) + 0.5, truths)
+    axes.set_yticks(np.arange(len(truths)) + 0.5, [*map(_short, truths)])
     axes.set(xlabel="Answer", ylabel="Truth", ylim=(len(truths), 0))
     return figure

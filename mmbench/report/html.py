@@ -11,10 +11,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from mmbench.analysis.results import (
     Report,
 )
-from mmbench.analysis.warnings import SYNTHETIC
+from mmbench.analysis.warnings import DIFFER, SYNTHETIC
 from mmbench.files import atomic_write
 from mmbench.report.confusions import NO_LABEL, confusions_of
 from mmbench.report.figures import charts_of
+from mmbench.report.first_screen import Board
 from mmbench.report.paper_assets import write_assets
 from mmbench.report.sections import sections_of
 from mmbench.report.tables.table import Number
@@ -40,8 +41,13 @@ def write_page(
         heading: ([t for t in listed if t.rows], [c for c in charts if c.section == heading])
         for heading, listed in tables.items()
     }
+    if not any(len(arm["by_temperament"]) > 1 for arm in summary["arms"]):
+        del sections["Temperaments"]  # one group only repeats the results
     page = pages.get_template("report.html").stream(
         summary=summary,
+        boards=[Board(ranking, summary) for ranking in summary["leaderboard"]],
+        unlike=[text for text in summary["warnings"] if DIFFER in text],
+        warnings=[text for text in summary["warnings"] if DIFFER not in text],
         sections={heading: parts for heading, parts in sections.items() if any(parts)},
         confusions=confusions_of(summary["arms"]),
         no_label=NO_LABEL,

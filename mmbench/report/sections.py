@@ -2,6 +2,7 @@
 
 from mmbench.analysis.groups import SMALL_GROUP
 from mmbench.analysis.results import (
+    ArmSummary,
     Report,
 )
 from mmbench.report.tables.audit import audit_tables
@@ -11,6 +12,7 @@ from mmbench.report.tables.paper import published_tables
 from mmbench.report.tables.results import detail_tables, main_tables
 from mmbench.report.tables.significance import group_tests_tables
 from mmbench.report.tables.table import Table
+from mmbench.report.verdict import temperament_verdict
 
 CATEGORY_NOTE = (
     "Cases are grouped by their true diagnosis. Wrong answers given in other categories do not "
@@ -20,16 +22,14 @@ SMALL_NOTE = f"A small group has under {SMALL_GROUP} measured cases."
 
 
 def sections_of(summary: Report) -> dict[str, list[Table]]:
+    """The tables under each heading. A figure joins the section that it names."""
     arms = summary["arms"]
     sections = {
         "Results": main_tables(arms),
         "Over arms": list(map(trend_table, summary["trends"])),
         "The paper": published_tables(summary),
         "Audit": audit_tables(summary),
-        "Temperaments": [
-            *breakdown_tables(arms, "temperament", [a["by_temperament"] for a in arms], SMALL_NOTE),
-            *group_tests_tables("temperament", [(a["name"], a["temperament_tests"]) for a in arms]),
-        ],
+        "Temperaments": _temperament_tables(arms),
         "Categories": breakdown_tables(
             arms, "category", [a["by_category"] for a in arms], CATEGORY_NOTE
         ),
@@ -37,6 +37,14 @@ def sections_of(summary: Report) -> dict[str, list[Table]]:
     for column in arms[0]["by_metadata"]:
         sections[f"By {column}"] = metadata_tables(summary, column)
     return sections | {"Details": detail_tables(arms)}
+
+
+def _temperament_tables(arms: list[ArmSummary]) -> list[Table]:
+    groups = [arm["by_temperament"] for arm in arms]
+    return [
+        *breakdown_tables(arms, "temperament", groups, SMALL_NOTE, temperament_verdict(arms)),
+        *group_tests_tables("temperament", [(a["name"], a["temperament_tests"]) for a in arms]),
+    ]
 
 
 def metadata_tables(summary: Report, column: str) -> list[Table]:

@@ -120,6 +120,8 @@ class Measure:
         """A word or two for each consultation, such as right or wrong, by its primary score."""
         score = self.scores[self.primary_score]
         words = {score.lowest: "wrong", score.highest: "right"}
+        if self.about and self.about.lower_is_better:
+            words = {score.lowest: "right", score.highest: "wrong"}
         return [
             words.get(value, "partly right") if measured else "not measured"
             for value, measured in zip(score.value_of(score.rows), self.measured, strict=True)

@@ -42,7 +42,8 @@ class MeasureInfo:
         row: Its name in that column. By default, the measure's own.
         brief: Show its scores as columns of the table "Dialogues", with no table of its own.
         second_score: The score beside the primary one in a ranking. By default, the next.
-        ranked_by: What a ranking says that it ranks by. None if a higher score is not better.
+        ranked_by: What a ranking says that it ranks by. None if it is no score of quality.
+        lower_is_better: Whether the lowest primary score ranks first.
         table_file: The name of its table's file in `--assets`. By default, from the title.
         figure_file: The same for its figures. Without one, only a headline is drawn.
     """
@@ -60,6 +61,7 @@ class MeasureInfo:
     brief: bool = False
     second_score: str = ""
     ranked_by: str | None = "{score}"
+    lower_is_better: bool = False
     table_file: str = ""
     figure_file: str = ""
 

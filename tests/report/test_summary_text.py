@@ -9,8 +9,10 @@ from rich.cells import cell_len
 
 import mmbench
 from mmbench.analysis.scored_arms import scored_arms
+from mmbench.analysis.summary import summarise
 from mmbench.analysis.warnings import run_warnings
 from mmbench.report.text.command_output import summary_text
+from mmbench.report.text.ranking import ranking_lines
 from mmbench.runs.storage.read import read_run
 from tests import mock_run as play
 from tests.mock_record_run import filing, own_turns, wants_json
@@ -125,16 +127,19 @@ def test_told_is_never_ranked_against_filed(clinic):
     clinic.run(
         out=clinic.folder / "unrated", assessor="none", doctors=[f"b={clinic.spec('doctor')}"]
     )
-    result = mmbench.write_report([clinic.out, clinic.folder / "unrated"])
-    result["arms"][0]["told"]["f1_weighted"] = 0.1
-    lines = shown(result)
+    arms = scored_arms([read_run(clinic.out), read_run(clinic.folder / "unrated")], None)
+
+    def summary():
+        return [" ".join(line.split()) for line in ranking_lines(summarise(arms))]
+
+    lines = summary()
     assert "privately filed" in lines[0]
     assert rows(lines) == [("1", "doctor", "83.3"), ("1", "b", "83.3")]
 
-    result["arms"][0]["filed"] = None  # as in an imported run
-    lines = shown(result)
+    arms[0] = replace(arms[0], measures={**arms[0].measures, "filed": None})  # as if imported
+    lines = summary()
     assert lines[0].endswith("ranked apart.") and lines[1].startswith("Told is")
-    assert rows(lines) == [("1", "doctor", "10.0"), ("1", "b", "83.3")]
+    assert rows(lines) == [("1", "doctor", "83.3"), ("1", "b", "83.3")]
     assert [line.split()[2] for line in lines if line.startswith("Rank")] == ["told", "filed"]
 
 

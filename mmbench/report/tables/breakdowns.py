@@ -14,8 +14,9 @@ def breakdown_tables(
     by: str,
     groups_by_arm: Sequence[Mapping[str, GroupSummary]],
     note: str,
+    verdict: str = "",
 ) -> list[Table]:
-    """A table for each measure that has a compared score. The first one gets the `note`."""
+    """A table for each measure that has a compared score. The first gets `note` and `verdict`."""
     heads = ["Arm", by.capitalize()]
     groups = [
         ([arm["name"], _group_name(arm, by, name, group)], arm, group)
@@ -28,7 +29,7 @@ def breakdown_tables(
         *measure_tables(heads, compared, f"by {by}"),
         dialogue_table(heads, groups, f"by {by}"),
     )
-    return [replace(first, note=f"{note} {first.note}"), *others]
+    return [replace(first, note=f"{note} {first.note}", verdict=verdict), *others]
 
 
 def _group_name(arm: ArmSummary, by: str, name: str, group: GroupSummary) -> str:

@@ -1,11 +1,13 @@
 """The tables of a run's results."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from mmbench.analysis.results import ArmSummary, infos_of, measures_in
 from mmbench.analysis.scored_arms import CUES_ALONE
 from mmbench.report.tables.measures import Row, dialogue_table, measure_tables, rows_of
 from mmbench.report.tables.table import MISSING, Cell, Number, Table, counts
+from mmbench.scoring.diagnosis import DIAGNOSIS
 
 LINK_NOTE = (
     " A name is not_linked until a run links it, which for Chinese needs your own table of codes. "
@@ -24,9 +26,13 @@ def main_tables(arms: Sequence[ArmSummary]) -> list[Table]:
         for arm in arms
         if (name := arm["cues_alone_name"])
     ]
+    tables, costs = measure_tables(["Arm"], arm_rows(arms) + classifiers), _costs(arms)
     return [
-        *measure_tables(["Arm"], arm_rows(arms) + classifiers),
-        _costs(arms),
+        *(
+            _with_costs(t, costs) if costs.rows and t.key == DIAGNOSIS.table_file else t
+            for t in tables
+        ),
+        costs,
         dialogue_table(
             ["Arm", "Variant", "Consultations"],
             [([arm["name"], arm["variant"], arm["consultations"]], arm, arm) for arm in arms],
@@ -42,6 +48,17 @@ def _costs(arms: Sequence[ArmSummary]) -> Table:
         rows.append([arm["name"], *(Number(amount, unit="money") for amount in amounts)])
     header = ["Arm", "Doctor's cost", "Per consultation"]
     return Table("costs", "Costs", header, rows, "In the currency of your prices.")
+
+
+def _with_costs(table: Table, costs: Table) -> Table:
+    """The table with each arm's costs before its last column. A CNN has none."""
+    amounts, none = {name: rest for name, *rest in costs.rows}, [Number(None)] * 2
+    return replace(
+        table,
+        header=[*table.header[:-1], *costs.header[1:], table.header[-1]],
+        rows=[[*row[:-1], *amounts.get(row[0], none), row[-1]] for row in table.rows],
+        note=f"{table.note} Costs are in the currency of your prices, for told and filed together.",
+    )
 
 
 def measure_titles(arm: ArmSummary) -> dict[str, str]:

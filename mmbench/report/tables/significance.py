@@ -26,7 +26,7 @@ def _adjusted(tests: Iterable[ScoreTest], what: str) -> str:
     return f"p is {how if size > 1 else f'of the one test of {what}, so unadjusted'}, {STAR}"
 
 
-def _p(test: ScoreTest) -> str:
+def p_cell(test: ScoreTest) -> str:
     if (p := test.get("p_adjusted")) is None:
         return MISSING
     return ("<0.001" if p < 0.001 else f"{p:.3f}") + (" *" if p <= ALPHA else "")
@@ -34,7 +34,7 @@ def _p(test: ScoreTest) -> str:
 
 def _cells(test: ScoreTest, unit: Unit) -> list[Cell]:
     sides = Number(test["first"], unit=unit), Number(test["second"], unit=unit)
-    return [*sides, Number(test["difference"], test["interval"], unit), _p(test)]
+    return [*sides, Number(test["difference"], test["interval"], unit), p_cell(test)]
 
 
 def comparison_tables(result: Comparison) -> list[Table]:

@@ -1,6 +1,7 @@
 """A table and its cells, apart from how they are shown."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from mmbench.scoring.measure_info import Unit
 MISSING = "n/a"
 UNKNOWN = "unknown"
 APPROXIMATE = "~ means that there are too few cases for an exact interval."
+_NUMERIC = re.compile(rf"{MISSING}|<?\d\.\d+( \*)?")  # n/a, or a p-value
 ASSESSOR_STATUS = {True: "qualified", False: "FAILED", None: "UNTRIED"}
 
 
@@ -52,13 +54,25 @@ Cell = str | int | Number
 
 @dataclass(frozen=True)
 class Table:
-    """A table. `key` names its files in `--assets`. One without rows is not shown."""
+    """A table. `key` names its files in `--assets`. One without rows is not shown.
+
+    `verdict` says in words what it shows, and opens its section of the page.
+    """
 
     key: str
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     note: str = ""
+    verdict: str = ""
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers, with which an n/a is aligned."""
+        return [
+            all(not isinstance(cell, str) or _NUMERIC.fullmatch(cell) for cell in column)
+            for column in zip(*self.rows, strict=True)
+        ]
 
 
 def score_cell(measure: Mapping[str, Any] | None, name: str, unit: Unit = "percent") -> Number:

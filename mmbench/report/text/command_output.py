@@ -10,9 +10,10 @@ from mmbench.report.tables.qualify import assessors_table, patients_table
 from mmbench.report.tables.results import main_tables
 from mmbench.report.tables.significance import comparison_tables
 from mmbench.report.tables.table import Table
-from mmbench.report.text.ranking import ranking_lines, rankings
+from mmbench.report.text.ranking import ranking_lines
 from mmbench.report.text.short_warnings import warning_lines
-from mmbench.report.text.terminal import printable, table_text, text_of, wrapped
+from mmbench.report.text.terminal import folded, printable, table_text, text_of, wrapped
+from mmbench.report.verdict import verdict
 
 SUMMARY_LINES = 25  # for up to SUMMARY_ARMS arms; each further one may add two
 SUMMARY_ARMS = 4
@@ -20,11 +21,14 @@ WARNING_LINES = 8
 
 
 def summary_text(summary: Report) -> str:
-    """One ranked table, the warnings that matter, and where the rest is."""
-    found = rankings(summary["arms"])
-    lines = [*ranking_lines(found), ""]
+    """One ranked table, its verdict if it fits, the warnings that matter, and where the rest is."""
+    lines = [*ranking_lines(summary), ""]
     most = SUMMARY_LINES + 2 * max(0, len(summary["arms"]) - SUMMARY_ARMS)
-    warnings, left = warning_lines(summary, found, min(WARNING_LINES, most - len(lines) - 2))
+    warnings, left = warning_lines(summary, min(WARNING_LINES, most - len(lines) - 2))
+    first, *others = summary["leaderboard"]
+    if first["pairs"] and not others:
+        answer = [*folded(verdict(first)), ""]
+        lines += answer if len(lines) + len(answer) + len(warnings) + 2 <= most else []
     more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
     pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
     return "\n".join([*lines, *warnings, pointer, printable(f"Report: {summary['report']}")])

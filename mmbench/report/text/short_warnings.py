@@ -14,8 +14,8 @@ from mmbench.analysis.results import (
 )
 from mmbench.report.tables.results import measure_titles
 from mmbench.report.tables.table import ASSESSOR_STATUS, counts
-from mmbench.report.text.ranking import Ranking
 from mmbench.report.text.terminal import folded
+from mmbench.report.verdict import arms_in
 from mmbench.scoring.record import NOT_RUN
 
 SYNTHETIC = (
@@ -40,7 +40,7 @@ class Notice(NamedTuple):
     covers: int
 
 
-def warning_lines(summary: Report, found: Sequence[Ranking], room: int) -> tuple[list[str], int]:
+def warning_lines(summary: Report, room: int) -> tuple[list[str], int]:
     """The warnings that fit into `room` lines, and how many do not. Vital ones always show."""
     arms, warnings = summary["arms"], summary["warnings"]
     gaps = list(dict.fromkeys(gap for run in summary["runs"] for gap in run["gaps"]))
@@ -58,7 +58,10 @@ def warning_lines(summary: Report, found: Sequence[Ranking], room: int) -> tuple
     for place, text in enumerate(vital, 1):
         spare = room - len(lines) - (len(vital) - place)
         lines += folded(text, min(LINES_EACH, max(1, spare)))
-    others = [*_merged([text for text in warnings if text not in said], arms), *_unqualified(found)]
+    others = [
+        *_merged([text for text in warnings if text not in said], arms),
+        *_unqualified(summary),
+    ]
     others.sort(key=_severity)
     while others:
         more = folded(f"Warning: {others[0].text}", LINES_EACH)
@@ -96,13 +99,13 @@ def _not_comparable(warnings: Sequence[str]) -> Iterator[str]:
     yield from (f"NOT COMPARABLE: the arms{phrases.DIFFER}{way}" for way in ways)
 
 
-def _unqualified(found: Sequence[Ranking]) -> Iterator[Notice]:
+def _unqualified(summary: Report) -> Iterator[Notice]:
     """Warn of a ranking by an unqualified assessor. The full tables say so in a column."""
     verdicts = {
         ASSESSOR_STATUS[arm["judge_passed"]]
-        for each in found
-        for arm in each.arms
-        if infos_of(arm)[each.kind].judged and not arm["judge_passed"]
+        for each in summary["leaderboard"]
+        for arm in arms_in(each, summary)
+        if infos_of(arm)[each["measure"]].judged and not arm["judge_passed"]
     }
     if verdicts:
         yield Notice(f"{UNQUALIFIED} is marked {' or '.join(sorted(verdicts))}.", 1)

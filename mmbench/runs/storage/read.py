@@ -34,6 +34,7 @@ class StoredRun:
     """A run, read whole. `gaps` say which shards its records lack.
 
     `served` counts the replies by arm, role and the model that the server said had written them.
+    `times` holds those of the first and last reply in each of its files.
     """
 
     folder: Path
@@ -46,6 +47,7 @@ class StoredRun:
     served: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     named_benchmark: str | None = None  # by the user, in this command
     metrics: Mapping[str, Metric] = field(default_factory=dict)  # the same
+    times: Sequence[float] = ()
 
     @cached_property
     def benchmark(self) -> Benchmark:
@@ -144,6 +146,7 @@ def _whole(run: MergedRun, parts: Sequence[StoredRun]) -> StoredRun:
         list(dict.fromkeys([*run.notes, *(note for part in parts for note in part.notes)])),
         run.gaps,
         sum((part.served for part in parts), Counter()),
+        times=[time for part in parts for time in part.times],
     )
 
 
@@ -161,6 +164,7 @@ def _read_file(folder: Path) -> StoredRun | None:
         links = {name: database.LINK.validate_json(body) for name, body in linked}
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
         usage, served = _usage(db), _served(db)
+        span = db.execute("SELECT min(ended), max(ended) FROM replies").fetchone()
         rows = db.execute(
             """SELECT id, arm, case_id, temperament, repeat, cues, flags, CAST(body AS BLOB)
                FROM consultations ORDER BY id DESC"""
@@ -185,7 +189,8 @@ def _read_file(folder: Path) -> StoredRun | None:
             )
         )
     hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}
-    return StoredRun(folder, manifest, records, hashes, usage, notes, served=served)
+    times = [time for time in span if time is not None]
+    return StoredRun(folder, manifest, records, hashes, usage, notes, served=served, times=times)
 
 
 def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:

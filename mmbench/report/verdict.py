@@ -1,0 +1,199 @@
+"""A report's findings in plain sentences. None claims more than was tested."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from mmbench.analysis import warnings as phrases
+from mmbench.analysis.groups import MIN_TO_TEST
+from mmbench.analysis.results import (
+    ArmSummary,
+    Ranking,
+    Report,
+    ScoreTest,
+    Standing,
+    infos_of,
+    measures_in,
+    value_in,
+)
+from mmbench.report.tables.table import Number
+from mmbench.scoring.diagnosis import TOLD
+from mmbench.scoring.measure_info import Unit
+
+FEW_CASES = 100  # below this, a share's 95% interval can be wider than 10 points either way
+UNRANKED = "no score of quality, which needs an assessor or a measure with ranked=True"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _gap(value: float, unit: Unit) -> str:
+    return Number(abs(value), unit=unit).main + " points" * (unit == "percent")
+
+
+def _p(test: ScoreTest) -> str:
+    return "p < 0.001" if (p := test["p_adjusted"]) < 0.001 else f"p = {p:.3f}"
+
+
+def arms_in(ranking: Ranking, summary: Report) -> list[ArmSummary]:
+    names = {row["arm"] for row in ranking["rows"]}
+    return [arm for arm in summary["arms"] if arm["name"] in names]
+
+
+def verdict(ranking: Ranking) -> str:
+    """Which arm leads, by how much, and whether that is more than chance."""
+    if not ranking["ranked_by"]:
+        return f"The arms are not ranked: there is {UNRANKED}."
+    ranked = [row for row in ranking["rows"] if row["rank"]]
+    if not ranked:
+        return "No arm has a score, so none leads."
+    (leader, *others), unit = ranked, ranking["scores"][0]["unit"]
+    score = Number(leader["value"], leader["interval"], unit)
+    if not others:
+        return f"{leader['name']} scores {score}. No other arm has a score to compare it with."
+    if tied := [row["name"] for row in others if row["rank"] == 1]:
+        rest = tied[0] if len(tied) == 1 else f"{len(tied)} other arms"
+        first = f"{leader['name']} and {rest} tie for the lead at {score.main}."
+        return first + _over_the_rest(ranking, others[len(tied) :], "The first", "lower-ranked")
+    first = f"{leader['name']} leads with {score.main}{_over_second(ranking, others[0])}."
+    return first + _over_the_rest(ranking, others, "It", "other") * (len(others) > 1)
+
+
+def is_behind(ranking: Ranking, row: Standing) -> bool:
+    """Whether the row is worse than the leader on the cases measured in both."""
+    difference = (test := row["against_leader"]) and test["difference"]
+    return bool(difference) and ((difference or 0) > 0) == ranking["lower_is_better"]
+
+
+def _over_second(ranking: Ranking, second: Standing) -> str:
+    test, name = second["against_leader"], second["name"]
+    if not test or test["difference"] is None:
+        return f", but has no measured case in common with {name}, the next"
+    gap = _gap(test["difference"], ranking["scores"][0]["unit"])
+    both = f"on the {plural(test['cases'], 'case')} measured in both"
+    if is_behind(ranking, second):
+        lead = f" and is {gap} ahead of {name}" + f" {both}" * (test["cases"] < ranking["cases"])
+    elif test["difference"]:
+        lead = f", but is {gap} behind {name} {both}"
+    else:
+        return f", but is level with {name} {both}"
+    if "p_adjusted" not in test:
+        return f"{lead}; that is too few cases for a test"
+    chance = "is more than chance" if test["significant"] else "could be chance"
+    return f"{lead}; that gap {chance} ({_p(test)})"
+
+
+def _over_the_rest(ranking: Ranking, rows: Sequence[Standing], who: str, kind: str) -> str:
+    tests = [(row, t) for row in rows if (t := row["against_leader"]) and "p_adjusted" in t]
+    if not tests:
+        return ""
+    beaten = sum(test["significant"] and is_behind(ranking, row) for row, test in tests)
+    arms = f"{len(rows)} {kind} arms" if len(rows) > 1 else f"{kind} arm"
+    if not beaten:
+        return f" {who} is not shown to beat {'any of ' * (len(rows) > 1)}the {arms}."
+    share = "the" if len(rows) == 1 else "all" if beaten == len(rows) else f"{beaten} of the"
+    return f" {who} beats {share} {arms} by more than chance."
+
+
+def limits(ranking: Ranking, summary: Report) -> Iterator[str]:
+    """What limits trust in a ranking, as clauses, the most serious first."""
+    arms, kind = arms_in(ranking, summary), ranking["measure"]
+    folders = {arm["run"] for arm in arms}
+    if ranking["synthetic"]:
+        yield "the cases are synthetic, so the scores say nothing about medicine"
+    parties = [arm["name"] for arm in arms] + [*folders] * (len(folders) > 1)
+    ways = dict.fromkeys(
+        re.split(r" \(|:", way)[0]
+        for pair, _, way in (text.partition(phrases.DIFFER) for text in summary["warnings"])
+        if way and pair.endswith(tuple(f" and {party}" for party in parties))
+    )
+    if unlike := [way for way in ways if way not in ("benchmark", "cases")]:
+        yield f"the arms{phrases.DIFFER}{', '.join(unlike)}, and not in the doctor alone"
+    if any(run["gaps"] for run in summary["runs"] if run["folder"] in folders):
+        yield "part of the run is missing"
+    rows = [row for row in ranking["rows"] if row["role"] != "classifier"]
+    if lacking := sum(row["not_measured"] for row in rows):
+        yield f"{lacking:,} of {sum(r['consultations'] for r in rows):,} consultations lack a score"
+    if ranking["cases"] < FEW_CASES:
+        yield f"only {plural(ranking['cases'], 'case')}"
+    if kind == TOLD or infos_of(arms[0])[kind].judged:
+        passed = {arm["judge_passed"] for arm in arms}
+        if passed != {True}:
+            yield f"the assessor {'failed to qualify' if False in passed else 'is untried'}"
+        own = tuple(f"{arm['name']}: {phrases.SAME_MODEL}" for arm in arms)
+        if any(text.startswith(own) for text in summary["warnings"]):
+            yield "a doctor was assessed by its own model"
+    if any(arm["scripted_patient"] for arm in arms):
+        yield "the patient is scripted"
+
+
+def temperament_verdict(arms: Sequence[ArmSummary]) -> str:
+    """What changed with the temperament, and by how much, for each kind of headline."""
+    kinds: dict[tuple[str, str], list[ArmSummary]] = {}
+    for arm in arms:
+        if len(arm["by_temperament"]) > 1:
+            about = infos_of(arm)[arm["headline"]]
+            key = arm["benchmark_title"], about.title_of(about.primary_score)
+            kinds.setdefault(key, []).append(arm)
+    return " ".join(
+        f"{benchmark}: " * (len(kinds) > 1) + " ".join(_temperaments(title, alike))
+        for (benchmark, title), alike in kinds.items()
+    )
+
+
+def _groups_share_no_case(arm: ArmSummary) -> bool:
+    groups = (measures_in(group)[arm["headline"]] for group in arm["by_temperament"].values())
+    return 0 < sum(each["cases"] for each in groups) == measures_in(arm)[arm["headline"]]["cases"]
+
+
+def _temperaments(title: str, arms: Sequence[ArmSummary]) -> Iterator[str]:
+    about = infos_of(arms[0])[arms[0]["headline"]]
+    lead, unit = about.primary_score, about.labels[about.primary_score].unit
+    contrasts = [(arm["name"], each) for arm in arms for each in arm["temperament_tests"]]
+    tested = len({name for name, _ in contrasts})
+    found = [(name, each) for name, each in contrasts if each["tests"][lead].get("significant")]
+    if found:
+        changed = f" in {len({name for name, _ in found})} of {tested} arms" * (tested > 1)
+        yield f"{title} differs between temperaments by more than chance{changed}."
+    elif contrasts and all(each["equivalence"]["equivalent"] for _, each in contrasts):
+        margin = _gap(contrasts[0][1]["equivalence"]["margin"], unit)
+        yield f"{title} is the same, within {margin}, for the temperaments that were tested."
+    elif contrasts:
+        yield f"{title} is not shown to differ between temperaments, nor to be the same."
+    else:
+        yield f"{title} was not tested, which needs two temperaments with {MIN_TO_TEST} cases each."
+
+    sides: list[tuple[str, dict[str, float | None]]] = [
+        (name, {c["first"]: c["tests"][lead]["first"], c["second"]: c["tests"][lead]["second"]})
+        for name, c in found or contrasts
+    ]
+    for arm in () if contrasts else arms:
+        groups = {n: measures_in(g)[arm["headline"]] for n, g in arm["by_temperament"].items()}
+        sides.append((arm["name"], {n: value_in(each, lead) for n, each in groups.items()}))
+    spans = [
+        (known[-1][0] - known[0][0], name, known[-1], known[0])
+        for name, values in sides
+        if len(known := sorted((v, group) for group, v in values.items() if v is not None)) > 1
+    ]
+    if spans and (widest := max(spans, key=lambda span: span[0]))[0]:
+        gap, name, *ends = widest
+        high, low = (f"{Number(value, unit=unit)} with {group} patients" for value, group in ends)
+        which = "such gap" if found else "gap"
+        yield f"The widest {which} is {_gap(gap, unit)}, for {name}: {high}, {low}."
+    others = Counter(
+        other
+        for arm in arms
+        for other in dict.fromkeys(
+            test["title"]
+            for each in arm["temperament_tests"]
+            for score, test in each["tests"].items()
+            if score != lead and test.get("significant")
+        )
+    )
+    if others:
+        named = [f"{other} ({plural(count, 'arm')})" for other, count in others.most_common(3)]
+        more = f", and {len(others) - 3} more" * (len(others) > 3)
+        yield f"Other scores that differ by more than chance: {', '.join(named)}{more}."
+    if any(map(_groups_share_no_case, arms)):
+        yield "The temperaments had different cases, which may explain a gap."
