@@ -173,9 +173,9 @@ def _within_run(one: ScoredArm, other: ScoredArm) -> Iterator[str]:
         return
     pair = f"{one.name} and {other.name}"
     ours, theirs = ({record.key.case_id for record in arm.records} for arm in (one, other))
-    if ours != theirs:
-        yield f"{pair}{DIFFER}cases: {len(ours)} and {len(theirs)}, {len(ours & theirs)} alike."
-    played = [{p for p in arm.temperaments if p[0] in ours & theirs} for arm in (one, other)]
+    if (shared := ours & theirs) != ours | theirs:
+        yield f"{pair}{DIFFER}cases: {len(ours)} and {len(theirs)}, {len(shared)} alike."
+    played = [{p for p in arm.temperaments if p[0] in shared} for arm in (one, other)]
     if all(played) and played[0] != played[1]:
         here, there = (", ".join(sorted({name for _, name in each})) for each in played)
         yield f"{pair}{DIFFER}temperaments ({here} against {there})."

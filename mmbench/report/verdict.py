@@ -62,8 +62,8 @@ def verdict(ranking: Ranking) -> str:
 
 def is_behind(ranking: Ranking, row: Standing) -> bool:
     """Whether the row is worse than the leader on the cases measured in both."""
-    difference = (test := row["against_leader"]) and test["difference"]
-    return bool(difference) and ((difference or 0) > 0) == ranking["lower_is_better"]
+    difference = (test["difference"] or 0) if (test := row["against_leader"]) else 0
+    return difference != 0 and (difference > 0) == ranking["lower_is_better"]
 
 
 def _over_second(ranking: Ranking, second: Standing) -> str:

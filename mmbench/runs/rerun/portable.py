@@ -172,7 +172,7 @@ def _public(settings: ModelSettings, variable: str) -> Table:
     key_env = settings.api_key_env
     if key_env and key_env not in os.environ and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_env):
         table["api_key_env"] = stand_in("api_key_env")  # it may be the key itself
-    return table
+    return dict(table)
 
 
 def _variable(key: str) -> str:

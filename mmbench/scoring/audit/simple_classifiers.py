@@ -19,6 +19,7 @@ Guesser = Callable[[Codes, Mask], Codes]
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u9fff"  # Thai, Japanese and Chinese go character by character
 _TOKEN = rf"[^\W_{_UNSPACED}]+|\S"
 RIDGE = 0.3
+ROWS_AT_ONCE = 200
 LEAF_COST = 0.6  # times the log of the cases: about how many of them a leaf must set right
 
 
@@ -41,17 +42,21 @@ def from_column(cells: Sequence[str]) -> Guesser:
 
 def from_text(texts: Sequence[str]) -> Guesser:
     """Ridge regression on TF-IDF, in the dual form, whose time does not grow with the labels."""
-    from scipy.linalg import solve
+    from scipy.linalg import cho_factor, cho_solve
     from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.metrics.pairwise import linear_kernel
 
     words = TfidfVectorizer(token_pattern=_TOKEN, ngram_range=(1, 2), sublinear_tf=True)
     # A blank is a word of its own, and adding 1 stands for the intercept.
-    likeness = linear_kernel(words.fit_transform(text.strip() or "\0" for text in texts)) + 1
+    vectors = words.fit_transform(text.strip() or "\0" for text in texts)
+    likeness = np.ones((len(texts),) * 2)
+    for at in range(0, len(texts), ROWS_AT_ONCE):  # a sparse product of all is three times the size
+        likeness[at : at + ROWS_AT_ONCE] += (vectors[at : at + ROWS_AT_ONCE] @ vectors.T).toarray()
 
     def guess(labels: Codes, known: Mask) -> Codes:
-        ridged = likeness[np.ix_(known, known)] + RIDGE * np.eye(len(labels))
-        weights = solve(ridged, np.eye(labels.max() + 1)[labels], assume_a="pos")
+        ridged = likeness[np.ix_(known, known)]
+        ridged[np.diag_indices_from(ridged)] += RIDGE
+        factor = cho_factor(ridged.T, overwrite_a=True)  # in place, being symmetric
+        weights = cho_solve(factor, np.eye(labels.max() + 1)[labels])
         # Rounded, so that a tie falls alike on every machine.
         return np.asarray((likeness[np.ix_(~known, known)] @ weights).round(9).argmax(axis=1))
 

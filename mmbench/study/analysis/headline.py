@@ -34,7 +34,8 @@ def headline(result: Stats, rubric: Rubric | None) -> str:
         else "The composite sums the criteria, and higher is taken to be better on each: "
         "if one runs the other way, reverse its scores before you trust this."
     )
-    return "SIMULATED ratings: " * result["simulated"] + " ".join([*_ranking(result), direction])
+    label = "SIMULATED ratings: " if result["simulated"] else ""
+    return label + " ".join([*_ranking(result), direction])
 
 
 def _ranking(result: Stats) -> Iterator[str]:

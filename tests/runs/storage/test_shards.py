@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -154,5 +155,4 @@ def test_the_page_of_joined_shards_has_every_photo(clinic):
     divide(clinic, **BRIEF)
     mmbench.write_report(clinic.out, photos=True)
     page = (clinic.out / "report.html").read_text()
-    talks = json.loads(page.partition('id="talks">')[2].partition("</script>")[0])
-    assert len(talks["photos"]) == len(talks["rows"]) == 4
+    assert len(set(re.findall(r"data:image/jpeg;base64,[\w+/=]+", page))) == 4
