@@ -92,8 +92,14 @@ def _ranking(kind: str, arms: Sequence[ScoredArm]) -> Ranking:
         if arm.name in alone and scores[0] in _measure(arm, CUES_ALONE)[0].scores:
             entries.append(_entry(arm, alone[arm.name], CUES_ALONE, kind, mask, scores))
     sign = (1 if about.lower_is_better else -1) * bool(ranked_by)
-    entries.sort(key=lambda e: (e.row["value"] is None, sign * (e.row["value"] or 0)))
-    scored = [entry for entry in entries if entry.row["value"] is not None and ranked_by]
+    most = max(e.row["cases"] for e in entries if e.row["role"] != "classifier")
+
+    def too_few(row: Standing) -> bool:
+        """A score on a few of the cases could lead by luck."""
+        return row["value"] is None or 2 * row["cases"] < most
+
+    entries.sort(key=lambda e: (too_few(e.row), sign * (e.row["value"] or 0)))
+    scored = [entry for entry in entries if not too_few(entry.row) and ranked_by]
     # A CNN is no doctor, so it has a place and no rank.
     doctors = [entry for entry in scored if entry.row["role"] != "classifier"]
     printed = [sign * _as_printed(entry.row["value"] or 0, label.unit) for entry in doctors]

@@ -18,6 +18,7 @@ from mmbench.analysis.warnings import prompt_changes, run_warnings
 from mmbench.consultation.transcript import Ending
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.errors import InputError
+from mmbench.models.secrets import without_secrets
 from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.audit.flags import kinds_in
 from mmbench.scoring.audit.leakage import shortcuts
@@ -82,13 +83,14 @@ def _basic_complaint(run: StoredRun) -> dict[str, float] | None:
 
 def _run_summary(run: StoredRun, assessor: str | None) -> RunSummary:
     days = sorted(datetime.fromtimestamp(time, UTC).date().isoformat() for time in run.times)
+    settings = run.manifest.model_dump(mode="json", exclude={"diagnoses", "prompt_texts"})
     return {
         "folder": str(run.folder),
         "dates": days[:1] + days[-1:],
         "gaps": run.gaps,
         "assessor": assessor,
         "differences": run.benchmark.paper_differences(run.manifest, assessor),
-        "settings": run.manifest.model_dump(mode="json", exclude={"diagnoses", "prompt_texts"}),
+        "settings": without_secrets(settings),
     }
 
 

@@ -55,7 +55,7 @@ def verdict(ranking: Ranking) -> str:
     if tied := [row["name"] for row in others if row["rank"] == 1]:
         rest = tied[0] if len(tied) == 1 else f"{len(tied)} other arms"
         first = f"{leader['name']} and {rest} tie for the lead at {score.main}."
-        return first + _over_the_rest(ranking, others[len(tied) :], "The first", "lower-ranked")
+        return first + _over_the_rest(ranking, others[len(tied) :], leader["name"], "lower-ranked")
     first = f"{leader['name']} leads with {score.main}{_over_second(ranking, others[0])}."
     return first + _over_the_rest(ranking, others, "It", "other") * (len(others) > 1)
 
@@ -115,8 +115,11 @@ def limits(ranking: Ranking, summary: Report) -> Iterator[str]:
     rows = [row for row in ranking["rows"] if row["role"] != "classifier"]
     if lacking := sum(row["not_measured"] for row in rows):
         yield f"{lacking:,} of {sum(r['consultations'] for r in rows):,} consultations lack a score"
-    if ranking["cases"] < FEW_CASES:
-        yield f"only {plural(ranking['cases'], 'case')}"
+    few = sum(row["value"] is not None and not row["rank"] for row in rows)
+    if few and ranking["ranked_by"]:
+        yield f"{plural(few, 'arm')} with under half the cases measured, and so no rank"
+    if (cases := max(row["cases"] for row in rows) or ranking["cases"]) < FEW_CASES:
+        yield f"only {plural(cases, 'case')}"
     if kind == TOLD or infos_of(arms[0])[kind].judged:
         passed = {arm["judge_passed"] for arm in arms}
         if passed != {True}:

@@ -16,6 +16,7 @@ from mmbench.consultation.transcript import DOCTOR, EXAMINER, MEMBER, PATIENT
 from mmbench.errors import InputError
 from mmbench.models.backends import preflight
 from mmbench.models.openai.outages import remembering_servers
+from mmbench.models.secrets import without_secrets
 from mmbench.runs import save_plan
 from mmbench.runs.engine.icd_links import Linking, linker_for
 from mmbench.runs.engine.jobs import Job, to_play, to_rate
@@ -99,6 +100,8 @@ def prepare_run(
     linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
     _warn_of_scenarios(plan)
     _warn_of_matching(plan)
+    if without_secrets(stored := manifest.model_dump(mode="json")) != stored:
+        log.warning("extra_body seems to hold a key. run.sqlite stores it, so do not share that.")
     return plan, manifest, earlier
 
 

@@ -106,8 +106,13 @@ def permutation_test(first: Score, second: Score) -> float:
     moved = _totals(_swaps(len(gaps))[:, differing], gaps[differing])
     swapped = first.value_of(first.rows.sum(axis=0) - moved)
     swapped = swapped - second.value_of(second.rows.sum(axis=0) + moved)
-    as_large = ~(np.abs(swapped) < abs(first.value - second.value) - EPSILON)
-    return float((1 + as_large.sum()) / (1 + SWAPS))
+    gap = abs(first.value - second.value)
+    as_large = ~(np.abs(swapped) < gap - EPSILON)
+    p = float((1 + as_large.sum()) / (1 + SWAPS))
+    if as_large.any():
+        return p
+    # Past what so many swaps resolve, Hoeffding's bound, or many tests could never pass together.
+    return min(p, 2 * math.exp(-(gap**2) / (2 * max(float(np.mean(swapped**2)), EPSILON))))
 
 
 # Fixed seeds, so that the same run always gives the same report.

@@ -155,7 +155,7 @@ def test_filters_survive_reload_and_back(page):
 
 @pytest.mark.slow
 def test_search_reads_every_chunk_and_ignores_emphasis(page):
-    for phrase, case_id in [("the regatta", "c130"), ("take great care", "c0"), ("c13", "c13")]:
+    for phrase, case_id in [("the regatta", "c130"), ("great care:", "c0"), ("c13", "c13")]:
         page.fill("[name=search]", phrase)
         expect(page.locator("#list li")).to_contain_text([f"case {case_id} "] * 2)
         counts(page, "1 to 2 of 2")

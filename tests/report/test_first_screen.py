@@ -1,11 +1,13 @@
 """The leaderboard, and the top of the page as a reader sees it."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import mmbench
 from mmbench.analysis.comparison import compare_arms
 from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
@@ -95,7 +97,7 @@ def page_of(folder, *runs):
             r"b leads with 100.0 and is 50.0 points ahead of a; that gap is more than",
         ),
         ({"a": 38, "b": 40, "c": 10}, r"b leads .* could be chance .* beats 1 of the 2 other arms"),
-        ({"a": 30, "b": 30, "c": 28}, r"a and b tie for the lead at 75.0. The first is not shown"),
+        ({"a": 30, "b": 30, "c": 28}, r"a and b tie for the lead at 75.0. a is not shown"),
         ({"a": None, "b": 30}, r"b scores 75.0 \[.*No other arm has a score"),
         ({"a": None}, "No arm has a score"),
     ],
@@ -103,6 +105,30 @@ def page_of(folder, *runs):
 def test_the_verdict_claims_what_was_tested(make, rights, said):
     [ranking] = summary_of(make(rights))["leaderboard"]
     assert re.match(said, verdict(ranking))
+
+
+def test_one_clear_gap_among_many_arms_is_found(make):
+    [ranking] = summary_of(make({**dict.fromkeys("abcdefghijk", 40), "z": 1}))["leaderboard"]
+    assert ranking["rows"][-1]["against_leader"]["significant"]
+
+
+def test_an_arm_that_was_barely_measured_does_not_lead(make):
+    run = make({"flaky": 40, "a": 36, "b": 10})
+    run.records[5:40] = [replace(record, consultation=None) for record in run.records[5:40]]
+    [ranking] = summary_of(run)["leaderboard"]
+    assert [(row["name"], row["rank"]) for row in ranking["rows"]][::2] == [
+        ("a", 1),
+        ("flaky", None),
+    ]
+
+
+def test_a_key_in_extra_body_stays_out_of_the_report(clinic, caplog):
+    model = {"model": clinic.spec("doctor"), "extra_body": {"api_key": "SEKRET", "top_k": 5}}
+    clinic.run(models={"doctor": model}, doctors=["doctor"], assessor="none", limit=1)
+    assert "seems to hold a key" in caplog.text and "top_k" in json.dumps(
+        mmbench.write_report(clinic.out)
+    )
+    assert "SEKRET" not in (clinic.out / "report.html").read_text()
 
 
 def test_differences_are_those_of_compare_with_p_adjusted_for_every_pair(make):

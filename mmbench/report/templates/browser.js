@@ -41,7 +41,8 @@ async function read({ index }) {
 
 // A phrase is found in any case, and across line breaks and Markdown's emphasis.
 const patternOf = (phrase) => new RegExp(
-  phrase.split(/\s+/).map((word) => word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")).join("[*_`]*\\s[\\s*_`]*"), "gi");
+  phrase.split(/\s+/).map((word) => word.replace(/[^\p{L}\p{N}]/gu, (mark) =>
+    `[*_\`]*${mark.replace(/[.*+?^${}()|[\]\\]/, "\\$&")}[*_\`]*`)).join("[*_`]*\\s[\\s*_`]*"), "gi");
 
 function passes(row, state) {
   const { flag } = state;

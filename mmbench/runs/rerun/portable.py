@@ -15,6 +15,7 @@ from mmbench.benchmarks.manifest import Identity
 from mmbench.files import MEGABYTE, atomic_write, digest
 from mmbench.models.backends import backend_of
 from mmbench.models.openai.credentials import OPENAI_URL
+from mmbench.models.secrets import SECRET_NAME
 from mmbench.models.settings import ModelSettings
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.variables import NULL, PREFIX
@@ -23,11 +24,6 @@ from mmbench.settings_paths import FromFolder
 
 INPUTS = "inputs"
 MAX_MEGABYTES = 5  # of one setting's files
-_SECRET_NAME = re.compile(
-    r"secret|passw|credential|cookie|signature|headers|bearer|authoriz|(?:^|[_-])(?:auth|pwd)$"
-    r"|keys?$|(?<![eb]os_)(?<!pad_)(?<!stop_)token$",
-    re.IGNORECASE,
-)
 Table = dict[str, Any]
 Pins = Sequence[tuple[ModelSettings, Identity | None]]
 
@@ -154,7 +150,7 @@ def _public(settings: ModelSettings, variable: str) -> Table:
     def hidden(value: Any, path: str, secret: bool) -> Any:
         if isinstance(value, dict):
             return {
-                key: hidden(each, f"{path}_{key}", secret or bool(_SECRET_NAME.search(key)))
+                key: hidden(each, f"{path}_{key}", secret or bool(SECRET_NAME.search(key)))
                 for key, each in value.items()
             }
         if isinstance(value, list):
