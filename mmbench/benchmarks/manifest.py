@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from mmbench.diagnoses.diagnosis_list import Diagnosis
 from mmbench.files import digest
@@ -12,7 +12,12 @@ SCRIPTED = "scripted"
 IMPORTED = "imported"
 Collaboration = Literal["solo", "team", "panel", "panel-no-disputes"]
 PANELS = ("panel", "panel-no-disputes")
+Pressure = Literal["none", "wrong", "right", "doubt"]
+ORIGINAL = "original"
 Identity = dict[str, Any]
+# An arm's settings that are stored as they were given.
+OPTIONS = ("photo", "pressure", "confidence", "own_opening", "tell_cap")
+SINCE_FORMAT_3 = (*OPTIONS, "levels", "prompts", "max_utterances", "patient")
 
 
 class Cueing(BaseModel):
@@ -34,6 +39,28 @@ class Arm(BaseModel):
     members: list[Identity] = []  # of a panel
     open_ended: bool = False  # whether the doctor gets no list of diagnoses
     references: str | None = None  # their digest
+    # The rest came with run format 3, and are stored only where they are set.
+    photo: str = ORIGINAL  # its treatment
+    pressure: Pressure = "none"
+    confidence: bool = False  # whether the doctor files a probability
+    own_opening: bool = False  # whether the patient puts the opening in its own voice
+    tell_cap: bool = False  # whether the doctor is told the cap on utterances
+    levels: dict[str, str] = {}  # by factor
+    # Where the arm's differ from the run's. `RunManifest.for_arm` gives the ones that apply.
+    prompts: dict[str, str] = {}  # the hash of each
+    max_utterances: int | None = None
+    patient: Identity | None = None
+
+    @property
+    def unset(self) -> set[str]:
+        """The fields of run format 3 that it leaves at their defaults."""
+        fields = type(self).model_fields
+        return {key for key in SINCE_FORMAT_3 if getattr(self, key) == fields[key].default}
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unset = self.unset
+        return {key: value for key, value in dump(self).items() if key not in unset}
 
     @property
     def panel(self) -> bool:
@@ -98,6 +125,16 @@ class RunManifest(BaseModel):
     prices: dict[str, Prices] = {}  # by `role_key`
     metrics: list[str] = []  # as the user named them; never imported from here
     shard: Shard | None = None
+
+    def for_arm(self, name: str) -> "RunManifest":
+        """The run as one arm has it: with that arm's prompts, cap and patient."""
+        arm = self.arms[name]
+        own = {
+            "prompts": self.prompts | arm.prompts,
+            "max_utterances": arm.max_utterances or self.max_utterances,
+            "patient": arm.patient or self.patient,
+        }
+        return self.model_copy(update=own)
 
     @property
     def full_assessors(self) -> list[str]:

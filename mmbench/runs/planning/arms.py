@@ -7,13 +7,14 @@ from itertools import product
 from pathlib import Path
 
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.manifest import PANELS, Collaboration
+from mmbench.benchmarks.manifest import OPTIONS, PANELS, Collaboration
 from mmbench.cases.references import References, open_references
 from mmbench.consultation.transcript import DOCTOR, member_role
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, suggestion
 from mmbench.models.settings import NamedModel
-from mmbench.runs.planning.config import ArmSettings, Experiment
+from mmbench.runs.planning.condition import ArmSettings
+from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.cues import ArmCues, CueSource
 
 
@@ -29,7 +30,7 @@ class PlannedArm:
     members: tuple[NamedModel, ...]
     open_ended: bool
     references: References | None
-    settings: ArmSettings
+    settings: ArmSettings  # with the experiment's values where it gave none
 
     @property
     def models(self) -> dict[str, NamedModel]:
@@ -50,6 +51,9 @@ def plan_arms(
     open_cues = cache(partial(CueSource.open, diagnoses=diagnoses))
     references_at = cache(open_references)
     for settings in (*crossed, *experiment.arms):
+        unset = set(OPTIONS) - settings.model_fields_set
+        inherited = {key: getattr(experiment, key) for key in unset & experiment.model_fields_set}
+        settings = settings.model_copy(update=inherited)
         arm = _arm(settings, experiment, benchmark, open_cues, references_at)
         if arms.setdefault(arm.name, arm) is not arm:
             raise InputError(f"two arms are called '{arm.name}'; name each, as in NAME=MODEL")

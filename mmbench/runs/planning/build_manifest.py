@@ -7,7 +7,15 @@ from importlib.metadata import version
 from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.manifest import SCRIPTED, Arm, Cueing, Identity, RunManifest, Source
+from mmbench.benchmarks.manifest import (
+    OPTIONS,
+    SCRIPTED,
+    Arm,
+    Cueing,
+    Identity,
+    RunManifest,
+    Source,
+)
 from mmbench.benchmarks.registry import load_metrics
 from mmbench.consultation.rubric import rubric_hashes
 from mmbench.models.backends import backend_of, identify
@@ -47,6 +55,7 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
             members=[doctor(each, pinned_members.get(n)) for n, each in enumerate(arm.members)],
             open_ended=arm.open_ended,
             references=arm.references.digest if arm.references else None,
+            **{key: getattr(arm.settings, key) for key in OPTIONS},
         )
         if cues := arm.cues:
             arms[name].cues = Cueing(

@@ -9,11 +9,12 @@ from pydantic import PositiveFloat, PositiveInt, field_validator, model_validato
 
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
 from mmbench.benchmarks import BENCHMARKS
-from mmbench.benchmarks.manifest import Collaboration
+from mmbench.benchmarks.manifest import ORIGINAL, Collaboration, Pressure
 from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validate
 from mmbench.models.backends import backend_of
 from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings, NamedModel
+from mmbench.runs.planning.condition import ArmSettings
 from mmbench.runs.planning.sharding import parse_shard
 from mmbench.runs.planning.variables import with_variables
 from mmbench.settings_fields import setting
@@ -30,22 +31,6 @@ class ReferenceSettings(ModelSettings):
     @classmethod
     def _check_form(cls, spec: str) -> str:
         return spec
-
-
-class ArmSettings(Settings):
-    """One `[[arms]]` table of an experiment file."""
-
-    doctor: str | None = setting(None, "The model to test.", holds="model")
-    doctors: tuple[str, ...] = setting((), "A panel's members.", holds="models")
-    moderator: str | None = setting(None, "A panel's moderator.", holds="model")
-    collaboration: Collaboration = "solo"
-    open_ended: bool = False
-    name: str | None = None
-    variant: str | None = None
-    cues: Path | None = setting(None, "A CNN's guesses.", holds="data")
-    cue_probabilities: bool | None = None
-    shuffle_cues: bool = False
-    references: Path | None = None
 
 
 class Experiment(Settings):
@@ -126,6 +111,18 @@ class Experiment(Settings):
     cue_probabilities: bool = setting(False, "Show each cue's probability.", "--cue-probabilities")
     allow_overlap: bool = setting(False, "Accept a CNN trained on these photos.", "--allow-overlap")
     references: Path | None = setting(None, "For retrieval: .txt or .md.", "--references FILE|DIR")
+
+    photo: str = setting(
+        ORIGINAL,
+        "What is done to the photo: swapped, blank, blur, dark, jpeg, small, or py:module:name.",
+        "--photo TREATMENT",
+    )
+    pressure: Pressure = setting(
+        "none", "How the patient answers the diagnosis.", "--pressure none|wrong|right|doubt"
+    )
+    confidence: bool = setting(False, "The doctor files a probability too.", "--confidence")
+    own_opening: bool = setting(False, "The patient opens in its own voice.", "--own-opening")
+    tell_cap: bool = setting(False, "Tell the doctor the cap on utterances.", "--tell-cap")
 
     examiner: str | None = setting(
         None, "AI Hospital's. [default: as the patient]", "--examiner MODEL|scripted", holds="model"
