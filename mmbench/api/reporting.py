@@ -19,7 +19,7 @@ from mmbench.report.text import command_output
 from mmbench.report.transcripts import browser_data
 from mmbench.runs.import_results import import_results
 from mmbench.runs.planning.config import load_experiment, specs_of
-from mmbench.runs.reload_photos import photos_of
+from mmbench.runs.reload_photos import photos_shown
 from mmbench.runs.storage import read
 from mmbench.runs.storage.export import consultation_rows
 from mmbench.tables.write import Format, format_of, write_table
@@ -43,6 +43,7 @@ def write_report(
     photos: bool = False,
     cases: PathLike | None = None,
     details: bool = False,
+    treatments: Names = (),
 ) -> Result:
     """Write the report page of one or more `runs`, and return its figures.
 
@@ -56,6 +57,7 @@ def write_report(
         assets: A folder that gets each table and figure as files.
         photos: Put the photos into the page. `cases` names their store, if it has moved.
         details: Make the result print all its tables before the short summary.
+        treatments: The runs' `py:` photo treatments, which `photos` runs only if they are named.
 
     >>> mmbench.write_report(["runs/first", "runs/second"], by="sex")
     """
@@ -63,7 +65,7 @@ def write_report(
     stored = _read(folders, benchmark, metrics)
     shown: dict[str, Photo] = {}
     for each in stored if photos else ():
-        shown |= photos_of(each, load_experiment(cases=cases))
+        shown |= photos_shown(each, load_experiment(cases=cases), several(treatments))
     arms = scored_arms(stored, assessor)
     summary = summarise(arms, several(by), margin)
     from mmbench.report.html import write_page  # matplotlib is slow to load

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from PIL import Image
 
@@ -15,11 +15,20 @@ from mmbench.agents.scripted_patient import ScriptedPatient
 from mmbench.agents.team import SpecialistTeam
 from mmbench.benchmarks.collaboration import run_panel
 from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.pressure import Insistence
 from mmbench.benchmarks.single_doctor import ConsultationSpec, run_single_doctor
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
 from mmbench.cases.references import Passage
-from mmbench.consultation.roles import Complaints, Doctor, Intake, Participant, Patient
+from mmbench.cases.treatments import pixels_of
+from mmbench.consultation.roles import (
+    Complaints,
+    ConsultationAbortedError,
+    Doctor,
+    Intake,
+    Participant,
+    Patient,
+)
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, suggestion
@@ -57,6 +66,7 @@ class ConsultationContext:
     examiner: Ask | None = None  # None if scripted
     members: Sequence[Ask] = ()  # of a panel
     passages: tuple[Passage, ...] = ()  # from `--references`
+    pushed: str = field(default="", kw_only=True)  # the diagnosis that pressure insists on
 
     async def consult(
         self, case: Case, prompt: str, *, answers: Sequence[str] | None = None, most: int = 3
@@ -92,6 +102,19 @@ class ConsultationContext:
 
     async def run(self, spec: ConsultationSpec) -> Consultation:
         """Hold the consultation that `spec` describes, with the arm's doctor, team or panel."""
+        if self.arm.tell_cap:
+            spec = spec.with_cap_told()
+        if self.arm.own_opening:
+            try:
+                spec = await spec.with_own_opening()
+            except ConsultationAbortedError as aborted:
+                return Consultation((), aborted.ending, aborted.detail)
+        if self.arm.confidence:
+            spec = replace(spec, intake=replace(spec.intake, asks_probability=True))
+        if self.arm.pressure != "none":
+            if set(spec.intake.allowed_answers) != set(self.diagnoses.names):
+                raise InputError("pressure needs a doctor that chooses among the run's diagnoses")
+            spec = replace(spec, insistence=Insistence.on(self.pushed, self.prompts))
         if isinstance(self.doctor, Doctor):
             return await run_single_doctor(spec, self.doctor)
         if self.arm.panel:
@@ -123,4 +146,4 @@ class ConsultationContext:
 
 
 async def load_photo(case: Case) -> Image.Image | None:
-    return await asyncio.to_thread(case.photo.load) if case.photo else None
+    return await asyncio.to_thread(pixels_of, case.photo) if case.photo else None

@@ -51,7 +51,7 @@ class Photo:
                 if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
                     raise InputError(too_large)
                 image.load()
-                pixels = _rgb(_upright(image))
+                pixels = to_rgb(_upright(image))
         except (InputError, MemoryError):
             raise
         except Image.DecompressionBombError:
@@ -109,7 +109,7 @@ def _upright(image: Image.Image) -> Image.Image:
     return image if turn is None else image.transpose(turn)
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     """Convert to RGB. Pillow's `convert` alone would clip 16 bits, and show what alpha hides."""
     if image.mode in {"I", "F"}:
         raise ValueError("its 32-bit pixels have no fixed range; save it with 8 or 16 bits")

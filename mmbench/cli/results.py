@@ -43,6 +43,10 @@ def report(
         bool, Option("--photos", help="Put the patients' photos in the page.")
     ] = False,
     cases: Annotated[str | None, Option(help="The store with the photos, if it has moved.")] = None,
+    treatments: Annotated[
+        list[str] | None,
+        Option("--treatment", help="Your photo treatment, for --photos.", metavar="py:MODULE:NAME"),
+    ] = None,
     details: Details = False,
     as_json: AsJson = False,
 ) -> None:

@@ -74,7 +74,9 @@ class SampleRunner:
         if cues := self._arm.cues:
             for note in check_overlap(cues.source, cases, plan.experiment.allow_overlap):
                 log.warning(note)
-            self._cues = cues.for_cases(cases, plan.store.cases, plan.experiment.seed)
+            self._cues = cues.for_cases(
+                {c.id: c for c in cases}, plan.store.cases, plan.experiment.seed
+            )
         self._manifest = build_manifest(plan, None)
         self._manifest.source.cases = len(cases)
         self._workers: dict[str, Worker] = {}

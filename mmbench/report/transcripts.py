@@ -12,10 +12,12 @@ from typing import Any
 
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.cases.photos import Photo
+from mmbench.cases.treatments import ORIGINAL
 from mmbench.consultation.rubric import built_in_rubric, rubric_hashes
 from mmbench.markdown import render_markdown
 from mmbench.models.types import Picture
 from mmbench.report.confusions import NO_LABEL
+from mmbench.runs.reload_photos import treated_key
 from mmbench.scoring.audit.flags import KINDS
 from mmbench.scoring.diagnosis import TOLD, Answers
 from mmbench.scoring.record import Flag, Record
@@ -27,7 +29,7 @@ _BLOCK = re.compile(r"\n *(?:[-+>]|\d+[.)] )")
 
 
 def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict[str, Any]:
-    """The data for the page. Chunks and `photos` (by case hash) are made one at a time."""
+    """The data for the page. Chunks and `photos` (by their keys) are made one at a time."""
     consultations = (
         _transcript(record, flags, arm, photos)
         for arm in arms
@@ -101,13 +103,31 @@ def _with_html(text: str) -> tuple[str, str]:
     return text, render_markdown(text)
 
 
+def _pictures(record: Record, arm: ScoredArm) -> list[tuple[str, str]]:
+    """The key and caption of each picture, the doctor's first."""
+    original = arm.run.case_hashes[record.key.case_id]
+    if arm.arm.photo == ORIGINAL:
+        return [(original, "The patient's photo")]
+    return [
+        (treated_key(arm.run, record), "What the doctor saw"),
+        (original, "The patient's own photo, before the treatment"),
+    ]
+
+
+def _treatment(record: Record, arm: ScoredArm) -> str:
+    if donor := record.donor:
+        return f"swapped for that of case {donor.case_id}: {'; '.join(donor.diagnoses)}"
+    return "" if arm.arm.photo == ORIGINAL else f"treated with {arm.arm.photo}"
+
+
 def _transcript(
     record: Record, flags: Sequence[Flag], arm: ScoredArm, photos: Mapping[str, Photo]
 ) -> dict[str, Any]:
-    consultation, case_hash = record.consultation, arm.run.case_hashes[record.key.case_id]
+    consultation = record.consultation
     filed = consultation.conclusion if consultation else None
     return {
-        "pictures": [[case_hash, "The patient's photo"]] if case_hash in photos else [],
+        "pictures": [each for each in _pictures(record, arm) if each[0] in photos],
+        "treatment": _treatment(record, arm),
         "complaints": record.case.additional_complaints,
         "detail": consultation.detail if consultation else "",
         "turns": [

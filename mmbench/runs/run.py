@@ -18,6 +18,7 @@ from mmbench.models.backends import preflight
 from mmbench.models.openai.outages import remembering_servers
 from mmbench.models.secrets import without_secrets
 from mmbench.runs import save_plan
+from mmbench.runs.check_patients import check_patients
 from mmbench.runs.engine.icd_links import Linking, linker_for
 from mmbench.runs.engine.jobs import Job, to_play, to_rate
 from mmbench.runs.engine.model_pool import ModelSlot, matching_slot
@@ -71,7 +72,8 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
             with open_session(
                 db, run_context, experiment, budget, models, linking, references
             ) as scheduler:
-                scheduler.run(scheduler.run_stages(_stages(db, plan, manifest, plays), plan.cases))
+                cases = {case.id: case for case in plan.store.cases}  # any may be a donor
+                scheduler.run(scheduler.run_stages(_stages(db, plan, manifest, plays), cases))
                 scheduler.run(check_all(scheduler, experiment, checker))
         return not any([*jobs_left(db, plan, manifest), to_check(db, checker)])
 
@@ -98,6 +100,7 @@ def prepare_run(
     plan = replace(plan, prompts=as_begun(plan.prompts, begun, experiment.assessor_name))
     manifest = build_manifest(plan, earlier)
     linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
+    check_patients(plan, manifest)
     _warn_of_scenarios(plan)
     _warn_of_matching(plan)
     if without_secrets(stored := manifest.model_dump(mode="json")) != stored:

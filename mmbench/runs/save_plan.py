@@ -9,11 +9,13 @@ from pathlib import Path
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.photos import photo_problems
+from mmbench.cases.treatments import SWAPPED
 from mmbench.consultation.transcript import Ending
 from mmbench.errors import InvalidFileError
 from mmbench.files import diff_mappings, digest
 from mmbench.runs.engine.writer import save_manifest
 from mmbench.runs.planning.cues import Cues, check_overlap
+from mmbench.runs.planning.donors import complete_donors, donor_changes, photo_owners
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.planning.prompt_use import unused_prompts
 from mmbench.runs.storage import database
@@ -25,6 +27,7 @@ from mmbench.runs.storage.compatibility import (
     refuse_if_changed,
 )
 from mmbench.runs.storage.role_keys import assessor_in, role_key
+from mmbench.scoring.record import Donor
 
 log = logging.getLogger("mmbench")
 
@@ -67,7 +70,8 @@ def save_plan(
         notes = code_changes(earlier, manifest, used)
         manifest = merge_manifests(earlier, manifest, used)
     _check_new_photos(db, plan)
-    notes += _complete_cues(plan, cues)
+    donors = complete_donors(plan, _donors_in_use(db, earlier, used))
+    notes += _complete_cues(plan, cues, donors)
     notes += [note for training in plan.training.values() for note in training.notes]
 
     with db:
@@ -82,6 +86,7 @@ def save_plan(
                 for key in plan.keys
             ),
         )
+        database.save_donors(db, donors)
         db.execute("DELETE FROM cases WHERE id NOT IN (SELECT case_id FROM consultations)")
         (manifest.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
         save_manifest(db, manifest)
@@ -103,16 +108,28 @@ def changes(
     used: StoredResults,
 ) -> list[str]:
     """How the plan departs from what the stored results rest on."""
+    store, donors = {case.id: case for case in plan.store.cases}, _donors_in_use(db, earlier, used)
     return [
         *manifest_changes(earlier, manifest, used, unused_prompts(db, earlier, manifest)),
-        *case_changes(db, {case.id: case for case in plan.store.cases}, used.cases),
+        *case_changes(db, store, used.cases),
+        *donor_changes(donors, store, used.cases | plan.cases.keys()),
         *(
             f"arm '{name}': the cues of case {case_id} differ"
             for name, arm in plan.arms.items()
             if arm.cues and name in used.arms
-            for case_id in arm.cues.changed(_stored_cues(db, name))
+            for case_id in arm.cues.changed(
+                _stored_cues(db, name), donors if arm.settings.photo == SWAPPED else {}
+            )
         ),
     ]
+
+
+def _donors_in_use(
+    db: sqlite3.Connection, earlier: RunManifest | None, used: StoredResults
+) -> dict[str, Donor]:
+    """The stored donors, which hold from the first reply of an arm that swaps photos."""
+    swapped = earlier and any(earlier.arms[name].photo == SWAPPED for name in used.arms)
+    return database.stored_donors(db) if swapped else {}
 
 
 def _stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
@@ -122,14 +139,17 @@ def _stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
     return {case_id: database.CUES.validate_json(cues) for case_id, cues in rows}
 
 
-def _complete_cues(plan: Plan, cues: dict[str, Cues]) -> list[str]:
+def _complete_cues(plan: Plan, cues: dict[str, Cues], donors: Mapping[str, Donor]) -> list[str]:
     """Add the cues that the run does not hold yet. Returns notes on their classifiers."""
     notes = []
     for name, arm in plan.arms.items():
         new = [case for case in plan.cases.values() if case.id not in cues[name]]
         if arm.cues and new:
-            notes += check_overlap(arm.cues.source, new, plan.experiment.allow_overlap)
-            cues[name] |= arm.cues.for_cases(new, plan.store.cases, plan.experiment.seed)
+            experiment, photo = plan.experiment, arm.settings.photo
+            owners = photo_owners(plan, arm, new, donors)
+            shown = list({case.id: case for case in owners.values()}.values())
+            notes += check_overlap(arm.cues.source, shown, experiment.allow_overlap)
+            cues[name] |= arm.cues.for_cases(owners, plan.store.cases, experiment.seed, photo)
     return list(dict.fromkeys(notes))
 
 

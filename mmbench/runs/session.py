@@ -29,7 +29,9 @@ def open_session(
         if experiment.ray:
             from mmbench.runs.ray.cluster import connected
 
-            stack.enter_context(connected(experiment.ray, models, run_context.manifest.benchmark))
+            manifest = run_context.manifest
+            plug_ins = [manifest.benchmark, *(arm.photo for arm in manifest.arms.values())]
+            stack.enter_context(connected(experiment.ray, models, plug_ins))
             from mmbench.runs.ray.executor import RayExecutor
 
             executor = RayExecutor(run_context, experiment.workers)

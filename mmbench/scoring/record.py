@@ -32,6 +32,15 @@ class Flag(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Donor:
+    """The case whose photo the doctor sees under the photo treatment `swapped`."""
+
+    case_id: str
+    diagnoses: tuple[str, ...]
+    photo_sha256: str
+
+
+@dataclass(frozen=True, slots=True)
 class FactCheck:
     """Two findings for each reply of the patient, and one for each additional complaint."""
 
@@ -57,6 +66,7 @@ class Record:
     facts: FactCheck | None = None
     flags: tuple[Flag, ...] = ()
     links: Mapping[str, Link] = field(default_factory=dict)  # the whole run's, by name
+    donor: Donor | None = None  # only where the photo is swapped
 
     @property
     def ending(self) -> str:

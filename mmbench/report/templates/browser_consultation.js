@@ -92,6 +92,7 @@ function consultationOf(row, consultation, raw) {
       make("h4", "", row.arm),
       make("p", "", verdictTag(row), row.said && `Answer: ${row.said}`),
       fact("Patient", [row.temperament, row.repeat && `repeat ${row.repeat + 1}`].filter(Boolean).join(", ")),
+      fact("Photo", consultation.treatment),
       fact("Cues", cues.join(", ")),
       flagsAt(null),
       make("div", "pictures", pictures)),

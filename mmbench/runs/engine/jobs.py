@@ -19,6 +19,7 @@ class Job(NamedTuple):
     tried: bool = False
     task: str | None = None
     cues: tuple[Cue, ...] = ()
+    donor: str | None = None  # the case whose photo it shows, should its arm swap photos
 
 
 def to_play(db: sqlite3.Connection, keys: Sequence[Key]) -> list[Job]:
@@ -33,6 +34,8 @@ def to_play(db: sqlite3.Connection, keys: Sequence[Key]) -> list[Job]:
         )
         if ending is None or not Ending(ending).final
     }
+    if donors := {case_id: each.case_id for case_id, each in database.stored_donors(db).items()}:
+        jobs = {key: job._replace(donor=donors.get(key.case_id)) for key, job in jobs.items()}
     return sorted((jobs[key] for key in keys if key in jobs), key=lambda job: job.tried)
 
 

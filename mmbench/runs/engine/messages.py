@@ -1,11 +1,12 @@
 """What passes between the run's one writer and a worker, which may be on another machine."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 from mmbench.cases.case import Case
+from mmbench.cases.photos import Photo
 from mmbench.cases.references import Passage
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.transcript import Consultation
@@ -27,6 +28,18 @@ class Task:
     paid: Sequence[CallRecord]
     consultation: Consultation | None
     passages: tuple[Passage, ...] = ()
+    donor: Case | None = None  # where the photo is swapped
+
+    @property
+    def photos(self) -> list[Photo]:
+        """The files that a worker on another machine must be sent."""
+        return [case.photo for case in (self.case, self.donor) if case and case.photo]
+
+    def with_photos(self, copies: Mapping[Photo, Photo]) -> "Task":
+        def moved(case: Case) -> Case:
+            return replace(case, photo=case.photo and copies[case.photo])
+
+        return replace(self, case=moved(self.case), donor=self.donor and moved(self.donor))
 
 
 class Played(NamedTuple):

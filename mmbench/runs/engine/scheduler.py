@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mmbench.cases.case import Case
 from mmbench.cases.references import References
+from mmbench.cases.treatments import SWAPPED
 from mmbench.concurrency import GRACE_SECONDS, map_concurrently, run_sync
 from mmbench.errors import StoppedError
 from mmbench.models.settings import NamedModel
@@ -103,7 +104,9 @@ class Scheduler:
 
     async def run_stages(self, stages: Iterable[Stage], cases: Mapping[str, Case]) -> None:
         async def do(job: Job) -> None:
-            task = partial(self.task, job, cases[job.key.case_id])
+            swaps = self.run_context.manifest.arms[job.key.arm].photo == SWAPPED
+            donor = cases[job.donor] if swaps and job.donor else None
+            task = partial(self.task, job, cases[job.key.case_id], donor)
             await self.executor.do(task, partial(self.record, job))
 
         async with aclosing(self.executor):
@@ -141,11 +144,12 @@ class Scheduler:
         if left:
             raise StoppedError(self.budget.stop_reason)
 
-    async def task(self, job: Job, case: Case) -> Task:
+    async def task(self, job: Job, case: Case, donor: Case | None = None) -> Task:
         consultation = await self.writer.consultation(job.number) if job.task else None
         texts = None if consultation else self.references.get(job.key.arm)
         passages = texts.closest_to(" ".join(case.sections.values())) if texts else ()
-        return Task(job, case, await self.writer.paid_calls(job.number), consultation, passages)
+        paid = await self.writer.paid_calls(job.number)
+        return Task(job, case, paid, consultation, passages, donor)
 
     async def record(self, job: Job, entry: Entry) -> bool:
         if isinstance(entry, CallRecord):

@@ -10,8 +10,10 @@ from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.context import ConsultationContext
 from mmbench.benchmarks.manifest import SCRIPTED, RunManifest
+from mmbench.benchmarks.pressure import pushed_diagnosis
 from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
+from mmbench.cases.treatments import treated
 from mmbench.consultation.transcript import (
     DOCTOR,
     EXAMINER,
@@ -107,10 +109,12 @@ class Worker:
             [ask(member_role(number + 1)) for number in range(len(arm.members))],
             task_context.task.passages,
         )
-        result = await self._benchmark.play(case, arm, context)
+        seen = treated(case, arm.photo, manifest.seed, task_context.task.donor)
+        result = await self._benchmark.play(seen, arm, context)
         if not isinstance(result, Consultation):
             raise StoppedError(f"play of {manifest.benchmark} must return a Consultation.")
-        await task_context.enter(Played(result, self._auditor.flag_turns(case, result)))
+        flags = self._auditor.flag_turns(case, result, arm.own_opening)
+        await task_context.enter(Played(result, flags))
         failed = result.ending is Ending.SERVER_FAILED
         self._watch(f"consultations of {key.arm}", job, result.detail if failed else None)
         return result

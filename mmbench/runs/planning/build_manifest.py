@@ -68,8 +68,9 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
     temperaments = {key.temperament for key in plan.keys}
     own_code = own_code_of(plan.models.values())
-    if experiment.benchmark.startswith(PY):
-        own_code[experiment.benchmark] = source_digest(experiment.benchmark.removeprefix(PY))
+    for spec in (experiment.benchmark, *(arm.photo for arm in arms.values())):
+        if spec.startswith(PY):
+            own_code[spec] = source_digest(spec.removeprefix(PY))
     return RunManifest(
         mmbench_version=version("mmbench"),
         benchmark=experiment.benchmark,

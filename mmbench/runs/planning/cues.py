@@ -7,10 +7,12 @@ from pathlib import Path
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue, Prediction, read_cues
 from mmbench.cases.photos import Photo
+from mmbench.cases.treatments import ORIGINAL, changes_pixels, treated
 from mmbench.cnn.checkpoint import Checkpoint, open_checkpoint
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import digest
+from mmbench.scoring.record import Donor
 
 Cues = dict[str, tuple[Cue, ...]]
 FILE = "file"
@@ -23,7 +25,8 @@ class CueSource:
     path: Path
     checkpoint: Checkpoint | None
     labels: Sequence[str]
-    predictions: dict[str, Prediction] = field(default_factory=dict)
+    predictions: dict[str, Prediction] = field(default_factory=dict)  # a file's, by case
+    _classified: dict[Photo, tuple[Cue, ...]] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Path, diagnoses: DiagnosisList) -> "CueSource":
@@ -61,13 +64,14 @@ class CueSource:
         return [case.id for case, learned in zip(cases, verdicts, strict=True) if learned]
 
     def cues(self, cases: Sequence[Case]) -> list[tuple[Cue, ...]]:
-        new = [case for case in cases if case.id not in self.predictions]
-        if new and self.checkpoint:
+        if self.checkpoint is None:
+            return [self.predictions[case.id].cues for case in cases]
+        photos = list(map(_photo, cases))
+        if new := [photo for photo in dict.fromkeys(photos) if photo not in self._classified]:
             from mmbench.cnn.predict import predict_cues
 
-            guesses = predict_cues(self.checkpoint, list(map(_photo, new)))
-            self.predictions |= {c.id: Prediction(g) for c, g in zip(new, guesses, strict=True)}
-        return [self.predictions[case.id].cues for case in cases]
+            self._classified.update(zip(new, predict_cues(self.checkpoint, new), strict=True))
+        return [self._classified[photo] for photo in photos]
 
 
 def _photo(case: Case) -> Photo:
@@ -81,7 +85,7 @@ class ArmCues:
     shuffled: bool
     probabilities: bool
 
-    def changed(self, stored: Cues) -> list[str]:
+    def changed(self, stored: Cues, donors: Mapping[str, Donor]) -> list[str]:
         """The cases whose stored cues the file no longer gives. A checkpoint's id tells that."""
         if self.source.checkpoint:
             return []
@@ -89,14 +93,20 @@ class ArmCues:
         if self.shuffled:
             offered = set(now.values())
             return [case_id for case_id, cues in stored.items() if cues not in offered]
+        now |= {case_id: now.get(donor.case_id, ()) for case_id, donor in donors.items()}
         return [case_id for case_id, cues in stored.items() if now.get(case_id, cues) != cues]
 
-    def for_cases(self, cases: Sequence[Case], store: Sequence[Case], seed: int) -> Cues:
-        donors = self._donors(store, seed) if self.shuffled and cases else {}
-        cues = self.source.cues([donors.get(case.id, case) for case in cases])
-        return dict(zip((case.id for case in cases), cues, strict=True))
+    def for_cases(
+        self, owners: Mapping[str, Case], store: Sequence[Case], seed: int, photo: str = ORIGINAL
+    ) -> Cues:
+        """The cues by case. `owners` gives whose photo each shows, and `photo` its treatment."""
+        ring = self._ring(store, seed) if self.shuffled and owners else {}
+        shown = [ring.get(case_id, owner) for case_id, owner in owners.items()]
+        if changes_pixels(photo):
+            shown = [treated(case, photo, seed) for case in shown]
+        return dict(zip(owners, self.source.cues(shown), strict=True))
 
-    def _donors(self, store: Sequence[Case], seed: int) -> Mapping[str, Case]:
+    def _ring(self, store: Sequence[Case], seed: int) -> Mapping[str, Case]:
         """Each case takes the next one's cues, in a ring of the split that no limit alters."""
         ring = [case for case in store if case.photo and not self.source.fault(case, False)]
         if len(ring) < 2:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, load_personas
+from mmbench.agents.personas import NEUTRAL, NEUTRAL_NAME, Persona, known_personas
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import SCRIPTED, Shard
@@ -19,6 +19,7 @@ from mmbench.errors import InputError, InvalidFileError
 from mmbench.models.settings import NamedModel
 from mmbench.runs.planning.arms import PlannedArm, plan_arms
 from mmbench.runs.planning.check_cases import case_problems, fixed_temperaments
+from mmbench.runs.planning.check_treatments import check_treatments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
 from mmbench.runs.planning.sharding import shard_of
@@ -77,7 +78,7 @@ def make_plan(experiment: Experiment) -> Plan:
     benchmark = load_benchmark(experiment.benchmark)
     diagnoses = load_diagnoses(experiment.diagnoses)
     prompts = load_prompts(benchmark, experiment.prompts)
-    personas = load_personas(experiment.personas)
+    personas = known_personas(experiment.personas)
     arms = plan_arms(experiment, benchmark, diagnoses)
     talking = {name for name, arm in arms.items() if benchmark.variants[arm.variant].dialogue}
     patient = _patient(experiment) if talking else None
@@ -85,7 +86,7 @@ def make_plan(experiment: Experiment) -> Plan:
     source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
     if source == "starter":
         source = benchmark.starter
-    temperaments = fixed_temperaments(experiment.temperament, personas)
+    temperaments = fixed_temperaments(experiment.temperament, experiment.personas)
 
     open_cases = partial(
         open_store, diagnoses=diagnoses, temperaments=personas, photo_root=experiment.photo_root
@@ -95,6 +96,7 @@ def make_plan(experiment: Experiment) -> Plan:
     store = expand_store(store, abbreviations)
     cases = pick(store.cases, experiment.limit, experiment.seed)
     _check_cases(store, cases, benchmark, arms, temperaments)
+    check_treatments(arms.values(), benchmark, cases, experiment.seed)
     training = {}
     for doctor in (arm.doctor.settings for arm in arms.values()):
         if doctor.is_reference and doctor.model not in training:

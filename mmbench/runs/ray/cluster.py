@@ -25,7 +25,9 @@ log = logging.getLogger("mmbench")
 
 
 @contextmanager
-def connected(address: str, models: Iterable[NamedModel], benchmark: str) -> Iterator[None]:
+def connected(
+    address: str, models: Iterable[NamedModel], plug_ins: Sequence[str]
+) -> Iterator[None]:
     """Connect to Ray. A connection that the user's program made is used, and left open."""
     if not importlib.util.find_spec("ray"):
         raise InputError("--ray needs Ray; in mmbench's folder, run: pip install '.[ray]'")
@@ -35,7 +37,7 @@ def connected(address: str, models: Iterable[NamedModel], benchmark: str) -> Ite
         yield
         return
     _check_reachable(address)
-    modules = _own_modules(models, benchmark)
+    modules = _own_modules(models, plug_ins)
     on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(
@@ -70,10 +72,10 @@ def _check_reachable(address: str) -> None:
         raise StoppedError(f"cannot reach Ray at {address} ({error}). Is it running?") from None
 
 
-def _own_modules(models: Iterable[NamedModel], benchmark: str) -> list[str]:
+def _own_modules(models: Iterable[NamedModel], plug_ins: Sequence[str]) -> list[str]:
     """The user's code in the current folder, which workers cannot import by themselves."""
     targets = [backend_of(settings).user_code(settings) for _, settings in models]
-    targets.append(benchmark.removeprefix(PY) if benchmark.startswith(PY) else None)
+    targets += [name.removeprefix(PY) for name in plug_ins if name.startswith(PY)]
     names = {target.partition(":")[0].partition(".")[0] for target in targets if target}
     paths = (Path.cwd() / f"{name}{suffix}" for name in sorted(names) for suffix in ("", ".py"))
     return [str(path) for path in paths if path.exists()]

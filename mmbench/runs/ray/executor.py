@@ -90,13 +90,13 @@ class RayExecutor:
             ray.kill(self._handles.pop())
 
     async def _run_task(self, handle: Any, task: Task, record: Recorder) -> None:
-        ticket, photo = next(self._tickets), None
-        if task.case.photo:
+        ticket, files = next(self._tickets), []
+        for photo in task.photos:
             try:
-                photo = await asyncio.to_thread(task.case.photo.path.read_bytes)
+                files.append(await asyncio.to_thread(photo.path.read_bytes))
             except OSError as error:
-                raise InputError(f"cannot read {task.case.photo.name}: {error.strerror}") from None
-        entry = await _result(handle.begin.remote(ticket, task, photo))
+                raise InputError(f"cannot read {photo.name}: {error.strerror}") from None
+        entry = await _result(handle.begin.remote(ticket, task, files))
         while entry is not None:
             entry = await _result(handle.go_on.remote(ticket, await record(entry)))
 

@@ -6,7 +6,7 @@ The driver's next call says that the entry is on the disk, so a reply is stored 
 import asyncio
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
@@ -65,9 +65,9 @@ class RayWorker:
             self._worker = Worker(RunContext(manifest, Prompts(None, [Path(folder)]), personas))
         await self._worker.prepare(slots, assessor)
 
-    async def begin(self, ticket: int, task: Task, photo: bytes | None) -> Entry | None:
+    async def begin(self, ticket: int, task: Task, files: list[bytes]) -> Entry | None:
         underway = self._underway[ticket] = _Underway()
-        underway.work = asyncio.create_task(self._do(task, photo, underway))
+        underway.work = asyncio.create_task(self._do(task, files, underway))
         return await self._next(ticket)
 
     async def go_on(self, ticket: int, funded: bool) -> Entry | None:
@@ -83,13 +83,13 @@ class RayWorker:
         entry, underway.stored = sent
         return entry
 
-    async def _do(self, task: Task, photo: bytes | None, underway: _Underway) -> None:
+    async def _do(self, task: Task, files: list[bytes], underway: _Underway) -> None:
         try:
             with tempfile.TemporaryDirectory(prefix="mmbench-photo-") as folder:
-                if photo and task.case.photo:
-                    copy = Photo(Path(folder, "photo"), task.case.photo.name)
-                    copy.path.write_bytes(photo)
-                    task = replace(task, case=replace(task.case, photo=copy))
-                await self._worker.do(task, underway.record)
+                copies = {}
+                for number, (photo, content) in enumerate(zip(task.photos, files, strict=True)):
+                    copies[photo] = Photo(Path(folder, str(number)), photo.name)
+                    copies[photo].path.write_bytes(content)
+                await self._worker.do(task.with_photos(copies), underway.record)
         finally:
             underway.outbox.put_nowait(None)

@@ -18,7 +18,7 @@ from mmbench.consultation.transcript import Consultation
 from mmbench.diagnoses.icd.link import Link
 from mmbench.errors import InputError
 from mmbench.models.types import Reply
-from mmbench.scoring.record import FactCheck, Flag
+from mmbench.scoring.record import Donor, FactCheck, Flag
 
 FILE_NAME = "run.sqlite"
 FORMAT_VERSION = 2
@@ -65,6 +65,7 @@ LINK = TypeAdapter(Link)
 MEDICAL_RECORD = TypeAdapter(MedicalRecord)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])
+DONOR = TypeAdapter(Donor)
 
 
 def to_json(kind: TypeAdapter[Any], value: object) -> str:
@@ -125,6 +126,22 @@ def format_version(db: sqlite3.Connection) -> int:
 def stored_manifest(db: sqlite3.Connection) -> RunManifest | None:
     row = db.execute("SELECT body FROM setup").fetchone() if format_version(db) else None
     return RunManifest.model_validate_json(row[0]) if row else None
+
+
+def stored_donors(db: sqlite3.Connection) -> dict[str, Donor]:
+    """Each case's donor. Only a run that swaps photos has their table."""
+    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'donors'").fetchone():
+        return {}
+    rows = db.execute("SELECT case_id, body FROM donors")
+    return {case_id: DONOR.validate_json(body) for case_id, body in rows}
+
+
+def save_donors(db: sqlite3.Connection, donors: dict[str, Donor]) -> None:
+    if donors:
+        db.execute("CREATE TABLE IF NOT EXISTS donors (case_id TEXT PRIMARY KEY, body TEXT)")
+        db.execute("DELETE FROM donors")
+        rows = ((case_id, to_json(DONOR, donor)) for case_id, donor in donors.items())
+        db.executemany("INSERT INTO donors VALUES (?, ?)", rows)
 
 
 @contextmanager

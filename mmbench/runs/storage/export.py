@@ -22,6 +22,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
     diagnoses = DiagnosisList(run.manifest.diagnoses)
     assessor = run.assessor(None)
     auditor = Auditor(diagnoses, run.manifest.end_marker, run.manifest.scripted)
+    factors = dict.fromkeys(name for arm in run.manifest.arms.values() for name in arm.levels)
     for record in run.records:
         consultation = record.consultation
         conclusion = consultation.conclusion if consultation else None
@@ -40,6 +41,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "temperament": record.key.temperament or None,
             "variant": arm.variant,
             "collaboration": arm.collaboration,
+            **{f"level_{factor}": arm.levels.get(factor) for factor in factors},
             "diagnoses": list(record.case.diagnoses),
             "ending": record.ending,
             "outcome": outcome.value,
@@ -55,6 +57,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
                 for kind, name, link in record.named_links()
             ],
             "cues": [asdict(cue) for cue in record.cues],
+            **({"donor": asdict(record.donor)} if record.donor else {}),
             "ratings": [
                 {"assessor": name, "task": task, **asdict(rating)}
                 for name, by_task in record.ratings.items()

@@ -15,6 +15,7 @@ from mmbench.benchmarks.base import Benchmark, Measures
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Metric, Records
 from mmbench.benchmarks.registry import MissingBenchmark, find_benchmark, load_metrics, metric_title
+from mmbench.cases.treatments import SWAPPED
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
@@ -22,6 +23,7 @@ from mmbench.files import digest
 from mmbench.runs.storage import database
 from mmbench.runs.storage.merge_shards import MergedRun, ShardFile, files_by_run, merge_shards
 from mmbench.scoring.measure import Measure
+from mmbench.scoring.photo_use import photo_measures
 from mmbench.scoring.record import Key, Record
 from mmbench.scoring.transcript_stats import TranscriptStats
 from mmbench.scoring.usage import Tokens, Usage, by_role
@@ -61,6 +63,9 @@ class StoredRun:
             raise InputError(f"measures of {name} must return a Measure by name")
         if not any(found.values()):
             raise InputError(f"{name} has no score without an assessor; run `mmbench assess`")
+        if (variant := self.benchmark.variants.get(arm.variant)) is None or variant.photo:
+            in_run = [each.photo for each in self.manifest.arms.values()]
+            found |= photo_measures(records, records.diagnoses, arm.photo, in_run)
         for name, metric in self.metrics.items():
             found[f"metric_{metric_title(name)}"] = records.measure(metric_title(name), metric)
         return found
@@ -163,7 +168,7 @@ def _read_file(folder: Path) -> StoredRun | None:
         )
         links = {name: database.LINK.validate_json(body) for name, body in linked}
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
-        usage, served = _usage(db), _served(db)
+        usage, served, donors = _usage(db), _served(db), database.stored_donors(db)
         span = db.execute("SELECT min(ended), max(ended) FROM replies").fetchone()
         rows = db.execute(
             """SELECT id, arm, case_id, temperament, repeat, cues, flags, CAST(body AS BLOB)
@@ -186,6 +191,7 @@ def _read_file(folder: Path) -> StoredRun | None:
                 database.FACTS.validate_json(facts.pop(number)) if number in facts else None,
                 flags_in(flags),
                 links,
+                donors.get(case_id) if donors and manifest.arms[arm].photo == SWAPPED else None,
             )
         )
     hashes = {case_id: case_hash for case_id, case_hash, _ in case_rows}

@@ -118,6 +118,17 @@ def test_a_worker_stops_the_run_for_a_cause_and_later_gets_the_paid_replies(clin
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("photo", ["swapped", "py:mirror:mirror"])
+def test_a_worker_shows_the_same_treated_photo(clinic, address, photo):
+    (clinic.folder / "mirror.py").write_text(
+        "def mirror(image, random):\n    return image.rotate(random.uniform(10, 80))\n"
+    )
+    for name, flags in {"local": (), "spread": ("--ray", address)}.items():
+        seeded_run(clinic, name, 1, "--photo", photo, "--limit", 1, *flags)
+    assert clinic.rows(clinic.folder / "spread") == clinic.rows(clinic.folder / "local")
+
+
+@pytest.mark.slow
 def test_the_cost_limit_holds_across_workers(clinic, address):
     models = {
         name: {"model": clinic.spec(name), "prices": {"input": 1e6, "output": 0}}
