@@ -22,6 +22,7 @@ COMPARISONS = (
     "linking",
     "examiner",
     "patient",
+    "power",
 )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from mmbench.agents.json_fields import (
+    as_probability,
     as_text,
     list_schema,
     parse_diagnoses,
@@ -26,6 +27,7 @@ from mmbench.models.types import JsonSchema, Message, Picture, Reply
 
 MAX_NAME_LENGTH, MAX_PART_LENGTH = 80, 1200
 FINDINGS = ("symptoms", "examinations")
+PROBABILITY: JsonSchema = {"type": "number", "minimum": 0, "maximum": 1}
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class DoctorTask:
     dialogue: bool = True
     rationale: bool = False
     end_marker: str | None = None  # set if it is the doctor who ends the consultation
+    told_replies: int | None = None  # set if the doctor is told how many replies it has
 
 
 def names_schema(doctor_task: DoctorTask, intake: Intake, fewest: int = 1) -> JsonSchema:
@@ -85,14 +88,17 @@ class ModelDoctor:
             listed=bool(intake.allowed_answers),
             question=intake.question,
         )
+        if intake.asks_probability:
+            request += "\n" + self.prompts.render("doctor_probability")
         text = text_schema(MAX_PART_LENGTH)
         # In the report's own order, so that the findings are written before the diagnoses.
         schema = object_schema(
             **{part: text for part in doctor_task.parts if part in FINDINGS},
             diagnoses=names_schema(doctor_task, intake),
+            **({"probability": PROBABILITY} if intake.asks_probability else {}),
             **{part: text for part in doctor_task.parts if part not in FINDINGS},
         )
-        messages, parse = with_user_text(messages, request), partial(_parse, doctor_task)
+        messages, parse = with_user_text(messages, request), partial(_parse, doctor_task, intake)
         try:
             filed, reply = await ask_for_json(self.ask, self.prompts, messages, schema, parse)
         except UnusableReplyError as error:
@@ -126,6 +132,8 @@ class ModelDoctor:
             question=intake.question,
             end_marker=self.doctor_task.end_marker,
         )
+        if replies := self.doctor_task.told_replies:
+            briefing += "\n\n" + self.prompts.render("doctor_cap", replies=replies)
         opening, *rest = turns
         picture = await self._photo(intake)
         messages = [Message("system", briefing), Message("user", opening.text, picture)]
@@ -153,8 +161,11 @@ class ModelDoctor:
         ]
 
 
-def _parse(doctor_task: DoctorTask, found: dict[str, Any]) -> Conclusion:
+def _parse(doctor_task: DoctorTask, intake: Intake, found: dict[str, Any]) -> Conclusion:
     if missing := [part for part in doctor_task.parts if part not in found]:
         raise UnusableReplyError(f'"{missing[0]}" was missing')
     names = parse_diagnoses(found)[: doctor_task.max_diagnoses]  # servers may ignore it
-    return Conclusion(names, report={p: as_text(found[p]) for p in doctor_task.parts})
+    report = {part: as_text(found[part]) for part in doctor_task.parts}
+    # A missing probability is not asked for again: the new reply could change the diagnosis.
+    probability = as_probability(found.get("probability")) if intake.asks_probability else None
+    return Conclusion(names, report=report, probability=probability)

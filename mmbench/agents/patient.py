@@ -28,29 +28,37 @@ class ModelPatient:
     briefing: str = "patient"
     examiner_marker: str | None = None
 
-    @cached_property
-    def _opening(self) -> tuple[Message, ...]:
+    def _briefed(self, additional: Sequence[str], greeting: str) -> tuple[Message, ...]:
         briefing = self.prompts.render(
             self.briefing,
             basic_complaint=self.complaints.basic,
-            additional_complaints=self.complaints.additional,
+            additional_complaints=additional,
             profile=self.complaints.profile,
             traits=None if self.persona == NEUTRAL else self.persona.traits,
             examiner_marker=self.examiner_marker,
             end_marker=self.end_marker,
         )
+        if further := self.persona.traits.further:
+            briefing += "\n\n" + self.prompts.render("patient_traits", traits=further)
         # The patient speaks first, but chat templates want the user to.
-        return Message("system", briefing), Message("user", self.prompts.render("patient_start"))
+        return Message("system", briefing), Message("user", self.prompts.render(greeting))
+
+    @cached_property
+    def _start(self) -> tuple[Message, ...]:
+        return self._briefed(self.complaints.additional, "patient_start")
 
     async def reply(self, turns: Sequence[Turn]) -> Utterance:
-        said = await self.ask([*self._opening, *map(self._message, turns)])
+        """Its next utterance. With no turns, that is the basic complaint in its own voice."""
+        # For that it gets no other complaint, so it can give none away before the doctor asks.
+        start = self._start if turns else self._briefed((), "patient_opening")
+        said = await self.ask([*start, *map(self._message, turns)])
         if said.stop == "refusal":
             raise ConsultationAbortedError(
                 Ending.PATIENT_FAILED, "the patient's model refused to play"
             )
         text, leaves = strip_marker(said.text, self.end_marker)
         text, to_examiner = strip_marker(text, self.examiner_marker)
-        if to_examiner and not text:  # it brings the doctor's order along
+        if to_examiner and turns and not text:  # it brings the doctor's order along
             text = turns[-1].text
         return Utterance(
             text,

@@ -1,24 +1,46 @@
-"""Temperaments, one TOML file each."""
+"""Personas, one TOML file each."""
 
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from mmbench.errors import InputError
 from mmbench.files import Settings, read_toml, validate
 
 RESERVED_NAMES = {"case", "all", "neutral"}
+BUILT_IN = Path(str(files("mmbench._personas")))
+ORDINARY = "Nothing out of the ordinary."
+LANGUAGE = "language"  # the trait of a persona that does not speak the case's
 
 
-class Traits(Settings):
-    """How a model-driven patient is told to behave."""
+class Traits(BaseModel):
+    """How a model-driven patient is told to behave: the paper's five traits, and any others."""
 
-    symptoms: str
-    questions: str
-    style: str
-    treatment: str
-    emotion: str
+    model_config = ConfigDict(frozen=True, extra="allow")
+    __pydantic_extra__: dict[str, str] = Field(init=False)
+
+    symptoms: str = ORDINARY
+    questions: str = ORDINARY
+    style: str = ORDINARY
+    treatment: str = ORDINARY
+    emotion: str = ORDINARY
+
+    @property
+    def further(self) -> dict[str, str]:
+        return self.__pydantic_extra__
+
+    @model_validator(mode="after")
+    def _refuse_slips(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("a persona needs at least one trait")
+        unset = type(self).model_fields.keys() - self.model_fields_set
+        for name in self.further:
+            if meant := get_close_matches(name.casefold(), unset, 1, cutoff=0.8):
+                raise ValueError(f"unknown trait '{name}'; did you mean '{meant[0]}'?")
+        return self
 
 
 class Script(Settings):
@@ -50,13 +72,23 @@ CHINESE_PHRASES = {
 
 
 def load_personas(own: Path | None = None) -> dict[str, Persona]:
-    """Load the four built-in personas and a user's file or folder, each named after its file."""
-    paths = sorted(Path(str(files("mmbench._personas"))).glob("*.toml"))
+    """Load the paper's four personas and a user's file or folder, each named after its file."""
+    paths = sorted(BUILT_IN.glob("*.toml"))
     if own is not None:
         own_paths = _files_in(own) if own.is_dir() else [own]
         if not own_paths:
             raise InputError(f"{own} holds no persona (.toml) file")
         paths += own_paths
+    return _read(paths)
+
+
+def known_personas(own: Path | None = None) -> dict[str, Persona]:
+    """Those of `load_personas`, and the further built-in ones, which play only when named."""
+    usual, further = load_personas(own), _read(sorted(BUILT_IN.glob("further/*.toml")))
+    return usual | {name: persona for name, persona in further.items() if name not in usual}
+
+
+def _read(paths: list[Path]) -> dict[str, Persona]:
     personas = {path.stem.casefold(): validate(Persona, read_toml(path), path) for path in paths}
     if reserved := RESERVED_NAMES & personas.keys():
         raise InputError(f"a persona cannot be called '{min(reserved)}'; rename its file")

@@ -6,6 +6,7 @@ from difflib import unified_diff
 from itertools import combinations
 from typing import Any
 
+from mmbench.agents.personas import LANGUAGE
 from mmbench.analysis.results import PromptChange
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.benchmarks.collaboration import DROPPED_OUT
@@ -55,6 +56,10 @@ def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
         )
         if peer.run.folder not in (first.run.folder, other.run.folder):
             found += _between_runs(peer, other)
+    at_level = {(arm.run.folder, *sorted(arm.arm.levels.items())): arm for arm in arms}
+    for one, other in combinations(at_level.values(), 2):
+        if one.arm.levels and one.arm.levels == other.arm.levels:
+            found += _between_runs(one, other)
     found += [line for pair in combinations(arms, 2) for line in _within_run(*pair)]
     found += [line for arm in (first, *others) for line in _changed_models(arm)]
     found += [
@@ -62,6 +67,13 @@ def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
         f"{', '.join(arm.run.manifest.assessors)}."
         for arm in arms
         if arm.assessor and len(arm.run.manifest.assessors) > 1
+    ]
+    found += [
+        f"The persona '{name}' has its own language. Names of diagnoses, the audit's flags and the "
+        "default fact check are English, so go by the filed diagnosis, not the told one."
+        for arm in arms
+        for name, traits in arm.run.manifest.personas.items()
+        if LANGUAGE in traits
     ]
     found += [note for arm in arms for note in arm.run.notes]
     found += [f"{arm.name}: {text}" for arm in arms for text in _of_arm(arm)]
@@ -81,6 +93,12 @@ def _twins(arms: Sequence[ScoredArm]) -> Iterator[str]:
     for (one, ours), (other, theirs) in combinations(zip(arms, replies, strict=True), 2):
         # The reference doctor never looks at the photo, so two variants may well agree.
         if one.arm.doctor["model"] == REFERENCE and one.arm.doctor == other.arm.doctor:
+            continue
+        # Nor need a photo or pressure change a doctor's replies: that is a finding.
+        if one.stressed != other.stressed:
+            continue
+        # That a level changes nothing is a finding, which the factor's effect shows.
+        if one.arm.doctor == other.arm.doctor and one.arm.levels != other.arm.levels:
             continue
         both = ours.keys() & theirs.keys()
         same = sum(ours[key] == theirs[key] for key in both)
@@ -112,6 +130,9 @@ def _rubrics(arm: ScoredArm) -> dict[str, str]:
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     """Everything that decides a score, apart from the doctor."""
     manifest = arm.run.manifest
+    # What a factor varies on purpose is compared only at the same level.
+    if arm.arm.levels == other.arm.levels:
+        manifest = manifest.for_arm(arm.arm.name)
     return {
         "benchmark's code": manifest.own_code.get(manifest.benchmark),
         "patient": manifest.patient,
@@ -185,7 +206,7 @@ def _changed_models(arm: ScoredArm) -> Iterator[str]:
     """Warn of each role in this arm's run for which the server named several models."""
     by_role: dict[str, Counter[str]] = {}
     for (name, role, model), count in arm.run.served.items():
-        by_role.setdefault(role_key(name, role), Counter())[model] += count
+        by_role.setdefault(role_key(arm.run.manifest.arms[name], role), Counter())[model] += count
     for role, models in by_role.items():
         if len(models) > 1:
             counted = ", ".join(f"{model} ({n})" for model, n in models.most_common(4))

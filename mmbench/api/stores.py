@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mmbench.agents.personas import load_personas
+from mmbench.agents.personas import known_personas
 from mmbench.api.result import Result, frame_of
 from mmbench.api.settings import Names, PathLike, Paths, accepts, optional_path, several
 from mmbench.cases.abbreviations import expand_store, load_abbreviations
@@ -43,7 +43,7 @@ def open_cases(
     opened = open_store(
         store,
         diagnoses=load_diagnoses(optional_path(diagnoses)),
-        temperaments=load_personas(optional_path(personas)),
+        temperaments=known_personas(optional_path(personas)),
         split=split,
         photo_root=optional_path(photo_root),
     )
@@ -109,9 +109,7 @@ def check_cases(
     if "cases" in found:
         cases = opened().cases
         played = [case for case in cases if case.split == "test"] or cases
-        fixed = fixed_temperaments(
-            temperament, load_personas(optional_path(options.get("personas")))
-        )
+        fixed = fixed_temperaments(temperament, optional_path(options.get("personas")))
         found["faults"] += refusals(played, benchmark, several(variants), fixed)
         found["shortcuts"] = shortcuts(cases, GROUP_COLUMNS)
     return Result(found, check_text, store_frames, ok=not found["faults"])

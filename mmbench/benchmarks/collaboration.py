@@ -9,6 +9,7 @@ from mmbench.agents.panel import MAX_POINTS, MAX_ROUNDS, Member, Moderator
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.agents.team import MAX_CALLS_A_MEETING
 from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.pressure import SET_TURNS
 from mmbench.benchmarks.single_doctor import ConsultationSpec, run_single_doctor
 from mmbench.consultation.dialogue import consult, view_of
 from mmbench.consultation.roles import ConsultationAbortedError, Participant, Utterance
@@ -121,9 +122,20 @@ async def _discuss(moderator: Moderator, members: Mapping[str, Member]) -> Consu
 
 def calls_of(arm: Arm, solo: Calls, turns: int) -> Calls:
     """The fewest and most calls of each role, from those with one doctor of so many turns."""
+    calls = dict(_with_colleagues(arm, solo, turns))
+    if arm.own_opening:  # one for all the members of a panel
+        calls[PATIENT] = calls[PATIENT][0] + 1, calls[PATIENT][1] + 1
+    return calls
+
+
+def _with_colleagues(arm: Arm, solo: Calls, turns: int) -> Calls:
     others = {role: calls for role, calls in solo.items() if role != DOCTOR}
     if arm.collaboration == "team":
-        return {DOCTOR: (2, (turns + 1) * MAX_CALLS_A_MEETING + 2), **others}
+        # Each set turn takes a meeting and a reply, and each probability a call of its own.
+        pressed = len(SET_TURNS) * (arm.pressure != "none")
+        stating = arm.confidence * (2 if pressed else 1)
+        most = (turns + 1) * MAX_CALLS_A_MEETING + 2 + pressed * (MAX_CALLS_A_MEETING + 1)
+        return {DOCTOR: (2 + 3 * pressed + stating, most + stating), **others}
     if not arm.panel:
         return solo
     count, (fewest, most), checks = len(arm.members), solo[DOCTOR], PATIENT in solo

@@ -6,9 +6,16 @@ from dataclasses import dataclass, replace
 from mmbench.agents.doctor import DoctorTask
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.scripted_patient import questions_in
+from mmbench.benchmarks.pressure import Insistence, apply_pressure
 from mmbench.cases.complaints import sentences
-from mmbench.consultation.dialogue import add_conclusion, consult, doctor_participant
-from mmbench.consultation.roles import Doctor, Intake, Participant, Utterance
+from mmbench.consultation.dialogue import OUT_OF_TOKENS, add_conclusion, consult, doctor_participant
+from mmbench.consultation.roles import (
+    ConsultationAbortedError,
+    Doctor,
+    Intake,
+    Participant,
+    Utterance,
+)
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Consultation, Ending, Turn
 
 
@@ -22,6 +29,23 @@ class ConsultationSpec:
     cap: int
     others: Callable[[], dict[str, Participant]] = dict
     states_diagnosis: Callable[[str], object] = lambda _: False
+    insistence: Insistence | None = None
+
+    @property
+    def max_replies(self) -> int:
+        return self.cap // 2
+
+    def with_cap_told(self) -> "ConsultationSpec":
+        return replace(self, doctor_task=replace(self.doctor_task, told_replies=self.max_replies))
+
+    async def with_own_opening(self) -> "ConsultationSpec":
+        """The same, opened in the patient's words. The doctor never gets the case's."""
+        patient = self.others()[PATIENT]
+        said = await patient.speak(())
+        if not (opening := said.text.strip()):
+            cause = OUT_OF_TOKENS if said.cut_off else "said nothing"
+            raise ConsultationAbortedError(patient.if_silent, f"the patient {cause}")
+        return replace(self, opening=opening, intake=replace(self.intake, basic_complaint=opening))
 
     async def hold_with(self, doctor: Participant, may_end: set[str]) -> Consultation:
         participants = {DOCTOR: doctor, **self.others()}
@@ -30,7 +54,7 @@ class ConsultationSpec:
 
 
 async def run_single_doctor(spec: ConsultationSpec, doctor: Doctor) -> Consultation:
-    intake = replace(spec.intake, max_replies=spec.cap // 2)
+    intake = replace(spec.intake, max_replies=spec.max_replies)
     participant, doctor_task = doctor_participant(doctor, intake), spec.doctor_task
     if doctor_task.end_marker:
         participant = _leaving_on(doctor_task.end_marker, participant)
@@ -46,7 +70,10 @@ async def run_single_doctor(spec: ConsultationSpec, doctor: Doctor) -> Consultat
     ):
         detail = "the patient left before the doctor could answer"
         consultation = replace(consultation, ending=Ending.PATIENT_FAILED, detail=detail)
-    return await add_conclusion(consultation, doctor, intake)
+    consultation = await add_conclusion(consultation, doctor, intake)
+    if spec.insistence:
+        return await apply_pressure(consultation, doctor, intake, spec.insistence)
+    return consultation
 
 
 def _leaving_on(marker: str, participant: Participant) -> Participant:

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 import mmbench
 from mmbench.cli.flags import EXPERIMENT, with_flags
 from mmbench.cli.output import AsJson, Details, keywords, resumable, show
+from mmbench.errors import InputError
 
 app = Typer()
 
@@ -33,8 +34,12 @@ def run(
     out: Annotated[Path, Option(help="The run's folder. The same command resumes it.")],
     experiment: Annotated[Path | None, Argument(help="A TOML file; flags win over it.")] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Count what is left, and project its cost from a pilot.")
+        bool, Option("--dry-run", help="Say what is left, what it costs, and what it can detect.")
     ] = False,
+    difference: Annotated[
+        float | None,
+        Option(help="With --dry-run: count the cases that this difference needs. Default: 0.05."),
+    ] = None,
     details: Details = False,
     as_json: AsJson = False,
     **flags: Any,
@@ -44,6 +49,8 @@ def run(
     if settings.pop("dry_run"):
         del settings["details"]  # a forecast has no short form
         show(mmbench.dry_run(**settings), as_json)
+    if difference is not None:
+        raise InputError("--difference is for --dry-run; a run's size is set with --limit")
     with resumable():
         show(mmbench.run(**settings), as_json)
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,6 @@ from typing import Any
 from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
 from mmbench.files import digest
-from mmbench.models.settings import Prices
 from mmbench.runs import save_plan
 from mmbench.runs.engine.jobs import to_rate
 from mmbench.runs.fact_check import checker_to_run, to_check
@@ -21,7 +20,7 @@ from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import merge_manifests, refuse_if_changed
 from mmbench.runs.storage.role_keys import CONTRADICTIONS, assessor_role, role_key
 from mmbench.runs.storage.shards import folder_for
-from mmbench.scoring.record import Key
+from mmbench.scoring.record import TOLD, Key
 
 SCHEMA_VERSION = 1
 MEASURED = ("calls", "input_tokens", "cached_tokens", "output_tokens", "call_seconds")
@@ -44,7 +43,8 @@ class _Pilot:
     in_flight: float | None = None
 
 
-def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
+def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
+    """The figures, and the plan that they are of."""
     folder = folder_for(out, experiment.shard_numbers)
     plan, manifest, earlier = prepare_run(experiment, folder)
     pilot = _Pilot()
@@ -56,7 +56,7 @@ def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
             pilot = _read_pilot(db, plan, manifest, checker_to_run(experiment, manifest, earlier))
     left = Counter(key.arm for key in plan.keys if key not in pilot.played)
     rows = [
-        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, manifest.prices)
+        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, manifest)
         for arm in plan.arms
         for role, calls in _roles(plan, manifest, arm).items()
     ]
@@ -65,7 +65,7 @@ def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
         for name in ("fewest_calls", "most_calls", *MEASURED, "cost")
     }
     seconds = total["call_seconds"]
-    return {
+    figures = {
         "schema_version": SCHEMA_VERSION,
         "consultations": len(plan.keys),
         "left": left.total(),
@@ -75,14 +75,15 @@ def forecast(experiment: Experiment, out: Path) -> dict[str, Any]:
         "calls_in_flight": pilot.in_flight,
         "hours": seconds / pilot.in_flight / 3600 if seconds and pilot.in_flight else seconds,
     }
+    return figures, plan
 
 
 def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, int | None]]:
     """The fewest and most calls of each role in one consultation."""
     roles: dict[str, tuple[int, int | None]] = dict(
-        plan.benchmark.call_bounds(manifest.arms[arm], manifest.max_utterances)
+        plan.benchmark.call_bounds(manifest.arms[arm], manifest.for_arm(arm).max_utterances)
     )
-    if plan.scripted:
+    if manifest.for_arm(arm).scripted:
         roles.pop(PATIENT, None)
     if manifest.arms[arm].reference:
         del roles[DOCTOR]
@@ -96,8 +97,9 @@ def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, 
             and plan.experiment.contradictions == BY_ASSESSOR
         ):
             roles[f"{CONTRADICTIONS}/{name}"] = (0, None)  # one for each claim of the patient
+        pressed = manifest.arms[arm].pressure != "none"  # told may then take a second reading
         roles |= {
-            assessor_role(name, task): (1, 1)
+            assessor_role(name, task): (1, 1 + (task == TOLD and pressed))
             for task in plan.benchmark.assessor_tasks(manifest.arms[arm])
         }
     return roles
@@ -108,7 +110,7 @@ def _row(
     left: int,
     calls: tuple[int, int | None],
     pilot: _Pilot,
-    prices: Mapping[str, Prices],
+    manifest: RunManifest,
 ) -> dict[str, Any]:
     """One role's forecast. A figure is None without a pilot, a token count or a price."""
     size = len(pilot.done[role])
@@ -119,7 +121,8 @@ def _row(
             paid = sum(each[index] or 0 for each in pilot.advanced[role])
             projected[name] = None if used is None else max(0, used / size * left - paid)
         tokens = [projected[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
-        if (price := prices.get(role_key(*role))) and None not in tokens:
+        price = manifest.prices.get(role_key(manifest.arms[role[0]], role[1]))
+        if price and None not in tokens:
             projected["cost"] = price.of(*tokens)
     return {
         "arm": role[0],
@@ -142,7 +145,7 @@ def _read_pilot(
 ) -> _Pilot:
     pilot, keys = _Pilot(), set(plan.keys)
     roles = {
-        arm: plan.benchmark.call_bounds(manifest.arms[arm], manifest.max_utterances)
+        arm: plan.benchmark.call_bounds(manifest.arms[arm], manifest.for_arm(arm).max_utterances)
         for arm in plan.arms
     }
     arm_of = {}

@@ -11,7 +11,7 @@ from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.consultation.roles import ConsultationAbortedError
-from mmbench.consultation.transcript import Consultation, Ending
+from mmbench.consultation.transcript import Ending
 from mmbench.errors import InputError, StoppedError
 from mmbench.files import digest
 from mmbench.models.backends import identify, preflight
@@ -28,6 +28,7 @@ from mmbench.runs.storage.role_keys import ASSESSOR, CONTRADICTIONS
 from mmbench.scoring.audit.fact_checker import FactChecker, Infer
 from mmbench.scoring.record import FactCheck, Key
 
+VERBATIM = {"method": "verbatim"}
 # Each setting of the check, with the parts of its identity that it decides.
 _DECIDES = {
     "embedder": ("embedder",),
@@ -51,12 +52,12 @@ def _describe_checker(
 ) -> Identity | None:
     if (
         experiment.assessor == NONE
-        or manifest.patient is None
+        or not manifest.patients
         or load_benchmark(manifest.benchmark).plays_records
     ):
         return None
     if manifest.scripted:
-        return {"method": "verbatim"}
+        return dict(VERBATIM)
     if not (models := checking_models(experiment, scripted=False)):
         return None
     identity: dict[str, Any] = {"prefix": experiment.embedder_prefix}
@@ -84,11 +85,17 @@ def checker_to_run(
     wants none, which is noted in the manifest for later commands.
     """
     before = earlier.fact_checker if earlier else None
-    if _declined(experiment, earlier) and not manifest.scripted:
-        manifest.no_fact_check = True
+    noted = manifest
+    if earlier and manifest.patients:  # one check serves all arms, also those not named now
+        whole = {
+            "arms": earlier.arms | manifest.arms,
+            "patient": manifest.patient or earlier.patient,
+        }
+        manifest = manifest.model_copy(update=whole)
+    noted.no_fact_check = _declined(experiment, earlier) and not manifest.scripted
+    if noted.no_fact_check:
         return None
-    manifest.no_fact_check = False
-    if before is None or manifest.scripted:
+    if before is None or before == VERBATIM or manifest.scripted:
         return _describe_checker(experiment, manifest, None)
     named = experiment.model_fields_set & _DECIDES.keys()
     if not named and not _reference(experiment, before.get("embedder")):
@@ -164,7 +171,7 @@ async def load_checkers(
 ) -> tuple[FactChecker | None, InferenceModel | None]:
     """The check's embedder, with its threshold fitted, and its NLI model. `loaded` closes them."""
     experiment = _as_before(experiment, manifest, identity)
-    models = checking_models(experiment, manifest.scripted)
+    models = checking_models(experiment, identity == VERBATIM)
     checker = nli = None
     if models:
         model = models["embedder"]
@@ -213,19 +220,21 @@ async def check_all(
                 )
                 infer = Assessor(ask, scheduler.run_context.prompts).infer
             consultation = await scheduler.writer.consultation(job.number)
-            if found := await _checked(case, consultation, checker, infer):
+            replies = consultation.patient_replies
+            if manifest.arms[job.key.arm].own_opening:  # a model wrote it, so it may stray too
+                replies = [consultation.turns[0].text, *replies]
+            if found := await _checked(case, replies, checker, infer):
                 await scheduler.writer.save_facts(job.number, digest(identity), found)
 
-        models = checking_models(_as_before(experiment, manifest, identity), manifest.scripted)
+        models = checking_models(_as_before(experiment, manifest, identity), identity == VERBATIM)
         at_once = scheduler.concurrency(models.values())
         await scheduler.each("Checking facts", jobs, check, at_once, pays=assessor is not None)
 
 
 async def _checked(
-    case: Case, consultation: Consultation, checker: FactChecker | None, infer: Infer | None
+    case: Case, replies: list[str], checker: FactChecker | None, infer: Infer | None
 ) -> FactCheck | None:
     """Check one consultation. None if a server failed, so that it is tried again."""
-    replies = consultation.patient_replies
     facts = case.additional_complaints
     if checker is None:
         return FactCheck(drawn_out=tuple(any(fact in said for said in replies) for fact in facts))

@@ -33,6 +33,7 @@ from mmbench.runs.planning.plan import Plan, make_plan
 from mmbench.runs.planning.prompt_use import as_begun
 from mmbench.runs.prechecks import check_late_models
 from mmbench.runs.rerun.write import record_run
+from mmbench.runs.reuse_arms import renamed, stored_names
 from mmbench.runs.session import open_session
 from mmbench.runs.storage.read import earlier_manifest
 from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_key, role_key
@@ -61,12 +62,11 @@ def run_experiment(experiment: Experiment, out: Path) -> bool:
                 and not (checker or manifest.no_fact_check)
             ):
                 log.warning("New dialogues get no fact check unless you name its models again.")
-            paying = {p: m for p, m in plan.models.items() if not (p == PATIENT and plan.scripted)}
-            budget = Budget.of(db, manifest, paying, experiment.max_cost)
+            budget = Budget.of(db, manifest, plan.paying, experiment.max_cost)
             if plays:
                 is_new = experiment.assessor_name not in save_plan.stored_results(db).assessors
                 run_sync(check_late_models(plan, manifest, checker, is_new))
-            run_context = RunContext(manifest, plan.prompts, plan.personas)
+            run_context = RunContext(manifest, plan.prompts, plan.personas, plan.arm_prompts)
             models = plan.models.values()
             references = {n: arm.references for n, arm in plan.arms.items() if arm.references}
             with open_session(
@@ -91,14 +91,17 @@ def prepare_run(
     if earlier and earlier.source.store == experiment.cases and not experiment.cases_revision:
         experiment = experiment.model_copy(update={"cases_revision": earlier.source.revision})
     siblings = shards_in(folder.parent).values() if experiment.shard else ()
-    begun = earlier or next(filter(None, map(earlier_manifest, siblings)), None)
-    if begun and EMBEDDER in (begun.patient or {}):
+    begun_in = folder if earlier else next(filter(earlier_manifest, siblings), folder)
+    begun = earlier or earlier_manifest(begun_in)
+    if begun and any(EMBEDDER in patient for patient in begun.patients):
         # Naming the threshold chooses the embedder, with which this run's patient began.
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
-    plan = make_plan(experiment)
-    plan = replace(plan, prompts=as_begun(plan.prompts, begun, experiment.assessor_name))
+    plan = _with_prompts_as_begun(make_plan(experiment), begun)
     manifest = build_manifest(plan, earlier)
+    if begun and (names := stored_names(plan, manifest, begun, begun_in)):
+        plan = _with_prompts_as_begun(renamed(plan, names), begun)
+        manifest = build_manifest(plan, earlier)
     linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
     check_patients(plan, manifest)
     _warn_of_scenarios(plan)
@@ -106,6 +109,15 @@ def prepare_run(
     if without_secrets(stored := manifest.model_dump(mode="json")) != stored:
         log.warning("extra_body seems to hold a key. run.sqlite stores it, so do not share that.")
     return plan, manifest, earlier
+
+
+def _with_prompts_as_begun(plan: Plan, begun: RunManifest | None) -> Plan:
+    arms = dict(plan.arms)
+    for name, own in plan.arm_prompts.items():
+        earlier = begun.for_arm(name) if begun and name in begun.arms else begun
+        arms[name] = replace(arms[name], prompts=as_begun(own, earlier, None))
+    prompts = as_begun(plan.prompts, begun, plan.experiment.assessor_name)
+    return replace(plan, prompts=prompts, arms=arms)
 
 
 def _warn_of_scenarios(plan: Plan) -> None:
@@ -121,12 +133,13 @@ def _warn_of_scenarios(plan: Plan) -> None:
 
 
 def _warn_of_matching(plan: Plan) -> None:
-    if plan.patient and plan.scripted and plan.experiment.matches_by_embedding:
+    matching = [patient.model for patient in plan.patients.values() if patient.scripted]
+    if matching and plan.experiment.matches_by_embedding:
         log.info(
             "The scripted patient matches questions by embedding, as the run began so or names an "
             "embedder or scripted_threshold. In English, its default cross-encoder errs far less."
         )
-    by_default = plan.patient and plan.patient.settings.model == DEFAULT_RERANKER
+    by_default = any(model.settings.model == DEFAULT_RERANKER for model in matching)
     if by_default and any(c.record and c.record.language != "en" for c in plan.cases.values()):
         log.warning(
             "The scripted patient's cross-encoder reads only English, and will answer these cases "
@@ -168,7 +181,7 @@ def _announce(plan: Plan, manifest: RunManifest, plays: Sequence[Job]) -> None:
 def _stages(
     db: sqlite3.Connection, plan: Plan, manifest: RunManifest, plays: Sequence[Job]
 ) -> Iterator[Stage]:
-    """The run's stages. Local doctors take turns and a local assessor is last, to save memory."""
+    """The run's stages. To save memory, the arms' local models take turns; an assessor is last."""
     assessor, assessing = None, {}
     if plan.assessor:
         assessor = plan.assessor.name
@@ -176,10 +189,10 @@ def _stages(
             plan.assessor, manifest.assessors[assessor], ASSESSOR
         )
     at_once = plan.assessor is not None and not plan.assessor.settings.weights
-    weights = {
-        name: frozenset(model.settings.weights for model in arm.models.values()) - {""}
-        for name, arm in plan.arms.items()
-    }
+    weights = {}
+    for name, arm in plan.arms.items():
+        own = [*arm.models.values(), *([arm.patient.model] if arm.patient else [])]
+        weights[name] = frozenset(model.settings.weights for model in own) - {""}
     by_weights: dict[frozenset[str], list[Job]] = defaultdict(list)
     for job in plays:
         by_weights[weights[job.key.arm]].append(job)
@@ -198,23 +211,24 @@ def _stages(
 
 
 def _slots_for(plan: Plan, manifest: RunManifest, jobs: Sequence[Job]) -> dict[str, ModelSlot]:
-    slots = {}
-    if any(job.key.temperament for job in jobs):
-        assert plan.patient and manifest.patient
-        slots[PATIENT] = (
-            matching_slot(plan.patient, manifest.patient)
-            if plan.scripted
-            else ModelSlot(plan.patient, manifest.patient, PATIENT)
-        )
-        if plan.examiner and manifest.examiner:
-            slots[EXAMINER] = ModelSlot(plan.examiner, manifest.examiner, EXAMINER)
+    slots, patients = {}, plan.patients
     for name in dict.fromkeys(job.key.arm for job in jobs):
         arm = manifest.arms[name]
+        if patient := patients.get(name):
+            played_by = arm.patient or manifest.patient
+            assert played_by
+            slots[role_key(arm, PATIENT)] = (
+                matching_slot(patient.model, played_by)
+                if patient.scripted
+                else ModelSlot(patient.model, played_by, PATIENT)
+            )
+            if plan.examiner and manifest.examiner:
+                slots[EXAMINER] = ModelSlot(plan.examiner, manifest.examiner, EXAMINER)
         # A user's own `Doctor` can only work alone.
         kind = DOCTOR if arm.collaboration == "solo" else MEMBER
         models = plan.arms[name].models.items()
         for (role, model), identity in zip(models, (arm.doctor, *arm.members), strict=True):
             training = plan.training.get(model.settings.model)
             histories = training.histories if training else ()
-            slots[role_key(name, role)] = ModelSlot(model, identity, kind, histories)
+            slots[role_key(arm, role)] = ModelSlot(model, identity, kind, histories)
     return slots

@@ -32,9 +32,17 @@ def test_a_prompt_saved_on_windows_is_the_same_prompt(tmp_path):
     assert Prompts(tmp_path).overridden == []
 
 
-def test_a_persona_with_a_missing_trait_is_refused(tmp_path):
-    (tmp_path / "shy.toml").write_text('[traits]\nstyle = "quiet"')
-    with pytest.raises(InputError, match=r"traits\.symptoms: Field required"):
+@pytest.mark.parametrize(
+    ("traits", "message"),
+    [
+        ("", "at least one trait"),
+        ('emotoin = "shy"', "did you mean 'emotion'"),
+        ("age = 80", r"traits\.age"),
+    ],
+)
+def test_faulty_traits_are_refused(tmp_path, traits, message):
+    (tmp_path / "shy.toml").write_text(f"[traits]\n{traits}")
+    with pytest.raises(InputError, match=message):
         load_personas(tmp_path)
 
 

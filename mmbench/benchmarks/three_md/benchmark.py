@@ -9,6 +9,7 @@ from mmbench.benchmarks.collaboration import collaboration_measures
 from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import Arm, Identity, RunManifest
 from mmbench.benchmarks.paper_differences import (
+    cap_differences,
     collaboration_differences,
     doctor_differences,
     prompt_differences,
@@ -134,11 +135,19 @@ def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[
     yield from collaboration_differences(manifest, {"solo"})
     if any(arm.open_ended for arm in manifest.arms.values()):
         yield "Open-ended doctors get no list, and are scored by ICD-10 category."
-    if manifest.patient:
-        yield "The opening is the basic complaint word for word, not put in the patient's voice."
-        yield from _model_differences("patient", manifest.patient)
-        if (cap := manifest.max_utterances) != ThreeMDBench.max_utterances:
-            yield f"Dialogues are cut at {cap} utterances, not {ThreeMDBench.max_utterances}."
+    if manifest.patients:
+        talking = [a for a in manifest.arms.values() if ThreeMDBench.variants[a.variant].dialogue]
+        if not all(arm.own_opening for arm in talking):
+            where = " in some arms" * any(arm.own_opening for arm in talking)
+            yield (
+                f"The opening is the basic complaint word for word{where}, "
+                "not put in the patient's voice."
+            )
+        if any(arm.tell_cap for arm in talking):
+            yield "With tell_cap, the doctor is told how many replies it has."
+        for patient in manifest.patients:
+            yield from _model_differences("patient", patient)
+        yield from cap_differences(manifest, ThreeMDBench.max_utterances)
     if assessor:
         yield from _model_differences("assessor", manifest.assessors[assessor])
     else:

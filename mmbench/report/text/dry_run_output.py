@@ -1,7 +1,8 @@
 """A dry run's figures, for the terminal."""
 
+from mmbench.analysis.power import MIN_PILOT
 from mmbench.analysis.results import JsonResult
-from mmbench.report.tables.table import UNKNOWN, Table
+from mmbench.report.tables.table import UNKNOWN, Number, Table
 from mmbench.report.text.terminal import table_text, wrapped
 
 
@@ -18,7 +19,47 @@ def forecast_text(forecast: JsonResult) -> str:
     left = f"{forecast['left']:,} of {forecast['consultations']:,} consultations are left to play."
     note = "Calls leave out those repeated for an unusable reply, and those of embedders."
     table = table_text(Table("forecast", "What is left", header, cells, note))
-    return "\n\n".join([left, table, *map(wrapped, _remarks(forecast, piloted))])
+    power = forecast["power"]
+    remarks = [*_remarks(forecast, piloted), _basis(power)]
+    return "\n\n".join([left, wrapped(_detects(power)), table, *map(wrapped, remarks)])
+
+
+def _detects(power: JsonResult) -> str:
+    """What the run can detect, and the cases that the wanted difference needs."""
+    headline = power["headline"] or {"title": "F1 or accuracy", "unit": "percent"}
+    points = " points" * (headline["unit"] == "percent")
+
+    def shown(value: float | None) -> str:
+        return "the whole scale" if value is None else Number(value, unit=headline["unit"]).main
+
+    low, high = power["detectable_range"]
+    least = f"{shown(low)} to {shown(high)}{points}" if high else f"{shown(low)}{points} or more"
+    needed = "{:,} to {:,}".format(*power["cases_needed_range"])
+    if power["pilot_cases"]:
+        least = f"about {shown(power['detectable'])}{points} (likely {least})"
+        needed = f"about {power['cases_needed']:,} cases (likely {needed})"
+    else:
+        needed += " cases"
+    cases = f"{power['cases']:,} case" + "s" * (power["cases"] != 1)
+    can = f"With {cases}, two arms must differ by {least} for a test to tell them apart."
+    if power["detectable"] is None:
+        can = f"With {cases}, a test cannot be relied on to tell any two arms apart."
+    wanted = f"{shown(power['difference'])}{points} in {headline['title']}"
+    return f"{can} A difference of {wanted} needs {needed}."
+
+
+def _basis(power: JsonResult) -> str:
+    test = (
+        f"The numbers of cases are for a paired test at p = {power['alpha']:g} that finds the "
+        f"difference {power['power']:.0%} of the time. --difference sets that difference."
+    )
+    if pairs := len(power["pairs"]):
+        which = f", for the median of its {pairs} pairs of arms" * (pairs > 1)
+        return f"{test} They rest on the pilot's {power['pilot_cases']:,} cases{which}."
+    return (
+        "{} They assume one consultation a case, and that on {:.0%} to {:.0%} of cases one arm is "
+        "right and the other wrong. A pilot of two arms on {} cases or more replaces that guess."
+    ).format(test, *power["assumed_disagreement"], MIN_PILOT)
 
 
 def _remarks(forecast: JsonResult, piloted: bool) -> list[str]:

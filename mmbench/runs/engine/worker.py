@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, partial
 
 from mmbench.agents.assessor import Assessor
 from mmbench.agents.matching import EmbeddingMatcher, Matcher, RerankingMatcher
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.context import ConsultationContext
-from mmbench.benchmarks.manifest import SCRIPTED, RunManifest
-from mmbench.benchmarks.pressure import pushed_diagnosis
+from mmbench.benchmarks.manifest import SCRIPTED, Arm, RunManifest
 from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.cases.treatments import treated
@@ -46,6 +46,7 @@ class RunContext:
     manifest: RunManifest
     prompts: Prompts
     personas: Mapping[str, Persona]
+    arm_prompts: Mapping[str, Prompts] = field(default_factory=dict)  # of arms with their own
 
 
 class Worker:
@@ -55,7 +56,7 @@ class Worker:
         self._context, self._manifest = run_context, run_context.manifest
         self._benchmark = load_benchmark(self._manifest.benchmark)
         self._diagnoses = DiagnosisList(self._manifest.diagnoses)
-        self._auditor = Auditor(self._diagnoses, self._manifest.end_marker, self._manifest.scripted)
+        self._auditor = cache(partial(Auditor, self._diagnoses, self._manifest.end_marker))
         self._pool = ModelPool(preloaded or {})
         self._assessor: str | None = None
         self._failures: Counter[str] = Counter()
@@ -79,13 +80,14 @@ class Worker:
                 await self._rate(task_context, Job(job.number, job.key, task=name), consultation)
 
     async def _play(self, task_context: TaskContext) -> Consultation:
-        manifest, job, case = self._manifest, task_context.task.job, task_context.task.case
+        job, case = task_context.task.job, task_context.task.case
+        manifest = self._manifest.for_arm(job.key.arm)
         call_cache, key = task_context.call_cache(manifest.seed, job.attempt), job.key
-        doctor = self._pool.model(role_key(key.arm, DOCTOR))
         arm = manifest.arms[key.arm]
+        doctor = self._pool.model(role_key(arm, DOCTOR))
 
         def ask(role: str) -> Ask:
-            return task_context.ask(call_cache, role, self._pool.model(role_key(key.arm, role)))
+            return task_context.ask(call_cache, role, self._pool.model(role_key(arm, role)))
 
         has_examiner = (
             key.temperament and manifest.examiner and manifest.examiner["model"] != SCRIPTED
@@ -95,14 +97,14 @@ class Worker:
         context = ConsultationContext(
             arm,
             variant,
-            self._prompts_for(case),
+            self._prompts_for(case, self._context.arm_prompts.get(arm.name)),
             self._diagnoses,
             manifest.max_utterances,
             manifest.end_marker,
             ask(DOCTOR)
             if isinstance(doctor.model, Model)
             else CachedDoctor(call_cache, DOCTOR, doctor.model, addressees),
-            self._patient(task_context, call_cache) if key.temperament else None,
+            self._patient(task_context, call_cache, arm) if key.temperament else None,
             self._context.personas.get(key.temperament),
             job.cues,
             ask(EXAMINER) if has_examiner else None,
@@ -113,23 +115,26 @@ class Worker:
         result = await self._benchmark.play(seen, arm, context)
         if not isinstance(result, Consultation):
             raise StoppedError(f"play of {manifest.benchmark} must return a Consultation.")
-        flags = self._auditor.flag_turns(case, result, arm.own_opening)
+        flags = self._auditor(manifest.scripted).flag_turns(case, result, arm.own_opening)
         await task_context.enter(Played(result, flags))
         failed = result.ending is Ending.SERVER_FAILED
         self._watch(f"consultations of {key.arm}", job, result.detail if failed else None)
         return result
 
-    def _prompts_for(self, case: Case) -> Prompts:
-        return self._context.prompts.in_language(case.record.language if case.record else "en")
+    def _prompts_for(self, case: Case, own: Prompts | None = None) -> Prompts:
+        return (own or self._context.prompts).in_language(
+            case.record.language if case.record else "en"
+        )
 
-    def _patient(self, task_context: TaskContext, call_cache: CallCache) -> Ask | Matcher:
-        patient = self._pool[PATIENT]
+    def _patient(self, task_context: TaskContext, call_cache: CallCache, arm: Arm) -> Ask | Matcher:
+        patient = self._pool[role_key(arm, PATIENT)]
         if isinstance(patient, LoadedModel):
             return task_context.ask(call_cache, PATIENT, patient)
         if not isinstance(patient, Embedder):
             return RerankingMatcher(patient)
-        assert self._manifest.patient
-        return EmbeddingMatcher(patient, self._manifest.patient["threshold"])
+        identity = arm.patient or self._manifest.patient
+        assert identity
+        return EmbeddingMatcher(patient, identity["threshold"])
 
     async def _rate(self, task_context: TaskContext, job: Job, consultation: Consultation) -> None:
         assert job.task and self._assessor

@@ -1,7 +1,9 @@
 """Which cases a run cannot play, and why."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 
+from mmbench.agents.personas import known_personas, load_personas
 from mmbench.benchmarks import BENCHMARKS
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.registry import load_benchmark
@@ -9,15 +11,20 @@ from mmbench.cases.case import Case
 from mmbench.errors import InputError, suggestion
 
 IDS_SHOWN = 10
+OWN = "case"  # as a temperament, each case's own
 NO_TEMPERAMENT = "has no temperament; give it one, or pass --temperament all or NAME"
 
 
-def fixed_temperaments(choice: str, personas: Collection[str]) -> list[str]:
-    """The temperaments that every case is played with; none where each keeps its own."""
-    choices = {"case": [], "all": list(personas)} | {name: [name] for name in personas}
-    if choice.casefold() not in choices:
-        raise InputError(f"unknown temperament '{choice}'{suggestion(choice, choices)}")
-    return choices[choice.casefold()]
+def fixed_temperaments(choice: str, own_personas: Path | None) -> list[str]:
+    """The temperaments that every case is played with; none where each has only its own."""
+    choices = {OWN: [OWN], "all": list(load_personas(own_personas))}
+    choices |= {name: [name] for name in known_personas(own_personas)}
+    found: list[str] = []
+    for choice in map(str.strip, chosen.split(",") if isinstance(chosen, str) else chosen):
+        if choice.casefold() not in choices:
+            raise InputError(f"unknown temperament '{choice}'{suggestion(choice, choices)}")
+        found += [name for name in choices[choice.casefold()] if name not in found]
+    return [] if found == [OWN] else found
 
 
 def case_problems(
@@ -29,7 +36,7 @@ def case_problems(
 ) -> list[str]:
     """One line for each fault, with the cases that have it. `temperaments` are the fixed ones."""
     talking = any(benchmark.variants[variant].dialogue for variant in variants)
-    needs_temperament = talking and not temperaments and not benchmark.plays_records
+    needs_temperament = talking and OWN in (temperaments or [OWN]) and not benchmark.plays_records
     having: dict[str, list[str]] = {}
     for case in cases:
         found = [benchmark.check_case(case, variant) for variant in variants]

@@ -17,8 +17,8 @@ from mmbench.consultation.transcript import EXAMINER, PATIENT
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.models.settings import NamedModel
-from mmbench.runs.planning.arms import PlannedArm, plan_arms
-from mmbench.runs.planning.check_cases import case_problems, fixed_temperaments
+from mmbench.runs.planning.arms import PlannedArm, PlannedPatient, plan_arms, plan_patient
+from mmbench.runs.planning.check_cases import OWN, case_problems, fixed_temperaments
 from mmbench.runs.planning.check_treatments import check_treatments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
@@ -27,6 +27,7 @@ from mmbench.runs.storage.role_keys import assessor_key, role_key
 from mmbench.scoring.record import Key
 
 MAX_CONSULTATIONS = 2_000_000
+ASSESSOR_PROMPTS = ("assessor", "facts", "qualify")  # by prefix; the rest are the dialogues'
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Plan:
     abbreviations: Mapping[str, str]
     cases: Mapping[str, Case]
     arms: Mapping[str, PlannedArm]
-    patient: NamedModel | None  # if scripted, its matching model
+    patient: PlannedPatient | None  # of the arms that name none of their own
     examiner: NamedModel | None  # None if scripted
     assessor: NamedModel | None
     keys: Sequence[Key]
@@ -50,8 +51,24 @@ class Plan:
     training: Mapping[str, Training]  # by each reference doctor's spec
 
     @property
+    def patients(self) -> dict[str, PlannedPatient]:
+        """The patient of each arm that has a dialogue."""
+        return {
+            name: patient
+            for name, arm in self.arms.items()
+            if self.benchmark.variants[arm.variant].dialogue
+            and (patient := arm.patient or self.patient)
+        }
+
+    @property
     def scripted(self) -> bool:
-        return self.experiment.patient == SCRIPTED
+        """Whether it has patients, and all of them are scripted."""
+        return {patient.scripted for patient in self.patients.values()} == {True}
+
+    @property
+    def arm_prompts(self) -> dict[str, Prompts]:
+        """The prompts of each arm that has its own."""
+        return {name: arm.prompts for name, arm in self.arms.items() if arm.prompts}
 
     @property
     def max_utterances(self) -> int:
@@ -61,17 +78,23 @@ class Plan:
     def models(self) -> dict[str, NamedModel]:
         """All its models, by `role_key`."""
         models = {
-            role_key(name, role): model
-            for name, arm in self.arms.items()
+            role_key(arm, role): model
+            for arm in self.arms.values()
             for role, model in arm.models.items()
         }
         if self.examiner:
             models[EXAMINER] = self.examiner
-        if self.patient:
-            models[PATIENT] = self.patient
+        for name, patient in self.patients.items():
+            models[role_key(self.arms[name], PATIENT)] = patient.model
         if self.assessor:
             models[assessor_key(self.assessor.name)] = self.assessor
         return models
+
+    @property
+    def paying(self) -> dict[str, NamedModel]:
+        """The models whose calls can be charged for. A scripted patient's matching is not."""
+        free = {role_key(self.arms[n], PATIENT) for n, p in self.patients.items() if p.scripted}
+        return {key: model for key, model in self.models.items() if key not in free}
 
 
 def make_plan(experiment: Experiment) -> Plan:
@@ -81,7 +104,9 @@ def make_plan(experiment: Experiment) -> Plan:
     personas = known_personas(experiment.personas)
     arms = plan_arms(experiment, benchmark, diagnoses)
     talking = {name for name, arm in arms.items() if benchmark.variants[arm.variant].dialogue}
-    patient = _patient(experiment) if talking else None
+    shared = any(arms[name].patient is None for name in talking)
+    patient = plan_patient(experiment, experiment.patient) if shared else None
+    _check_rating_prompts(prompts, arms)
     assessor = assessor_of(experiment)
     source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
     if source == "starter":
@@ -120,9 +145,7 @@ def make_plan(experiment: Experiment) -> Plan:
         for repeat in range(experiment.repeats)
         for case in cases
         for arm in arms
-        for temperament in (
-            temperaments or [case.temperament or NEUTRAL_NAME] if arm in talking else [""]
-        )
+        for temperament in (_played_with(case, temperaments) if arm in talking else [""])
     ]
     by_id = {case.id: case for case in cases}
     return Plan(
@@ -144,6 +167,11 @@ def make_plan(experiment: Experiment) -> Plan:
     )
 
 
+def _played_with(case: Case, temperaments: Sequence[str]) -> list[str]:
+    own = case.temperament or NEUTRAL_NAME
+    return list(dict.fromkeys(own if name == OWN else name for name in temperaments or [OWN]))
+
+
 def assessor_of(experiment: Experiment) -> NamedModel | None:
     if experiment.assessor is None:
         raise InputError(
@@ -153,19 +181,17 @@ def assessor_of(experiment: Experiment) -> NamedModel | None:
     return None if experiment.assessor == NONE else experiment.model(experiment.assessor)
 
 
-def _patient(experiment: Experiment) -> NamedModel:
-    if experiment.patient is None:
-        raise InputError(
-            "choose a patient, since it decides what the scores mean: --patient MODEL, "
-            "or --patient scripted"
-        )
-    if experiment.patient != SCRIPTED:
-        return experiment.model(experiment.patient)
-    if not experiment.matches_by_embedding:
-        return experiment.model(experiment.reranker)
-    if experiment.embedder == NONE:
-        raise InputError("this scripted patient matches by embedding, so it needs an embedder")
-    return experiment.model(experiment.embedder)
+def _check_rating_prompts(prompts: Prompts, arms: Mapping[str, PlannedArm]) -> None:
+    """Refuse an arm's own version of an assessor's prompt, which would go unused."""
+    for arm in arms.values():
+        for name in arm.prompts.overridden if arm.prompts else ():
+            if name.startswith(ASSESSOR_PROMPTS) and (
+                arm.prompts and arm.prompts.hashes(name)[name] != prompts.hashes(name)[name]
+            ):
+                raise InputError(
+                    f"{arm.settings.prompts} holds {name}.jinja, but one assessor rates all arms "
+                    "alike; move it to the folder of --prompts"
+                )
 
 
 def _examiner(
@@ -176,6 +202,8 @@ def _examiner(
         raise InputError(f"{benchmark.title} has no examiner")
     chosen = experiment.examiner or experiment.patient
     needed = any(benchmark.variants[arm.variant].examiner for arm in arms.values())
+    if needed and not chosen and any(arm.patient for arm in arms.values()):
+        raise InputError("the patient varies, so name the examiner: --examiner MODEL or scripted")
     return experiment.model(chosen) if needed and chosen and chosen != SCRIPTED else None
 
 

@@ -116,15 +116,18 @@ class Auditor:
         self._mentions = lru_cache(maxsize=50_000)(diagnoses.mentions)
         self._diagnoses, self._end_marker, self._scripted = diagnoses, end_marker, scripted
 
-    def flag_turns(self, case: Case, consultation: Consultation) -> tuple[Flag, ...]:
+    def flag_turns(
+        self, case: Case, consultation: Consultation, own_opening: bool = False
+    ) -> tuple[Flag, ...]:
         """The flags that are found by reading every turn. A run stores them.
 
         Each of a panel's dialogues is read by itself, and a kind is flagged where it first occurs.
+        The opening is read only if it is the patient's own.
         """
         found: dict[str, Flag] = {}
         start = 0
         for turns in consultation.parts.values():
-            for kind, numbers in self._searches(case, turns).items():
+            for kind, numbers in self._searches(case, turns, own_opening).items():
                 if kind not in found and (number := next(numbers, None)) is not None:
                     found[kind] = Flag(kind, start + number)
             start += len(turns)
@@ -143,7 +146,9 @@ class Auditor:
             found.append(Flag("patient_leaves_early"))
         return tuple(found)
 
-    def _searches(self, case: Case, turns: Sequence[Turn]) -> dict[str, Iterator[int]]:
+    def _searches(
+        self, case: Case, turns: Sequence[Turn], own_opening: bool
+    ) -> dict[str, Iterator[int]]:
         if case.sections:  # a written note may well have a line that starts "Patient:"
             return {}
         searches = {
@@ -152,7 +157,8 @@ class Auditor:
         }
         if self._scripted:  # it says nothing but the case's text and set phrases
             return searches
-        replies = [(n, turn.text) for n, turn in enumerate(turns) if n and turn.speaker == PATIENT]
+        spoken = [(n, turn.text) for n, turn in enumerate(turns) if turn.speaker == PATIENT]
+        replies = [(n, text) for n, text in spoken if n or own_opening]
         return searches | {
             "patient_names_diagnosis": self._leaks(case, replies, turns),
             "patient_plays_doctor": (n for n, text in replies if _says(_DOCTORS_WORDS, text)),
@@ -205,7 +211,7 @@ class Auditor:
         if record.case.record or consultation.rounds is not None:
             return False
         told = record.rating(assessor, TOLD) if assessor else None
-        if told and not told.failure:
+        if told and not told.failure and not consultation.pressure:  # which is told later
             return not self._diagnoses.read(told.diagnoses)
         statements = (
             sentence
