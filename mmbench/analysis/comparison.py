@@ -30,7 +30,7 @@ Scored = TypeVar("Scored", Repeats, RankingCheck)
 
 
 def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> Comparison:
-    """Test every pair of arms, or every arm against the baseline."""
+    """Test the pairs of arms that differ in one thing, or every arm against the baseline."""
     if len(benchmarks := sorted({arm.run.manifest.benchmark for arm in arms})) > 1:
         raise InputError(
             f"these runs are of different benchmarks ({', '.join(benchmarks)}), whose scores "
@@ -42,12 +42,13 @@ def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> Comp
         raise InputError("there is only one arm; name another run, or add a doctor or a variant")
     if baseline is None:
         pairs = [(later, earlier) for earlier, later in combinations(rivals, 2)]
+        pairs = [pair for pair in pairs if _differences(*pair) <= 1] or pairs
     elif baseline in names:
         pairs = [(arm, rivals[names.index(baseline)]) for arm in rivals if arm.name != baseline]
     else:
         raise InputError(f"there is no arm called '{baseline}'{suggestion(baseline, names)}")
-    comparisons = [_comparison(*pair, kind) for pair in pairs if (kind := _shared_headline(pair))]
-    refused = [_why_apart(*pair) for pair in pairs if not _shared_headline(pair)]
+    comparisons = [_comparison(*pair, kind) for pair in pairs if (kind := shared_headline(pair))]
+    refused = [_why_apart(*pair) for pair in pairs if not shared_headline(pair)]
     if not comparisons:
         raise InputError(refused[0])
     adjust(comparisons, ALPHA)
@@ -64,6 +65,12 @@ def compare_arms(arms: Sequence[ScoredArm], baseline: str | None = None) -> Comp
         "repeats": [_with_named_scores(spread) for arm in arms if (spread := _repeats(arm))],
         "rankings": [_with_named_scores(each) for each in _rankings(arms)],
     }
+
+
+def _differences(one: ScoredArm, other: ScoredArm) -> int:
+    """In how many things two arms differ: the doctor, and each factor that both have."""
+    ours, theirs = one.arm.levels, other.arm.levels
+    return (one.subject != other.subject) + sum(theirs.get(f, ours[f]) != ours[f] for f in ours)
 
 
 def _with_named_scores(found: Scored) -> Scored:
@@ -98,7 +105,7 @@ def shared_records(arms: Sequence[ScoredArm]) -> list[Mask]:
     ]
 
 
-def _shared_headline(arms: Sequence[ScoredArm]) -> str | None:
+def shared_headline(arms: Sequence[ScoredArm]) -> str | None:
     """The last of their headlines that all the arms have, and that means the same in all."""
     if len({isinstance(arm.main, Answers) for arm in arms}) > 1:
         return None
@@ -173,12 +180,12 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[RankingCheck]:
             if len(manifest.full_assessors) > 1 or len(arms) > len(manifest.arms):
                 scored = [arm for arm in arms if arm.run is run and arm.assessor == assessor]
                 for arm in scored or scored_arms([run], assessor):
-                    doctors.setdefault(digest(arm.arm.model_dump(exclude={"name"})), arm)
+                    doctors.setdefault(digest(arm.arm.model_dump(exclude={"name", "levels"})), arm)
     for pair, open_ended in product(combinations(settings.values(), 2), (False, True)):
         (title, doctors), (other_title, others) = pair
         shared = [k for k in doctors if k in others and doctors[k].arm.open_ended == open_ended]
         both = [side[key] for side in (doctors, others) for key in shared]
-        if len(shared) < 2 or not (kind := _shared_headline(both)):
+        if len(shared) < 2 or not (kind := shared_headline(both)):
             continue
         sides = [Side(a.measures, m) for a, m in zip(both, shared_records(both), strict=True)]
         main = sides[0].measure(kind)

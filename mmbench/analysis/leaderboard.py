@@ -29,8 +29,16 @@ class _Entry(NamedTuple):
 def leaderboard(arms: Sequence[ScoredArm]) -> list[Ranking]:
     """A ranking for each set of arms that share a score and some cases."""
     return [
-        _ranking(kind, group) for kind, family in _by_score(arms) for group in _by_cases(family)
+        _ranking(kind, *_by_stress(group))
+        for kind, family in _by_score(arms)
+        for group in _by_cases(family)
     ]
+
+
+def _by_stress(arms: Sequence[ScoredArm]) -> tuple[list[ScoredArm], list[str]]:
+    """The least stressed arms, and the others' names. A patient's hint makes no better doctor."""
+    least = min((arm.stressed for arm in arms), key=len)
+    return [a for a in arms if a.stressed == least], [a.name for a in arms if a.stressed != least]
 
 
 def _measure(arm: ScoredArm, kind: str) -> tuple[Measure, MeasureInfo]:
@@ -79,7 +87,7 @@ def _shared(arms: Sequence[ScoredArm]) -> tuple[int, list[Mask]]:
     return len(common), [mask & np.isin(cases, common) for cases, mask in masks]
 
 
-def _ranking(kind: str, arms: Sequence[ScoredArm]) -> Ranking:
+def _ranking(kind: str, arms: Sequence[ScoredArm], unranked: list[str]) -> Ranking:
     first, (cases, masks) = arms[0], _shared(arms)
     about, ranked_by = _measure(first, kind)[1], _ranked_by(first, kind)
     names = dict.fromkeys([about.primary_score, about.second_score, *about.labels])
@@ -120,6 +128,8 @@ def _ranking(kind: str, arms: Sequence[ScoredArm]) -> Ranking:
         "lower_is_better": about.lower_is_better,
         "cases": cases,
         "left_out": sum(int((~mask).sum()) for mask in masks),
+        "stress": first.stressed,
+        "unranked": unranked,
         "synthetic": any(record.case.synthetic for arm in arms for record in arm.records),
         "leader": doctors[0].row["name"] if doctors else None,
         "pairs": comb(len(scored), 2),

@@ -94,6 +94,7 @@ class ArmSummary(GroupSummary, Spending):
     benchmark: str
     benchmark_title: str
     variant: str
+    levels: dict[str, str]  # by factor
     collaboration: str
     members: list[str]
     open_ended: bool
@@ -167,11 +168,61 @@ class Ranking(TypedDict):
     lower_is_better: bool
     cases: int
     left_out: int
+    stress: dict[str, str]  # the photo and pressure of all its arms, where they are set
+    unranked: list[str]  # the arms with another photo or pressure
     synthetic: bool
     leader: str | None
     pairs: int
     alpha: float
     rows: list[Standing]
+
+
+class Effect(TypedDict):
+    """A level minus its factor's first. `doctor` is None for all the doctors pooled."""
+
+    level: str
+    doctor: str | None
+    test: ScoreTest
+
+
+class Order(TypedDict):
+    """Whether the doctors' order `holds` at all the levels of a factor. None if not shown."""
+
+    cases: int
+    scores: dict[str, list[float | None]]  # by doctor, at each level
+    apart: list[list[str]]  # the better and the worse, where the first level shows a gap
+    reversed: list[list[str]]  # the same, then a level at which the gap is shown to turn
+    holds: bool | None
+
+
+class Factor(Headline):
+    name: str
+    run: str
+    levels: list[str]
+    measure: str
+    effects: list[Effect]
+    order: Order | None  # None with one doctor
+
+
+Answer = Literal["yes", "no", "not shown", "not measured"]
+
+
+class CardLine(TypedDict):
+    answer: Answer
+    value: float | None
+    interval: tuple[float, float] | None
+    cases: int
+    photo: str | None  # the treatment that the value is of
+
+
+class Card(TypedDict):
+    """One doctor's stress card. `accuracy` is without stress; `beside` holds related figures."""
+
+    doctor: str
+    arms: list[str]
+    accuracy: float | None
+    lines: dict[str, CardLine]
+    beside: dict[str, float | None]
 
 
 class PromptChange(TypedDict):
@@ -184,6 +235,8 @@ class Report(TypedDict):
     synthetic: bool
     warnings: list[str]
     leaderboard: list[Ranking]
+    stress: list[Card]
+    factors: list[Factor]
     prompt_changes: list[PromptChange]
     arms: list[ArmSummary]
     trends: list[Trend]

@@ -1,16 +1,16 @@
 """The arms of stored runs, each with its measures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 from typing import cast
 
 import numpy as np
 
 from mmbench.analysis.results import ArmSummary, GroupSummary, MeasureSummary
-from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.manifest import ORIGINAL, Arm
 from mmbench.benchmarks.records import Records
 from mmbench.consultation.transcript import Outcome
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -19,7 +19,7 @@ from mmbench.files import digest
 from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.audit.fact_scores import fact_measures
 from mmbench.scoring.audit.flags import Auditor
-from mmbench.scoring.diagnosis import FILED, TOLD
+from mmbench.scoring.diagnosis import FILED, TOLD, headline_of
 from mmbench.scoring.measure import Mask, Measure
 from mmbench.scoring.record import Flag, Record
 
@@ -52,17 +52,31 @@ class ScoredArm:
 
     @cached_property
     def headline(self) -> str:
-        """The name of the first measure, or "filed" where the first lacks most of what that has."""
-        first, measure = next((name, each) for name, each in self.measures.items() if each)
-        filed = self.measures.get(FILED)
-        return FILED if filed and 2 * measure.usable().sum() < filed.usable().sum() else first
+        return headline_of(self.measures)
 
     @property
     def main(self) -> Measure:
         """The headline's measure."""
-        measure = self.measures[self.headline]
+        return self.measure(self.headline)
+
+    def measure(self, name: str) -> Measure:
+        measure = self.measures[name]
         assert measure is not None
         return measure
+
+    def name_without(self, factors: Iterable[str]) -> str:
+        return _without(self.name, {factor: self.arm.levels[factor] for factor in factors})
+
+    @cached_property
+    def subject(self) -> str:
+        """Its name without any level: the doctor, with its variant if the run has several."""
+        return self.name_without(self.arm.levels)
+
+    @property
+    def stressed(self) -> dict[str, str]:
+        """Its photo treatment and pressure, where it has them."""
+        given = {"photo": (self.arm.photo, ORIGINAL), "pressure": (self.arm.pressure, "none")}
+        return {key: value for key, (value, default) in given.items() if value != default}
 
     @cached_property
     def temperaments(self) -> set[tuple[str, str]]:
@@ -92,28 +106,40 @@ class ScoredArm:
         return {group: self.summarise(named == group) for group in sorted(set(groups) - {""})}
 
 
+def _without(name: str, levels: Mapping[str, str]) -> str:
+    for factor, level in levels.items():
+        name = f"{name}/".replace(f"/{factor}={level}/", "/")[:-1]
+    return name
+
+
 def scored_arms(runs: Sequence[StoredRun], assessor: str | None) -> list[ScoredArm]:
     """Score every arm of these runs. A name that several runs use gets its folder in front."""
     if not runs:
         raise InputError("name at least one run")
     if len({run.folder.resolve() for run in runs}) < len(runs):
         raise InputError("the same run is named twice")
-    uses = Counter(name for run in runs for name in run.manifest.arms)
+    uses = Counter(
+        subject
+        for run in runs
+        for subject in {_without(name, arm.levels) for name, arm in run.manifest.arms.items()}
+    )
     distinct_folders = len({run.folder.name for run in runs}) == len(runs)
     scored = []
     for run in runs:
         chosen = run.assessor(assessor)
         diagnoses = DiagnosisList(run.manifest.diagnoses)
-        auditor = Auditor(diagnoses, run.manifest.end_marker, run.manifest.scripted)
+        auditor_for = cache(partial(Auditor, diagnoses, run.manifest.end_marker))
         records = defaultdict(list)
         for record in run.records:
             records[record.key.arm].append(record)
         for name, arm in run.manifest.arms.items():
             folder = run.folder.name if distinct_folders else run.folder
-            shown = name if uses[name] == 1 else f"{folder}:{name}"
+            scripted = run.manifest.for_arm(name).scripted
+            auditor = auditor_for(scripted)
+            shown = name if uses[_without(name, arm.levels)] == 1 else f"{folder}:{name}"
             measures = run.measures(Records(records[name], chosen, diagnoses), arm)
             if any(r.key.temperament and not r.case.record for r in records[name]):
-                measures = {**measures, **fact_measures(records[name], run.manifest.scripted)}
+                measures = {**measures, **fact_measures(records[name], scripted)}
             scored.append(
                 ScoredArm(shown, run, arm, chosen, diagnoses, auditor, records[name], measures)
             )

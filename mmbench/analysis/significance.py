@@ -8,6 +8,7 @@ import numpy as np
 from mmbench.analysis.results import Contrast, Headline, ScoreTest
 from mmbench.scoring.measure import Mask, Measure
 from mmbench.stats.differences import (
+    ALPHA,
     Difference,
     benjamini_hochberg,
     by_jackknife,
@@ -88,7 +89,7 @@ def score_tests(
             if np.isnan(one[score].value + other[score].value) and not one[score].is_f1:
                 continue  # no reply to pool, say; an undefined F1 is a result, and is shown
             key = score if name == headline else name if score == "mean" else f"{name}.{score}"
-            test = _test(one[score], other[score], paired)
+            test = score_test(one[score], other[score], paired)
             test |= {"title": about.title_of(score), "unit": label.unit}
             yield label.test_name or key, test | {"measure": name, "score": score}
 
@@ -99,10 +100,10 @@ def primary_test(first: Side, second: Side, name: str) -> ScoreTest | None:
     if not all(mask.any() for _, mask in sides):
         return None
     one, other = (measure.scores_to_test(mask)[measure.primary_score] for measure, mask in sides)
-    return _test(one, other, paired=True) if len(one.rows) and len(other.rows) else None
+    return score_test(one, other, paired=True) if len(one.rows) and len(other.rows) else None
 
 
-def _test(first: Score, second: Score, paired: bool) -> ScoreTest:
+def score_test(first: Score, second: Score, paired: bool) -> ScoreTest:
     """Means are tested by ranks. A pooled score, such as F1, has no value a case to rank."""
     found = paired_bootstrap(first, second) if paired else by_jackknife(first, second, paired=False)
     test = describe_difference(first, second, found)
@@ -119,12 +120,17 @@ def _test(first: Score, second: Score, paired: bool) -> ScoreTest:
 
 def adjust(contrasts: Sequence[Contrast], alpha: float) -> None:
     """Adjust p by Benjamini-Hochberg in two families: the headline tests, and all the others."""
-    families: dict[str, list[tuple[ScoreTest, float]]] = {HEADLINE: [], SECONDARY: []}
+    families: dict[str, list[ScoreTest]] = {HEADLINE: [], SECONDARY: []}
     for each in contrasts:
         for score, test in each["tests"].items():
-            if (p := test["p"]) is not None:
-                families[HEADLINE if score == each["lead"] else SECONDARY].append((test, p))
+            families[HEADLINE if score == each["lead"] else SECONDARY].append(test)
     for family, tests in families.items():
-        for (test, _), p in zip(tests, benjamini_hochberg([p for _, p in tests]), strict=True):
-            test |= {"p_adjusted": p, "significant": p <= alpha}
-            test |= {"family": family, "family_size": len(tests)}
+        adjust_tests(tests, family, alpha)
+
+
+def adjust_tests(tests: Sequence[ScoreTest], family: str, alpha: float = ALPHA) -> None:
+    """Adjust p by Benjamini-Hochberg over those of the tests that have one."""
+    made = [(test, p) for test in tests if (p := test["p"]) is not None]
+    for (test, _), p in zip(made, benjamini_hochberg([p for _, p in made]), strict=True):
+        test |= {"p_adjusted": p, "significant": p <= alpha}
+        test |= {"family": family, "family_size": len(made)}

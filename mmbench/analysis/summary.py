@@ -9,10 +9,12 @@ from typing import cast
 import numpy as np
 
 from mmbench.analysis.costs import spending
+from mmbench.analysis.factors import factors
 from mmbench.analysis.groups import MARGIN, group_contrasts, metadata_groups
 from mmbench.analysis.leaderboard import leaderboard
 from mmbench.analysis.results import ArmSummary, MeasureSummary, Report, RunSummary, measures_in
 from mmbench.analysis.scored_arms import ScoredArm, classifiers
+from mmbench.analysis.stress import cards
 from mmbench.analysis.trends import trends
 from mmbench.analysis.warnings import prompt_changes, run_warnings
 from mmbench.consultation.transcript import Ending
@@ -54,6 +56,8 @@ def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float =
         "synthetic": synthetic,
         "warnings": run_warnings(arms),
         "leaderboard": leaderboard(arms),
+        "stress": list(cards(arms)),
+        "factors": list(factors(arms)),
         "prompt_changes": list(prompt_changes(arms)),
         "arms": summaries,
         "trends": list(trends(summaries)),
@@ -100,7 +104,7 @@ def _count_flags(arm: ScoredArm) -> dict[str, int | None]:
     kinds = kinds_in(
         [record.case for record in arm.records],
         dialogue=any(record.key.temperament for record in arm.records),
-        scripted=arm.run.manifest.scripted,
+        scripted=arm.run.manifest.for_arm(arm.arm.name).scripted,
         told=not arm.arm.panel and bool(arm.assessor or not arm.arm.open_ended),
     )
     return {kind: counted[kind] if possible else None for kind, possible in kinds.items()}
@@ -141,6 +145,7 @@ def _arm_summary(
         "benchmark": arm.run.manifest.benchmark,
         "benchmark_title": arm.run.benchmark.title,
         "variant": arm.arm.variant,
+        "levels": arm.arm.levels,
         "collaboration": arm.arm.collaboration,
         "members": [member["model"] for member in arm.arm.members],
         "open_ended": arm.arm.open_ended,
@@ -148,7 +153,8 @@ def _arm_summary(
         "cues": arm.arm.cues.model_dump() if arm.arm.cues else None,
         "cues_alone_name": classifier,
         "judge_passed": arm.run.manifest.judge_passed(arm.assessor) if arm.assessor else None,
-        "scripted_patient": arm.run.manifest.scripted and any(r.key.temperament for r in records),
+        "scripted_patient": arm.run.manifest.for_arm(arm.arm.name).scripted
+        and any(r.key.temperament for r in records),
         "cases": len({record.key.case_id for record in records}),
         "consultations": len(records),
         "headline": arm.headline,

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from mmbench.analysis.results import ArmSummary, Ranking, Report, RunSummary, Standing
 from mmbench.report.tables.significance import p_cell
 from mmbench.report.tables.table import MISSING, Number
-from mmbench.report.verdict import arms_in, is_behind, limits, plural, verdict
+from mmbench.report.verdict import arms_in, is_behind, limits, plural, scope, verdict
 from mmbench.scoring.measure_info import Unit
 
 
@@ -40,7 +40,7 @@ class Board:
 
     @property
     def verdict(self) -> str:
-        return verdict(self.ranking)
+        return f"{verdict(self.ranking)} {scope(self.ranking)}".rstrip()
 
     @property
     def limits(self) -> list[str]:
@@ -60,7 +60,13 @@ class Board:
         shared = " shared" * bool(self.ranking["left_out"])
         return {
             "Cases": f"{self.ranking['cases']:,}{shared}, from {stores}",
-            "Patient": listed(each["patient"] and each["patient"]["model"] for each in settings),
+            "Patient": listed(
+                patient and patient["model"]
+                for each in settings
+                for patient in (
+                    arm.get("patient", each["patient"]) for arm in each["arms"].values()
+                )
+            ),
             "Assessor": listed(run["assessor"] for run in self.runs),
             "Date" if len(self.runs) == 1 else plural(len(self.runs), "run"): dates_of(self.runs),
         }

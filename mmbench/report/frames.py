@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mmbench.analysis.results import Comparison, JsonResult, Report, measures_in
+from mmbench.analysis.results import Comparison, JsonResult, Report, ScoreTest, measures_in
 
 Columns = Mapping[str, type | str]
 MAYBE = "boolean"  # pandas' name for a truth value that may be missing
@@ -63,7 +63,39 @@ def report_frames(summary: Report) -> dict[str, Frame]:
         for arm in arms
         for role, spent in arm["tokens"].items()
     ]
-    return frames | {"costs": Frame({"arm": str, "role": str, "calls": int, **_SPENT}, costs)}
+    frames["costs"] = Frame({"arm": str, "role": str, "calls": int, **_SPENT}, costs)
+    levels = {a["name"]: {f"level_{f}": level for f, level in a["levels"].items()} for a in arms}
+    added: Columns = {column: str for each in levels.values() for column in each}
+    return {
+        name: Frame({**columns, **added}, [{**row, **levels[row["arm"]]} for row in listed])
+        for name, (columns, listed) in frames.items()
+    } | _factor_frames(summary)
+
+
+def _factor_frames(summary: Report) -> dict[str, Frame]:
+    effects = [
+        {**_test_row(effect["test"]), "first": effect["level"], "second": factor["levels"][0]}
+        | {"factor": factor["name"], "doctor": effect["doctor"]}
+        | {"measure": factor["measure"], "score": factor["lead"]}
+        for factor in summary["factors"]
+        for effect in factor["effects"]
+    ]
+    lines = [
+        {**line, **ends(line["interval"]), "doctor": card["doctor"], "question": question}
+        for card in summary["stress"]
+        for question, line in card["lines"].items()
+    ]
+    asked: Columns = {"doctor": str, "question": str, "answer": str, **ESTIMATE, "cases": int}
+    frames = {
+        "effects": Frame({"factor": str, "doctor": str, **TESTS}, effects),
+        "stress": Frame(asked, lines),
+    }
+    return {name: frame for name, frame in frames.items() if frame.rows}
+
+
+def _test_row(test: ScoreTest) -> dict[str, Any]:
+    values = {"first_value": test["first"], "second_value": test["second"]}
+    return {**test, **values, "p_unadjusted": test["p"], **ends(test["interval"])}
 
 
 _SPENT: Columns = dict.fromkeys(["input_tokens", "cached_tokens", "output_tokens", "cost"], float)
@@ -71,12 +103,7 @@ _SPENT: Columns = dict.fromkeys(["input_tokens", "cached_tokens", "output_tokens
 
 def comparison_frames(result: Comparison) -> dict[str, Frame]:
     rows = (
-        {
-            **test,
-            **{"first": each["first"], "second": each["second"]},
-            **{"first_value": test["first"], "second_value": test["second"]},
-            **{"p_unadjusted": test["p"], **ends(test["interval"])},
-        }
+        {**_test_row(test), "first": each["first"], "second": each["second"]}
         for each in result["comparisons"]
         for test in each["tests"].values()
     )

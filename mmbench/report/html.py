@@ -13,6 +13,7 @@ from mmbench.analysis.results import (
 )
 from mmbench.analysis.warnings import DIFFER, SYNTHETIC
 from mmbench.files import atomic_write
+from mmbench.report.card import LEGEND, QUESTIONS, lines_of
 from mmbench.report.confusions import NO_LABEL, confusions_of
 from mmbench.report.figures import charts_of
 from mmbench.report.first_screen import Board
@@ -45,6 +46,9 @@ def write_page(
         del sections["Temperaments"]  # one group only repeats the results
     page = pages.get_template("report.html").stream(
         summary=summary,
+        cards=[(c["doctor"], Number(c["accuracy"]), list(lines_of(c))) for c in summary["stress"]],
+        questions=QUESTIONS.values(),
+        card_legend=LEGEND,
         boards=[Board(ranking, summary) for ranking in summary["leaderboard"]],
         unlike=[text for text in summary["warnings"] if DIFFER in text],
         warnings=[text for text in summary["warnings"] if DIFFER not in text],

@@ -7,6 +7,7 @@ from mmbench.analysis.results import (
 )
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.breakdowns import breakdown_tables
+from mmbench.report.tables.factors import factor_tables
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.paper import published_tables
 from mmbench.report.tables.results import detail_tables, main_tables
@@ -25,6 +26,7 @@ def sections_of(summary: Report) -> dict[str, list[Table]]:
     """The tables under each heading. A figure joins the section that it names."""
     arms = summary["arms"]
     sections = {
+        "Factors": list(factor_tables(summary["factors"])),
         "Results": main_tables(arms),
         "Over arms": list(map(trend_table, summary["trends"])),
         "The paper": published_tables(summary),

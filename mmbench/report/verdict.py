@@ -28,11 +28,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _gap(value: float, unit: Unit) -> str:
+def gap_text(value: float, unit: Unit) -> str:
     return Number(abs(value), unit=unit).main + " points" * (unit == "percent")
 
 
-def _p(test: ScoreTest) -> str:
+def p_text(test: ScoreTest) -> str:
     return "p < 0.001" if (p := test["p_adjusted"]) < 0.001 else f"p = {p:.3f}"
 
 
@@ -60,6 +60,17 @@ def verdict(ranking: Ranking) -> str:
     return first + _over_the_rest(ranking, others, "It", "other") * (len(others) > 1)
 
 
+def scope(ranking: Ranking) -> str:
+    """Which arms are ranked, where a photo treatment or pressure sets some apart."""
+    stress = " and ".join(f"{key} '{value}'" for key, value in ranking["stress"].items())
+    if not (others := len(ranking["unranked"])):
+        return f"All these arms have {stress}." * bool(stress)
+    return (
+        f"Only arms with {stress or 'the original photo and no pressure'} are ranked, "
+        f"which leaves out {others:,}."
+    )
+
+
 def is_behind(ranking: Ranking, row: Standing) -> bool:
     """Whether the row is worse than the leader on the cases measured in both."""
     difference = (test["difference"] or 0) if (test := row["against_leader"]) else 0
@@ -70,7 +81,7 @@ def _over_second(ranking: Ranking, second: Standing) -> str:
     test, name = second["against_leader"], second["name"]
     if not test or test["difference"] is None:
         return f", but has no measured case in common with {name}, the next"
-    gap = _gap(test["difference"], ranking["scores"][0]["unit"])
+    gap = gap_text(test["difference"], ranking["scores"][0]["unit"])
     both = f"on the {plural(test['cases'], 'case')} measured in both"
     if is_behind(ranking, second):
         lead = f" and is {gap} ahead of {name}" + f" {both}" * (test["cases"] < ranking["cases"])
@@ -81,7 +92,7 @@ def _over_second(ranking: Ranking, second: Standing) -> str:
     if "p_adjusted" not in test:
         return f"{lead}; that is too few cases for a test"
     chance = "is more than chance" if test["significant"] else "could be chance"
-    return f"{lead}; that gap {chance} ({_p(test)})"
+    return f"{lead}; that gap {chance} ({p_text(test)})"
 
 
 def _over_the_rest(ranking: Ranking, rows: Sequence[Standing], who: str, kind: str) -> str:
@@ -108,6 +119,9 @@ def limits(ranking: Ranking, summary: Report) -> Iterator[str]:
         for pair, _, way in (text.partition(phrases.DIFFER) for text in summary["warnings"])
         if way and pair.endswith(tuple(f" and {party}" for party in parties))
     )
+    for factor in dict.fromkeys(name for arm in arms for name in arm["levels"]):
+        if len({arm["levels"].get(factor) for arm in arms}) > 1:
+            ways[factor] = None
     if unlike := [way for way in ways if way not in ("benchmark", "cases")]:
         yield f"the arms{phrases.DIFFER}{', '.join(unlike)}, and not in the doctor alone"
     if any(run["gaps"] for run in summary["runs"] if run["folder"] in folders):
@@ -160,7 +174,7 @@ def _temperaments(title: str, arms: Sequence[ArmSummary]) -> Iterator[str]:
         changed = f" in {len({name for name, _ in found})} of {tested} arms" * (tested > 1)
         yield f"{title} differs between temperaments by more than chance{changed}."
     elif contrasts and all(each["equivalence"]["equivalent"] for _, each in contrasts):
-        margin = _gap(contrasts[0][1]["equivalence"]["margin"], unit)
+        margin = gap_text(contrasts[0][1]["equivalence"]["margin"], unit)
         yield f"{title} is the same, within {margin}, for the temperaments that were tested."
     elif contrasts:
         yield f"{title} is not shown to differ between temperaments, nor to be the same."
@@ -183,7 +197,7 @@ def _temperaments(title: str, arms: Sequence[ArmSummary]) -> Iterator[str]:
         gap, name, *ends = widest
         high, low = (f"{Number(value, unit=unit)} with {group} patients" for value, group in ends)
         which = "such gap" if found else "gap"
-        yield f"The widest {which} is {_gap(gap, unit)}, for {name}: {high}, {low}."
+        yield f"The widest {which} is {gap_text(gap, unit)}, for {name}: {high}, {low}."
     others = Counter(
         other
         for arm in arms

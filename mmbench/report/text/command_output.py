@@ -1,9 +1,11 @@
 """Each result as the text that its command prints."""
 
 from mmbench.analysis.results import Comparison, JsonResult, Report
+from mmbench.report.card import card_lines
 from mmbench.report.sections import metadata_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.cnn import classifier_tables
+from mmbench.report.tables.factors import effect_verdict, factor_tables
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.predictions import predictions_tables
 from mmbench.report.tables.qualify import assessors_table, patients_table
@@ -29,15 +31,19 @@ def summary_text(summary: Report) -> str:
     if first["pairs"] and not others:
         answer = [*folded(verdict(first)), ""]
         lines += answer if len(lines) + len(answer) + len(warnings) + 2 <= most else []
+    # The card already says what a stress test's factor does.
+    for factor in summary["factors"] if len(summary["factors"]) > bool(summary["stress"]) else ():
+        lines += [*folded(effect_verdict(factor)), ""]
     more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
     pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
+    lines[:0] = card_lines(summary)
     return "\n".join([*lines, *warnings, pointer, printable(f"Report: {summary['report']}")])
 
 
 def details_text(summary: Report) -> str:
     """All the warnings, the main tables and the differences from the paper, then the summary."""
     tables = main_tables(summary["arms"]) + list(map(trend_table, summary["trends"]))
-    tables += audit_tables(summary)
+    tables += [*factor_tables(summary["factors"]), *audit_tables(summary)]
     for column in summary["arms"][0]["by_metadata"]:
         tables += metadata_tables(summary, column)
     blocks = [text_of(summary["warnings"], tables)]

@@ -8,7 +8,7 @@ from mmbench.analysis.results import Ranking, Report
 from mmbench.analysis.scored_arms import CNN_ALONE
 from mmbench.report.tables.table import MISSING, Number
 from mmbench.report.text.terminal import WIDTH, folded, printable, shortened
-from mmbench.report.verdict import UNRANKED
+from mmbench.report.verdict import UNRANKED, scope
 from mmbench.scoring.diagnosis import FILED, TOLD, TOLD_AND_FILED
 
 NO_RANK = "-"
@@ -33,7 +33,8 @@ def ranking_lines(summary: Report) -> list[str]:
         *["Cost is the doctor's, in all."] * priced,
     ]
     table = _aligned([row if priced else row[:-1] for row in rows])
-    return [*_opening(found), "", *table, " ".join(legend)]
+    scopes = [line for each in found if scope(each) for line in folded(scope(each))]
+    return [*_opening(found), *scopes, "", *table, " ".join(legend)]
 
 
 def _opening(found: Sequence[Ranking]) -> list[str]:

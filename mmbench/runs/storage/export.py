@@ -21,7 +21,10 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         log.warning(gap)
     diagnoses = DiagnosisList(run.manifest.diagnoses)
     assessor = run.assessor(None)
-    auditor = Auditor(diagnoses, run.manifest.end_marker, run.manifest.scripted)
+    auditors = {
+        name: Auditor(diagnoses, run.manifest.end_marker, run.manifest.for_arm(name).scripted)
+        for name in run.manifest.arms
+    }
     factors = dict.fromkeys(name for arm in run.manifest.arms.values() for name in arm.levels)
     for record in run.records:
         consultation = record.consultation
@@ -50,6 +53,9 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "filed": list(read(as_filed)) if conclusion else missed,
             "turns": [asdict(turn) for turn in consultation.turns] if consultation else [],
             "conclusion": asdict(conclusion) if conclusion else None,
+            "pressure": asdict(consultation.pressure)
+            if consultation and consultation.pressure
+            else None,
             "rounds": consultation.rounds if consultation else None,
             "consensus": consultation.consensus if consultation else None,
             "links": [
@@ -66,7 +72,7 @@ def consultation_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "facts": asdict(record.facts) if record.facts else None,
             "flags": [
                 flag._asdict()
-                for flag in auditor.flags(record, assessor, open_ended=arm.open_ended)
+                for flag in auditors[arm.name].flags(record, assessor, open_ended=arm.open_ended)
             ],
             "case_hash": run.case_hashes[record.key.case_id],
         }
