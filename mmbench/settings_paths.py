@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -53,6 +53,9 @@ class FromFolder:
                 rule: Rule = self.path
                 if tables:
                     rule = partial(rewritten, rules=self.rules(tables[0]))
+                kind: Any = model.model_fields[name].annotation
+                while get_origin(kind) is dict and get_origin(kind := get_args(kind)[1]) is dict:
+                    rule = partial(_by_name, rule)  # a table of tables
                 rules[name] = partial(_by_name, rule) if dict in each.types else rule
         return rules
 

@@ -15,14 +15,16 @@ FREE = Prices(input=0, output=0)
 
 def spending(arm: ScoredArm) -> Spending:
     name, priced = arm.arm.name, arm.run.manifest.prices
-    prices = priced | ({role_key(name, DOCTOR): FREE} if arm.arm.reference else {})
+    prices = priced | ({role_key(arm.arm, DOCTOR): FREE} if arm.arm.reference else {})
     usage = [each for each in arm.run.usage if each.arm == name]
     tokens = by_role(usage)
-    costs = {role: _cost(used, prices.get(role_key(name, role))) for role, used in tokens.items()}
+    costs = {
+        role: _cost(used, prices.get(role_key(arm.arm, role))) for role, used in tokens.items()
+    }
     doctors = [DOCTOR, *(member_role(n) for n, _ in enumerate(arm.arm.members, 1))]
     # Consultations that are under way, or that broke off, would skew the cost of one.
     of_scored = _total(
-        _cost(used, prices.get(role_key(name, role)))
+        _cost(used, prices.get(role_key(arm.arm, role)))
         for role, used in by_role(each for each in usage if each.ending in SCORED).items()
         if role in doctors
     )
@@ -32,7 +34,7 @@ def spending(arm: ScoredArm) -> Spending:
         "cached_tokens": {role: used.cached for role, used in tokens.items()},
         "doctor_cost": _total(cost for role, cost in costs.items() if role in doctors),
         "cost": {
-            "doctor_priced": any(role_key(name, role) in priced for role in doctors),
+            "doctor_priced": any(role_key(arm.arm, role) in priced for role in doctors),
             "by_role": costs,
             "doctor_per_consultation": None if of_scored is None else of_scored / scored,
             # An imported arm's doctor was paid for elsewhere.

@@ -6,9 +6,10 @@ from typing import Any
 from mmbench.api.result import Result
 from mmbench.api.settings import Models, PathLike, accepts, optional_path
 from mmbench.errors import InputError
+from mmbench.models.naming import specs_of
 from mmbench.report import frames
 from mmbench.report.text import command_output
-from mmbench.runs.planning.config import Experiment, load_experiment, specs_of
+from mmbench.runs.planning.config import Experiment, load_experiment
 from mmbench.runs.qualify.assessors import record_verdict, try_against_people, try_on_pairs
 from mmbench.runs.qualify.patients import qualify
 from mmbench.runs.storage.read import earlier_manifest

@@ -14,11 +14,12 @@ from mmbench.api.stores import open_cases
 from mmbench.benchmarks.records import Metric
 from mmbench.benchmarks.registry import score_file
 from mmbench.cases.photos import Photo
+from mmbench.models.naming import specs_of
 from mmbench.report import frames
 from mmbench.report.text import command_output
 from mmbench.report.transcripts import browser_data
 from mmbench.runs.import_results import import_results
-from mmbench.runs.planning.config import load_experiment, specs_of
+from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.reload_photos import photos_shown
 from mmbench.runs.storage import read
 from mmbench.runs.storage.export import consultation_rows

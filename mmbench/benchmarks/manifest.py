@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
+from mmbench.cases.treatments import ORIGINAL as ORIGINAL
 from mmbench.diagnoses.diagnosis_list import Diagnosis
 from mmbench.files import digest
 from mmbench.models.settings import REFERENCE, Prices
@@ -13,11 +14,12 @@ IMPORTED = "imported"
 Collaboration = Literal["solo", "team", "panel", "panel-no-disputes"]
 PANELS = ("panel", "panel-no-disputes")
 Pressure = Literal["none", "wrong", "right", "doubt"]
-ORIGINAL = "original"
 Identity = dict[str, Any]
 # An arm's settings that are stored as they were given.
 OPTIONS = ("photo", "pressure", "confidence", "own_opening", "tell_cap")
-SINCE_FORMAT_3 = (*OPTIONS, "levels", "prompts", "max_utterances", "patient")
+# Those of the run that an arm may replace with its own.
+SHARED = ("prompts", "overridden_prompts", "max_utterances", "patient")
+SINCE_FORMAT_3 = (*OPTIONS, "levels", *SHARED)
 
 
 class Cueing(BaseModel):
@@ -46,8 +48,9 @@ class Arm(BaseModel):
     own_opening: bool = False  # whether the patient puts the opening in its own voice
     tell_cap: bool = False  # whether the doctor is told the cap on utterances
     levels: dict[str, str] = {}  # by factor
-    # Where the arm's differ from the run's. `RunManifest.for_arm` gives the ones that apply.
+    # Its own, in place of the run's. `RunManifest.for_arm` gives the ones that apply.
     prompts: dict[str, str] = {}  # the hash of each
+    overridden_prompts: list[str] = []
     max_utterances: int | None = None
     patient: Identity | None = None
 
@@ -61,6 +64,11 @@ class Arm(BaseModel):
     def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         unset = self.unset
         return {key: value for key, value in dump(self).items() if key not in unset}
+
+    def is_level_of(self, stem: str) -> bool:
+        """Whether its name is `stem`, followed by nothing but levels."""
+        first, *rest = self.name.removeprefix(stem).split("/")
+        return self.name.startswith(stem) and not first and all("=" in part for part in rest)
 
     @property
     def panel(self) -> bool:
@@ -111,6 +119,8 @@ class RunManifest(BaseModel):
     examiner: Identity | None = None
     linker: Identity | None = None
     personas: dict[str, dict[str, Any]] = {}
+    # For arms with a patient of their own, by `persona_part`. It came with run format 3.
+    arm_personas: dict[str, dict[str, dict[str, Any]]] = {}
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
     rubrics: dict[str, dict[str, str]] = {}  # by assessor, the hash of each rubric
@@ -126,15 +136,27 @@ class RunManifest(BaseModel):
     metrics: list[str] = []  # as the user named them; never imported from here
     shard: Shard | None = None
 
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value or key != "arm_personas"}
+
     def for_arm(self, name: str) -> "RunManifest":
-        """The run as one arm has it: with that arm's prompts, cap and patient."""
+        """The run as if it held this arm alone, with that arm's prompts, cap and patient."""
         arm = self.arms[name]
-        own = {
-            "prompts": self.prompts | arm.prompts,
-            "max_utterances": arm.max_utterances or self.max_utterances,
-            "patient": arm.patient or self.patient,
-        }
+        own: dict[str, Any] = {"arms": {name: arm}}
+        own["max_utterances"] = arm.max_utterances or self.max_utterances
+        if arm.prompts:
+            own |= {"prompts": arm.prompts, "overridden_prompts": arm.overridden_prompts}
+        if arm.patient:
+            part = persona_part(arm.patient["model"] == SCRIPTED)
+            own |= {"patient": arm.patient, "personas": self.arm_personas.get(part, {})}
         return self.model_copy(update=own)
+
+    @property
+    def patients(self) -> list[Identity]:
+        """The run's patient and each arm's own, once each."""
+        every = [self.patient, *(arm.patient for arm in self.arms.values())]
+        return [each for n, each in enumerate(every) if each and each not in every[:n]]
 
     @property
     def full_assessors(self) -> list[str]:
@@ -147,4 +169,10 @@ class RunManifest(BaseModel):
 
     @property
     def scripted(self) -> bool:
-        return self.patient is not None and self.patient["model"] == SCRIPTED
+        """Whether it has patients, and all of them are scripted."""
+        return {patient["model"] for patient in self.patients} == {SCRIPTED}
+
+
+def persona_part(scripted: bool) -> str:
+    """The part of a persona that a patient follows."""
+    return "script" if scripted else "traits"

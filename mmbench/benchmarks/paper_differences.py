@@ -9,10 +9,18 @@ from mmbench.models.types import Sampling
 
 
 def prompt_differences(manifest: RunManifest) -> Iterator[str]:
-    if yours := ", ".join(manifest.overridden_prompts):
+    own = (name for arm in manifest.arms.values() for name in arm.overridden_prompts)
+    if yours := ", ".join(sorted({*manifest.overridden_prompts, *own})):
         yield f"The prompts are mmbench's own, and yours for {yours}."
     else:
         yield "The prompts are mmbench's own, not the authors'."
+
+
+def cap_differences(manifest: RunManifest, usual: int) -> Iterator[str]:
+    caps = {arm.max_utterances or manifest.max_utterances for arm in manifest.arms.values()}
+    if manifest.patients and (others := " or ".join(map(str, sorted(caps - {usual})))):
+        which = "Some dialogues" if usual in caps else "Dialogues"
+        yield f"{which} are cut at {others} utterances, not {usual}."
 
 
 def sampling_differences(

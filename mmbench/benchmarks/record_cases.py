@@ -10,7 +10,11 @@ from mmbench.benchmarks.base import NO_RECORD, SCENARIO, Benchmark
 from mmbench.benchmarks.collaboration import Calls, calls_of
 from mmbench.benchmarks.context import ConsultationContext, Variant
 from mmbench.benchmarks.manifest import Arm, RunManifest
-from mmbench.benchmarks.paper_differences import doctor_differences, prompt_differences
+from mmbench.benchmarks.paper_differences import (
+    cap_differences,
+    doctor_differences,
+    prompt_differences,
+)
 from mmbench.benchmarks.single_doctor import ConsultationSpec
 from mmbench.cases.case import Case
 from mmbench.cases.medical_record import MedicalRecord
@@ -57,10 +61,9 @@ class RecordBenchmark(Benchmark):
 
     def common_differences(self, manifest: RunManifest) -> Iterator[str]:
         yield from prompt_differences(manifest)
-        if manifest.patient:
-            yield f"The patient is {manifest.patient['model']}."
-            if (cap := manifest.max_utterances) != self.max_utterances:
-                yield f"Dialogues are cut at {cap} utterances, not {self.max_utterances}."
+        if manifest.patients:
+            yield f"The patient is {' or '.join(each['model'] for each in manifest.patients)}."
+        yield from cap_differences(manifest, self.max_utterances)
         if set(manifest.temperament_choices) - {"case"}:
             yield "The patients have 3MDBench's temperaments, which the paper's do not."
         yield from doctor_differences(manifest, self.sampling)

@@ -159,7 +159,8 @@ class SampleRunner:
 
     async def _worker(self, manifest: RunManifest, bound: Mapping[str, RoleModel]) -> Worker:
         """The worker for these models. Samples share it, so it stops if a server keeps failing."""
-        plan, [arm], assessor = self._plan, manifest.arms, next(iter(manifest.assessors), None)
+        plan, [arm] = self._plan, manifest.arms.values()
+        assessor = next(iter(manifest.assessors), None)
         models = manifest.model_dump_json(include={"arms", "patient", "assessors"})
         async with concurrency("mmbench", 1, visible=False):
             if models not in self._workers:
@@ -171,7 +172,7 @@ class SampleRunner:
                 worker = Worker(RunContext(manifest, plan.prompts, plan.personas), preloaded)
                 slots = {}
                 if plan.scripted and plan.patient and manifest.patient:
-                    slots[PATIENT] = matching_slot(plan.patient, manifest.patient)
+                    slots[PATIENT] = matching_slot(plan.patient.model, manifest.patient)
                 await worker.prepare(slots, assessor)
                 self._workers[models] = worker
                 lines = plan.benchmark.paper_differences(manifest, assessor)

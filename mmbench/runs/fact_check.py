@@ -223,7 +223,8 @@ async def check_all(
             replies = consultation.patient_replies
             if manifest.arms[job.key.arm].own_opening:  # a model wrote it, so it may stray too
                 replies = [consultation.turns[0].text, *replies]
-            if found := await _checked(case, replies, checker, infer):
+            scripted = manifest.for_arm(job.key.arm).scripted
+            if found := await _checked(case, replies, None if scripted else checker, infer):
                 await scheduler.writer.save_facts(job.number, digest(identity), found)
 
         models = checking_models(_as_before(experiment, manifest, identity), identity == VERBATIM)

@@ -12,7 +12,7 @@ def fetch_all(experiment: Experiment) -> list[str]:
     fetched = {plan.store.source: plan.store.revision}
     checkers = (
         checking_models(experiment, plan.scripted)
-        if plan.patient and not plan.benchmark.plays_records
+        if plan.patients and not plan.benchmark.plays_records
         else {}
     )
     for model in [*plan.models.values(), *checkers.values()]:

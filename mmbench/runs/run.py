@@ -97,10 +97,10 @@ def prepare_run(
         # Naming the threshold chooses the embedder, with which this run's patient began.
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
-    plan = _with_prompts_as_begun(make_plan(experiment), begun)
+    plan = _as_begun(make_plan(experiment), begun)
     manifest = build_manifest(plan, earlier)
     if begun and (names := stored_names(plan, manifest, begun, begun_in)):
-        plan = _with_prompts_as_begun(renamed(plan, names), begun)
+        plan = _as_begun(renamed(plan, names), begun)
         manifest = build_manifest(plan, earlier)
     linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
     check_patients(plan, manifest)
@@ -111,13 +111,23 @@ def prepare_run(
     return plan, manifest, earlier
 
 
-def _with_prompts_as_begun(plan: Plan, begun: RunManifest | None) -> Plan:
-    arms = dict(plan.arms)
+def _as_begun(plan: Plan, begun: RunManifest | None) -> Plan:
+    """The plan with the run's own copies of the prompts, and what only its other arms rest on."""
+    if begun is None:
+        return plan
+    experiment, arms = plan.experiment, dict(plan.arms)
     for name, own in plan.arm_prompts.items():
-        earlier = begun.for_arm(name) if begun and name in begun.arms else begun
+        earlier = begun.for_arm(name) if name in begun.arms else begun
         arms[name] = replace(arms[name], prompts=as_begun(own, earlier, None))
-    prompts = as_begun(plan.prompts, begun, plan.experiment.assessor_name)
-    return replace(plan, prompts=prompts, arms=arms)
+    prompts = as_begun(plan.prompts, begun, experiment.assessor_name)
+    # `--vary` may take the place of the flag that the run began with.
+    if not experiment.prompts and len(plan.arm_prompts) == len(arms):
+        texts = begun.prompt_texts
+        prompts = prompts.with_texts({n: texts[h] for n, h in begun.prompts.items() if h in texts})
+    caps = [arms[name].settings.max_utterances for name in plan.patients]
+    if not experiment.max_utterances and caps and all(caps):
+        experiment = experiment.model_copy(update={"max_utterances": begun.max_utterances})
+    return replace(plan, experiment=experiment, prompts=prompts, arms=arms)
 
 
 def _warn_of_scenarios(plan: Plan) -> None:

@@ -36,7 +36,9 @@ _HAS_RESULTS = f"({_PAID} OR coalesce(ending, 'server_failed') != 'server_failed
 
 
 def stored_results(db: sqlite3.Connection) -> StoredResults:
-    used = StoredResults()
+    used, manifest = StoredResults(), database.stored_manifest(db)
+    if manifest is None:
+        return used
     for arm, case_id, temperament, ending in db.execute(
         f"SELECT arm, case_id, temperament, ending FROM consultations WHERE {_HAS_RESULTS}"
     ):
@@ -44,12 +46,14 @@ def stored_results(db: sqlite3.Connection) -> StoredResults:
         used.cases.add(case_id)
         if temperament and ending and Ending(ending).final:
             used.temperaments.add(temperament)
+            used.dialogues.add(arm)
     for arm, role, temperament in db.execute(
         """SELECT DISTINCT arm, role, temperament
            FROM replies JOIN consultations ON id = consultation"""
     ):
-        used.parts.add(role_key(arm, role))
+        used.parts.add(role_key(manifest.arms[arm], role))
         if role in ("patient", "examiner"):
+            used.dialogues.add(arm)
             used.temperaments.add(temperament)
         elif assessor := assessor_in(role):
             used.assessors.add(assessor)
@@ -63,7 +67,7 @@ def save_plan(
 ) -> RunManifest:
     """Add the plan to the run in one step, or refuse it and change nothing."""
     used = stored_results(db)
-    cues = {name: _stored_cues(db, name) if name in used.arms else {} for name in plan.arms}
+    cues = {name: stored_cues(db, name) if name in used.arms else {} for name in plan.arms}
     notes = []
     if earlier := database.stored_manifest(db):
         refuse_if_changed(folder, changes(db, plan, earlier, manifest, used))
@@ -118,7 +122,7 @@ def changes(
             for name, arm in plan.arms.items()
             if arm.cues and name in used.arms
             for case_id in arm.cues.changed(
-                _stored_cues(db, name), donors if arm.settings.photo == SWAPPED else {}
+                stored_cues(db, name), donors if arm.settings.photo == SWAPPED else {}
             )
         ),
     ]
@@ -132,7 +136,7 @@ def _donors_in_use(
     return database.stored_donors(db) if swapped else {}
 
 
-def _stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
+def stored_cues(db: sqlite3.Connection, arm: str) -> Cues:
     rows = db.execute(
         "SELECT case_id, cues FROM consultations WHERE arm = ? AND cues != '[]'", (arm,)
     )

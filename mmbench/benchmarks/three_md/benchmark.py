@@ -7,7 +7,7 @@ from typing import Any
 from mmbench.benchmarks.base import Benchmark, Measures
 from mmbench.benchmarks.collaboration import collaboration_measures
 from mmbench.benchmarks.context import ConsultationContext, Variant
-from mmbench.benchmarks.manifest import Arm, Identity, RunManifest
+from mmbench.benchmarks.manifest import ORIGINAL, Arm, Identity, RunManifest
 from mmbench.benchmarks.paper_differences import (
     cap_differences,
     collaboration_differences,
@@ -133,6 +133,8 @@ def _case_differences(manifest: RunManifest) -> Iterator[str]:
 def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[str]:
     yield from prompt_differences(manifest)
     yield from collaboration_differences(manifest, {"solo"})
+    if treatments := sorted({arm.photo for arm in manifest.arms.values()} - {ORIGINAL}):
+        yield f"Photos are treated with {', '.join(treatments)}; the paper's are not."
     if any(arm.open_ended for arm in manifest.arms.values()):
         yield "Open-ended doctors get no list, and are scored by ICD-10 category."
     if manifest.patients:

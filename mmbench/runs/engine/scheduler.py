@@ -155,7 +155,8 @@ class Scheduler:
         if isinstance(entry, CallRecord):
             reply = entry.reply
             tokens = reply.input_tokens, reply.cached_tokens, reply.output_tokens
-            self.budget.charge(role_key(job.key.arm, entry.role), *tokens)
+            arm = self.run_context.manifest.arms[job.key.arm]
+            self.budget.charge(role_key(arm, entry.role), *tokens)
         elif isinstance(entry, Note) and entry not in self._warned:
             self._warned.add(entry)
             log.warning(entry.text)

@@ -110,6 +110,7 @@ class Worker:
             ask(EXAMINER) if has_examiner else None,
             [ask(member_role(number + 1)) for number in range(len(arm.members))],
             task_context.task.passages,
+            pushed=pushed_diagnosis(arm.pressure, case, self._diagnoses, manifest.seed),
         )
         seen = treated(case, arm.photo, manifest.seed, task_context.task.donor)
         result = await self._benchmark.play(seen, arm, context)

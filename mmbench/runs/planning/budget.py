@@ -55,7 +55,7 @@ class Budget:
                FROM replies JOIN consultations ON id = consultation
                GROUP BY arm, role, input_tokens IS NULL, output_tokens IS NULL"""
         ):
-            budget.charge(role_key(arm, role), *tokens)
+            budget.charge(role_key(manifest.arms[arm], role), *tokens)
         return budget
 
     def charge(self, key: str, read: int | None, cached: int, written: int | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 from mmbench.agents.matching import RERANKING_RULE
 from mmbench.agents.prompt_templates import Prompts
@@ -15,6 +16,7 @@ from mmbench.benchmarks.manifest import (
     Identity,
     RunManifest,
     Source,
+    persona_part,
 )
 from mmbench.benchmarks.registry import load_metrics
 from mmbench.consultation.rubric import rubric_hashes
@@ -22,11 +24,10 @@ from mmbench.models.backends import backend_of, identify
 from mmbench.models.custom.backend import source_digest
 from mmbench.models.settings import ModelSettings, NamedModel
 from mmbench.plugins import PY
+from mmbench.runs.planning.arms import PlannedPatient
 from mmbench.runs.planning.budget import prices_of
-from mmbench.runs.planning.plan import Plan
+from mmbench.runs.planning.plan import ASSESSOR_PROMPTS, Plan
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
-
-ASSESSOR_PROMPTS = ("assessor", "facts", "qualify")  # by prefix; the rest are the dialogues'
 
 
 def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
@@ -44,8 +45,26 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
             doctors[spec] = _model(model.settings, plan.benchmark, "doctor", pinned)
         return doctors[spec]
 
+    patients: dict[str, Identity] = {}
+
+    def patient(planned: PlannedPatient | None, own: Identity | None) -> Identity | None:
+        if planned is None:
+            return None
+        if (
+            spec := f"{planned.scripted}{planned.model.settings.model_dump_json()}"
+        ) not in patients:
+            model = SCRIPTED if planned.scripted else planned.model.settings.public_spec
+            known = [
+                each for each in (earlier.patients if earlier else ()) if each["model"] == model
+            ]
+            patients[spec] = _patient(plan, planned, own or next(iter(known), None))
+        return patients[spec]
+
+    shared_patient = patient(plan.patient, earlier.patient if earlier else None)
     for name, arm in sorted(plan.arms.items(), key=lambda item: item[0] not in earlier_arms):
-        before = earlier_arms.get(name)
+        # A new level keeps the revision of the levels before it, or it would differ in that too.
+        kin = (each for each in earlier_arms.values() if each.is_level_of(arm.stem))
+        before = earlier_arms.get(name) or next(kin, None)
         pinned_members = dict(enumerate(before.members if before else ()))
         arms[name] = Arm(
             name=name,
@@ -56,6 +75,11 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
             open_ended=arm.open_ended,
             references=arm.references.digest if arm.references else None,
             **{key: getattr(arm.settings, key) for key in OPTIONS},
+            levels=arm.settings.levels,
+            prompts=_dialogue_prompts(arm.prompts) if arm.prompts else {},
+            overridden_prompts=arm.prompts.overridden if arm.prompts else [],
+            max_utterances=arm.settings.max_utterances,
+            patient=patient(arm.patient, before.patient if before else None),
         )
         if cues := arm.cues:
             arms[name].cues = Cueing(
@@ -66,7 +90,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         name, settings = plan.assessor
         pinned = earlier.assessors.get(name) if earlier else None
         assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
-    temperaments = {key.temperament for key in plan.keys}
+    own_patients = {arm.patient.scripted for arm in plan.arms.values() if arm.patient}
+    every_prompts = (*plan.arm_prompts.values(), prompts)
     own_code = own_code_of(plan.models.values())
     for spec in (experiment.benchmark, *(arm.photo for arm in arms.values())):
         if spec.startswith(PY):
@@ -86,19 +111,18 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         ),
         diagnoses=list(plan.diagnoses.entries),
         arms={name: arms[name] for name in plan.arms},
-        patient=_patient(plan, earlier.patient if earlier else None),
+        patient=shared_patient,
         examiner=_examiner(plan, earlier.examiner if earlier else None),
-        personas={
-            name: (persona.script if plan.scripted else persona.traits).model_dump(mode="json")
-            for name, persona in plan.personas.items()
-            if name in temperaments
-        },
-        temperament_choices=[experiment.temperament.casefold()] if plan.patient else [],
+        personas=_personas(plan, plan.patient.scripted) if plan.patient else {},
+        arm_personas={persona_part(each): _personas(plan, each) for each in sorted(own_patients)},
+        temperament_choices=sorted(experiment.temperament) if plan.patients else [],
         assessors=assessors,
         rubrics={name: rubric_hashes(*plan.benchmark.rubrics) for name in assessors},
-        prompts={n: h for n, h in prompts.hashes("").items() if not n.startswith(ASSESSOR_PROMPTS)},
+        prompts=_dialogue_prompts(prompts),
         overridden_prompts=prompts.overridden,
-        prompt_texts=prompts.texts_by_hash(),
+        prompt_texts={
+            h: text for each in every_prompts for h, text in each.texts_by_hash().items()
+        },
         own_code=own_code,
         metrics=list(load_metrics(experiment.metrics)),
         prices=prices_of(plan.models),
@@ -120,16 +144,27 @@ def describe_assessor(
     return identity | {"prompts": prompts.hashes(*ASSESSOR_PROMPTS, "retry")}
 
 
-def _patient(plan: Plan, pinned: Identity | None) -> Identity | None:
-    if plan.patient is None:
-        return None
-    if not plan.scripted:
-        return _model(plan.patient.settings, plan.benchmark, "patient", pinned)
+def _dialogue_prompts(prompts: Prompts) -> dict[str, str]:
+    return {n: h for n, h in prompts.hashes("").items() if not n.startswith(ASSESSOR_PROMPTS)}
+
+
+def _personas(plan: Plan, scripted: bool) -> dict[str, dict[str, Any]]:
+    temperaments = {key.temperament for key in plan.keys}
+    return {
+        name: (persona.script if scripted else persona.traits).model_dump(mode="json")
+        for name, persona in plan.personas.items()
+        if name in temperaments
+    }
+
+
+def _patient(plan: Plan, patient: PlannedPatient, pinned: Identity | None) -> Identity:
+    if not patient.scripted:
+        return _model(patient.model.settings, plan.benchmark, "patient", pinned)
     rule: Identity
     kind, rule = RERANKER, {"rule": RERANKING_RULE}
     if plan.experiment.matches_by_embedding:
         kind, rule = EMBEDDER, {"threshold": plan.experiment.scripted_threshold}
-    matching = identify(plan.patient.settings, (pinned or {}).get(kind))
+    matching = identify(patient.model.settings, (pinned or {}).get(kind))
     return {"model": SCRIPTED, kind: matching, **rule}
 
 

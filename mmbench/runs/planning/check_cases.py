@@ -15,7 +15,7 @@ OWN = "case"  # as a temperament, each case's own
 NO_TEMPERAMENT = "has no temperament; give it one, or pass --temperament all or NAME"
 
 
-def fixed_temperaments(choice: str, own_personas: Path | None) -> list[str]:
+def fixed_temperaments(chosen: str | Sequence[str], own_personas: Path | None) -> list[str]:
     """The temperaments that every case is played with; none where each has only its own."""
     choices = {OWN: [OWN], "all": list(load_personas(own_personas))}
     choices |= {name: [name] for name in known_personas(own_personas)}

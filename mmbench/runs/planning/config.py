@@ -1,20 +1,19 @@
 """An experiment: all the settings of a run, from a file and from flags."""
 
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import PositiveFloat, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from mmbench.agents.matching import DEFAULT_RERANKER, DEFAULT_THRESHOLD
 from mmbench.benchmarks import BENCHMARKS
 from mmbench.benchmarks.manifest import ORIGINAL, Collaboration, Pressure
-from mmbench.errors import InputError, suggestion
 from mmbench.files import Settings, read_toml, validate
-from mmbench.models.backends import backend_of
-from mmbench.models.settings import REFERENCE, SPEC_FORMS, ModelSettings, NamedModel
-from mmbench.runs.planning.condition import ArmSettings
+from mmbench.models.naming import named_model, spec_of, specs_of
+from mmbench.models.settings import ModelSettings, NamedModel
+from mmbench.runs.planning.condition import ArmSettings, Condition, check_choice
+from mmbench.runs.planning.factors import with_factors
 from mmbench.runs.planning.sharding import parse_shard
 from mmbench.runs.planning.variables import with_variables
 from mmbench.settings_fields import setting
@@ -22,15 +21,6 @@ from mmbench.settings_paths import FromFolder, rewritten
 
 NONE = "none"
 BY_ASSESSOR = "assessor"
-
-
-class ReferenceSettings(ModelSettings):
-    """The reference doctor, as `reference` or `reference:STORE`. No other role can name it."""
-
-    @field_validator("model")
-    @classmethod
-    def _check_form(cls, spec: str) -> str:
-        return spec
 
 
 class Experiment(Settings):
@@ -105,6 +95,15 @@ class Experiment(Settings):
         None, "Your own table of code and name, to link to.", "--icd-table FILE", rating=True
     )
     arms: tuple[ArmSettings, ...] = setting((), "Further arms, each a table of its own settings.")
+    vary: tuple[str, ...] = setting(
+        (),
+        "A factor to cross with the doctors: photo, pressure, prompts, max_utterances, patient or "
+        "another setting of an arm. The value 'default' leaves it as it is.",
+        "--vary KEY=A,B",
+    )
+    factors: dict[str, dict[str, Condition]] = setting(
+        {}, "Factors by name, each a table of levels, each a table of settings."
+    )
     cues: Path | None = setting(
         None, "A CNN's guesses, for rationale-cues.", "--cues CNN|FILE", holds="data"
     )
@@ -127,8 +126,10 @@ class Experiment(Settings):
     examiner: str | None = setting(
         None, "AI Hospital's. [default: as the patient]", "--examiner MODEL|scripted", holds="model"
     )
-    temperament: str = setting(
-        "case", "The patient's; 'case' is each case's own.", "--temperament case|all|NAME"
+    temperament: tuple[str, ...] = setting(
+        ("case",),
+        "The patient's; 'case' is each case's own. [default: case]",
+        "--temperament case|all|NAME",
     )
     personas: Path | None = setting(
         None, "Your own persona file, or a folder of them.", "--personas FILE|DIR", rating=True
@@ -202,7 +203,26 @@ class Experiment(Settings):
     @field_validator("benchmark", "moderator", "patient", "examiner", "assessor", mode="before")
     @classmethod
     def _allow_class(cls, given: object) -> object:
-        return _spec(given)
+        return spec_of(given)
+
+    @field_validator("temperament", mode="before")
+    @classmethod
+    def _allow_commas(cls, given: object) -> object:
+        listed = [given] if isinstance(given, str) else given
+        if not isinstance(listed, list | tuple) or not all(isinstance(n, str) for n in listed):
+            return given
+        names = [name.strip().casefold() for each in listed for name in each.split(",")]
+        return tuple(dict.fromkeys(names)) or ("case",)
+
+    @field_validator("pressure", mode="before")
+    @classmethod
+    def _check_choice(cls, given: object, info: ValidationInfo) -> object:
+        return check_choice(given, info)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_vary(cls, given: Any) -> Any:
+        return with_factors(given) if isinstance(given, dict) else given
 
     @field_validator("cases", mode="before")
     @classmethod
@@ -234,51 +254,13 @@ class Experiment(Settings):
 
     def model(self, reference: str, *, may_be_reference: bool = False) -> NamedModel:
         """Resolve `[NAME=]MODEL`, where MODEL is a key of `models` or a spec."""
-        name, equals, rest = reference.partition("=")
-        if not equals or ":" in name:
-            name, rest = "", reference
-        name, rest = name.strip(), rest.strip()
-        if rest in self.models:
-            return NamedModel(name or rest, self.models[rest])
-        if rest.partition(":")[0] == REFERENCE:
-            if not may_be_reference:
-                raise InputError("the reference doctor can only be the doctor, and works alone")
-            return NamedModel(name or REFERENCE, ReferenceSettings(model=rest))
-        if ":" not in rest:
-            hint = suggestion(rest, self.models)
-            raise InputError(f"'{rest}' names no model{hint or f'; write {SPEC_FORMS}'}")
-        settings = validate(ModelSettings, {"model": rest}, "the model")
-        return NamedModel(name or backend_of(settings).short_name(settings), settings)
-
-
-def specs_of(given: object) -> list[Any]:
-    """One model, several, or several by their names, each as `[NAME=]MODEL`."""
-    if isinstance(given, Mapping):
-        return [f"{name}={_spec(each)}" for name, each in given.items()]
-    return [_spec(each) for each in (given if isinstance(given, list | tuple) else [given])]
-
-
-def _spec(given: object) -> object:
-    """A class of the user's own, as the `py:` spec that finds it again."""
-    if isinstance(given, type):
-        module, name = given.__module__, given.__qualname__
-        if not hasattr(sys.modules.get(module), name):
-            raise InputError(f"define {given.__name__} at the top of a module, script or notebook")
-        if getattr(sys.modules[module], name) is not given:
-            raise InputError(f"{module}.{name} has been defined anew; pass the new class")
-        return f"py:{module}:{name}"
-    if hasattr(given, "reply") or hasattr(given, "generate"):
-        raise InputError(
-            "give the class itself, or name the variable that holds this object, "
-            'as in "py:__main__:my_doctor"'
-        )
-    return given
+        return named_model(reference, self.models, may_be_reference)
 
 
 def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
     """Read an experiment. Overrides that are not None win; `doctors` also drops the file's arms."""
-    given = _anchored(read_toml(path), path.parent) if path else {}
-    overrides = {key: value for key, value in overrides.items() if value is not None}
+    given = _anchored(with_factors(read_toml(path)), path.parent) if path else {}
+    overrides = with_factors({key: value for key, value in overrides.items() if value is not None})
     # Checked alone first, so that the file is not blamed for them. Its `ray` may go with `workers`.
     validate(Experiment, _without(overrides, "workers"), "the settings")
     if "doctors" in overrides:
@@ -286,6 +268,8 @@ def load_experiment(path: Path | None = None, **overrides: Any) -> Experiment:
     for key in ("cues", "references"):
         if key in overrides and isinstance(given.get("arms"), list):
             given["arms"] = [_without(arm, key) for arm in given["arms"]]
+    if "factors" in overrides and isinstance(given.get("factors"), dict):
+        overrides["factors"] = given["factors"] | overrides["factors"]
     source = path or "the settings"
     return validate(Experiment, with_variables(given | overrides, source), source)
 

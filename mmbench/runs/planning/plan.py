@@ -19,7 +19,7 @@ from mmbench.errors import InputError, InvalidFileError
 from mmbench.models.settings import NamedModel
 from mmbench.runs.planning.arms import PlannedArm, PlannedPatient, plan_arms, plan_patient
 from mmbench.runs.planning.check_cases import OWN, case_problems, fixed_temperaments
-from mmbench.runs.planning.check_treatments import check_treatments
+from mmbench.runs.planning.check_treatments import check_treatments, without_unseen_treatments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
 from mmbench.runs.planning.sharding import shard_of
@@ -103,6 +103,7 @@ def make_plan(experiment: Experiment) -> Plan:
     prompts = load_prompts(benchmark, experiment.prompts)
     personas = known_personas(experiment.personas)
     arms = plan_arms(experiment, benchmark, diagnoses)
+    arms = without_unseen_treatments(arms, benchmark, experiment.photo)
     talking = {name for name, arm in arms.items() if benchmark.variants[arm.variant].dialogue}
     shared = any(arms[name].patient is None for name in talking)
     patient = plan_patient(experiment, experiment.patient) if shared else None

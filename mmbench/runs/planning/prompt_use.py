@@ -34,10 +34,15 @@ def as_begun(prompts: Prompts, earlier: RunManifest | None, assessor: str | None
 
 def unused_prompts(db: sqlite3.Connection, old: RunManifest, new: RunManifest) -> set[str]:
     """The hashes of prompts that `new` replaces, and whose text is in no stored request."""
+    arms = [(old.for_arm(name), new.for_arm(name)) for name in old.arms.keys() & new.arms.keys()]
+    replaced = {each for pair in [(old, new), *arms] for each in _replaced(*pair)}
+    return {h for h in replaced & old.prompt_texts.keys() if not _was_sent(db, old.prompt_texts[h])}
+
+
+def _replaced(old: RunManifest, new: RunManifest) -> set[str]:
     now = set(recorded_prompts(new))
     names = {name for name, _ in now}
-    replaced = {h for name, h in recorded_prompts(old) if name in names and (name, h) not in now}
-    return {h for h in replaced & old.prompt_texts.keys() if not _was_sent(db, old.prompt_texts[h])}
+    return {h for name, h in recorded_prompts(old) if name in names and (name, h) not in now}
 
 
 def _was_sent(db: sqlite3.Connection, template: str) -> bool:

@@ -31,6 +31,8 @@ def qualify(experiment: Experiment, candidates: Sequence[str], out: Path) -> dic
     plan = make_plan(experiment.model_copy(update={"patient": candidates[0]}))
     if not all(key.temperament for key in plan.keys):
         raise InputError("a variant without dialogue has no patient to qualify")
+    if any(arm.patient for arm in plan.arms.values()):
+        raise InputError("the candidates play the patient, so no arm or factor may name one")
     names = [re.sub(r"[^\w.-]+", "-", experiment.model(each).name) for each in candidates]
     if len(set(names)) < len(names):
         raise InputError("two candidates have one name; name each, as in NAME=MODEL")

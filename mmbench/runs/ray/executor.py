@@ -136,11 +136,12 @@ class RayExecutor:
             scheduling_strategy="SPREAD",
         ).remote()
         self._handles.append(handle)
-        run_context, stage = self._context, self._stage
+        stage = self._stage
         slots = {name: share_of(slot, workers) for name, slot in stage.slots.items()}
-        shared = run_context.manifest, run_context.prompts.sources, run_context.personas
         try:
-            await _result(handle.prepare.remote(*shared, slots, stage.assessor, version("mmbench")))
+            await _result(
+                handle.prepare.remote(self._context, slots, stage.assessor, version("mmbench"))
+            )
         except _LostError as lost:
             self._discard(handle, lost)
             return None

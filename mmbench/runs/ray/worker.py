@@ -10,9 +10,6 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-from mmbench.agents.personas import Persona
-from mmbench.agents.prompt_templates import Prompts
-from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
 from mmbench.files import diff_mappings
@@ -20,7 +17,6 @@ from mmbench.models.backends import identify
 from mmbench.runs.engine.messages import Entry, Task
 from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.engine.worker import RunContext, Worker
-from mmbench.templates import SUFFIX
 
 
 @dataclass
@@ -45,9 +41,7 @@ class RayWorker:
 
     async def prepare(
         self,
-        manifest: RunManifest,
-        prompts: Mapping[str, str],
-        personas: Mapping[str, Persona],
+        run_context: RunContext,
         slots: Mapping[str, ModelSlot],
         assessor: str | None,
         driver_version: str,
@@ -59,10 +53,7 @@ class RayWorker:
             recorded = {key: identity.get(key) for key in here}
             for change in diff_mappings(recorded, here, model.name, "{} here, {} there"):
                 raise InputError(f"a Ray worker's model is not the driver's: {change}")
-        with tempfile.TemporaryDirectory() as folder:
-            for name, text in prompts.items():
-                Path(folder, name + SUFFIX).write_text(text, encoding="utf-8")
-            self._worker = Worker(RunContext(manifest, Prompts(None, [Path(folder)]), personas))
+        self._worker = Worker(run_context)
         await self._worker.prepare(slots, assessor)
 
     async def begin(self, ticket: int, task: Task, files: list[bytes]) -> Entry | None:

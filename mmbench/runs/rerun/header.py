@@ -80,8 +80,6 @@ def _gaps(
     ):
         if names:
             yield f"It lacks these {kind}: {', '.join(names)}."
-    if len(choices := manifest.temperament_choices) > 1 and "all" not in choices:
-        yield f"It names one temperament. Run it with each --temperament of: {', '.join(choices)}."
     if shard := manifest.shard:
         yield f"It is one shard. For the whole run, give each --shard I/{shard.of} in turn."
     sizes = db.execute(

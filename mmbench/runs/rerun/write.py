@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tomlkit
 
-from mmbench.benchmarks.manifest import Identity, RunManifest
+from mmbench.benchmarks.manifest import OPTIONS, Identity, RunManifest
 from mmbench.errors import InputError
 from mmbench.files import atomic_write, digest, read_text
 from mmbench.models.settings import NamedModel
@@ -25,7 +25,7 @@ from mmbench.settings_fields import settings_of
 NAMES = ("experiment.toml", "experiment.rerun.toml")  # the second, if the first is the user's
 _MARK = "# Written by mmbench, which leaves it alone once it is edited. Checksum: "
 _NEVER = ("models", "ray", "workers")
-_OF_AN_ARM = ("cues", "cue_probabilities", "references")
+_OF_AN_ARM = ("cues", "cue_probabilities", "references", "factors", *OPTIONS)
 _IN_ARMS = ("arms", "doctors", "variants", "collaborations", "moderator", "open_ended", *_OF_AN_ARM)
 _OF_THE_STORE = ("cases", "cases_revision", "split", "photo_root")
 _FACT_CHECK = ("embedder", "embedder_prefix", "contradictions")
@@ -99,15 +99,17 @@ def _run_table(
     }
     if source.cases > len(plan.cases):
         settled["limit"] = earlier.get("limit") if earlier or plan.shard else source.cases
-    if "all" in manifest.temperament_choices:
-        settled["temperament"] = "all"
+    if choices := manifest.temperament_choices:
+        settled["temperament"] = choices[0] if len(choices) == 1 else choices
     pins = _checker_pins(experiment, checker)
-    if plan.patient and manifest.patient:
-        role = EMBEDDER if experiment.matches_by_embedding else RERANKER
-        pins = [*pins, (plan.patient.settings, manifest.patient.get(role, manifest.patient))]
-        if plan.scripted:  # named even if it is the default, so that it can be pinned
+    role = EMBEDDER if experiment.matches_by_embedding else RERANKER
+    for name, patient in plan.patients.items():
+        identity = manifest.for_arm(name).patient or {}
+        pins = [*pins, (patient.model.settings, identity.get(role, identity))]
+        if patient.scripted:  # named even if it is the default, so that it can be pinned
             settled[role] = getattr(experiment, role)
-        elif manifest.no_fact_check:
+    if plan.patients and not plan.scripted:
+        if manifest.no_fact_check:
             settled["embedder"] = NONE
         elif checker and "embedder" not in kept:
             settled["embedder"] = experiment.embedder
@@ -124,7 +126,11 @@ def _run_table(
     if plan.assessor:  # one that joined later may be a newer commit of the patient's model
         pins = [(plan.assessor.settings, manifest.assessors[plan.assessor.name])]
     table |= portable.table(given, pins, without=Experiment.model_fields.keys() - {"assessor"})
-    in_order = [arms[name] for name in manifest.arms if name in arms]
+    in_order = [
+        arms[name] | ({"levels": arm.levels} if arm.levels else {})
+        for name, arm in manifest.arms.items()
+        if name in arms
+    ]
     return table | {"arms": in_order, "models": portable.models}
 
 
@@ -134,9 +140,14 @@ def _kept(earlier: Table, plan: Plan, manifest: RunManifest) -> Table:
     keys: list[str] = []
     if others:
         keys += [key for key in ("icd_table", "allow_overlap") if key not in given]
-    if manifest.personas.keys() - plan.personas.keys() and "personas" not in given:
+    personas = set(manifest.personas).union(*manifest.arm_personas.values())
+    if personas - plan.personas.keys() and "personas" not in given:
         keys.append("personas")
+    if others and "prompts" not in given:
+        keys.append("prompts")
     if manifest.patient and not plan.patient:
+        keys.append("patient")
+    if manifest.patients and not plan.patients:
         keys += _DIALOGUE
     elif not plan.scripted and given.isdisjoint(_FACT_CHECK):
         keys += _FACT_CHECK
@@ -155,6 +166,8 @@ def _arm_table(portable: Portable, arm: PlannedArm, manifest: RunManifest) -> Ta
         settled["references"] = own.references or experiment.references
     models = (model.settings for model in arm.models.values())
     pins = list(zip(models, (stored.doctor, *stored.members), strict=True))
+    if arm.patient:
+        pins.append((arm.patient.model.settings, stored.patient or {}))
     table = portable.table(own.model_copy(update=settled), pins)
     return {"name": arm.name} | table
 

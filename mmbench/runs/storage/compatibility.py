@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from mmbench.benchmarks.manifest import RunManifest
+from mmbench.benchmarks.manifest import SHARED, RunManifest
 from mmbench.errors import InputError
 from mmbench.files import diff_mappings
 from mmbench.models.custom.backend import was_edited
+from mmbench.runs.storage.levels import with_levels_completed
 
 MAX_SHOWN = 50
 # A rubric is as a rule the task of its name. These are asked as part of another task.
@@ -19,6 +20,7 @@ class StoredResults:
     """What stored results rest on. The rest may still change, as after a refused first call."""
 
     arms: set[str] = field(default_factory=set)
+    dialogues: set[str] = field(default_factory=set)  # the arms in which a patient has spoken
     cases: set[str] = field(default_factory=set)
     temperaments: set[str] = field(default_factory=set)
     assessors: set[str] = field(default_factory=set)
@@ -46,7 +48,30 @@ def manifest_changes(
     """How `new` departs from what results rest on. `unused` holds hashes of old prompts."""
     if not in_use.arms:
         return []
-    before, after = _fixed(old, in_use), _fixed(new, in_use)
+    lines = _changes(_fixed(old, in_use), _fixed(new, in_use), unused)
+    of_run = set(lines)
+    for name in old.arms:
+        if name in in_use.arms and name in new.arms:
+            own = arm_changes(old, new, name, in_use, unused)
+            lines += [f"arm '{name}' {line}" for line in own if line not in of_run]
+    return lines
+
+
+def arm_changes(
+    old: RunManifest,
+    new: RunManifest,
+    name: str,
+    in_use: StoredResults,
+    unused: Collection[str] = (),
+) -> list[str]:
+    """How one arm has changed. It may name as its own what it had from the run, or the reverse."""
+    talked = in_use.temperaments if name in in_use.dialogues else ()
+    before, after = (each.arms[name].model_dump(exclude={"levels", *SHARED}) for each in (old, new))
+    shared = (_shared(each.for_arm(name), talked) for each in (old, new))
+    return [*diff_mappings(before, after), *_changes(next(shared), next(shared), unused)]
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any], unused: Collection[str]) -> list[str]:
     lines: list[str] = []
     for key in filter(after.__contains__, before):
         if not isinstance(before[key], _Hash):
@@ -67,10 +92,6 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
         "imported": any(arm.imported for arm in manifest.arms.values()),
         "list of diagnoses": dict(enumerate((each.name for each in manifest.diagnoses), 1)),
     }
-    fixed |= {f"{name}.jinja": _Hash(digest) for name, digest in manifest.prompts.items()}
-    fixed |= {
-        f"arm '{n}'": arm.model_dump() for n, arm in manifest.arms.items() if n in in_use.arms
-    }
     for name in sorted(in_use.assessors & manifest.assessors.keys()):
         # Prompts go one by one, so that one which a later release adds is no change.
         identity = dict(manifest.assessors[name])
@@ -80,16 +101,16 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
         for rubric, digest in manifest.rubrics.get(name, {}).items():
             if (name, ASKED_WITH.get(rubric, rubric)) in in_use.tasks:
                 fixed[f"assessor '{name}' rubric {rubric}"] = _Hash(digest)
-    if manifest.patient and in_use.temperaments:
-        fixed |= {
-            "patient": manifest.patient,
-            "examiner": manifest.examiner,
-            "max_utterances": manifest.max_utterances,
-            "end_marker": manifest.end_marker,
-        }
-        fixed |= {
-            f"persona {n}": p for n, p in manifest.personas.items() if n in in_use.temperaments
-        }
+    return fixed | _shared(manifest, in_use.temperaments)
+
+
+def _shared(manifest: RunManifest, temperaments: Collection[str]) -> dict[str, Any]:
+    """What arms take from the run. Most of it counts only once a patient has spoken."""
+    fixed: dict[str, Any] = {f"{n}.jinja": _Hash(h) for n, h in manifest.prompts.items()}
+    if manifest.patients and temperaments:
+        fixed |= {"patient": manifest.patient} if manifest.patient else {}
+        fixed |= manifest.model_dump(include={"examiner", "max_utterances", "end_marker"})
+        fixed |= {f"persona {n}": p for n, p in manifest.personas.items() if n in temperaments}
     return fixed
 
 
@@ -107,8 +128,16 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
     """The new manifest, together with the parts of the old one that results rest on."""
     if not in_use.arms:
         return new
+    arms = {name: arm for name, arm in old.arms.items() if name in in_use.arms}
+    for name, arm in new.arms.items():
+        levels = (arms[name].levels if name in arms else {}) | arm.levels
+        arms[name] = arm.model_copy(update={"levels": levels})
     kept: dict[str, Any] = {
-        "arms": {n: arm for n, arm in old.arms.items() if n in in_use.arms} | new.arms,
+        "arms": arms,
+        "arm_personas": {
+            part: old.arm_personas.get(part, {}) | new.arm_personas.get(part, {})
+            for part in old.arm_personas | new.arm_personas
+        },
         "assessors": {n: a for n, a in old.assessors.items() if n in in_use.assessors}
         | new.assessors,
         "rubrics": old.rubrics | new.rubrics,
@@ -126,5 +155,7 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
         "prices": {p: cost for p, cost in old.prices.items() if p in in_use.parts} | new.prices,
     }
     if new.patient is None:
-        kept |= old.model_dump(include={"patient", "examiner", "max_utterances", "end_marker"})
-    return new.model_copy(update=kept)
+        kept["patient"] = old.patient
+    if not new.patients:
+        kept |= old.model_dump(include={"examiner", "max_utterances", "end_marker"})
+    return with_levels_completed(new.model_copy(update=kept))

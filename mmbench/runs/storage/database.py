@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from mmbench.benchmarks.manifest import RunManifest
+from mmbench.benchmarks.manifest import SINCE_FORMAT_3, RunManifest
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue
 from mmbench.cases.medical_record import MedicalRecord
@@ -21,7 +21,7 @@ from mmbench.models.types import Reply
 from mmbench.scoring.record import Donor, FactCheck, Flag
 
 FILE_NAME = "run.sqlite"
-FORMAT_VERSION = 2
+FIRST_FORMAT, FORMAT_VERSION = 2, 3  # those of the first release, and the newest
 # A writer waits this long for readers, and they for it; network disks can be slow.
 BUSY_SECONDS = 600
 
@@ -52,7 +52,7 @@ CREATE TABLE replies (
 );
 CREATE INDEX reply_tokens
     ON replies (consultation, role, input_tokens, cached_tokens, output_tokens);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {FIRST_FORMAT};
 COMMIT;
 """
 
@@ -111,7 +111,7 @@ def connect(folder: Path, mode: str) -> sqlite3.Connection:
         timeout=BUSY_SECONDS,
         check_same_thread=False,
     )
-    if (found := format_version(db)) not in (0, FORMAT_VERSION):
+    if (found := format_version(db)) and not FIRST_FORMAT <= found <= FORMAT_VERSION:
         db.close()
         newer = "a newer mmbench; upgrade to open it"
         origin = newer if found > FORMAT_VERSION else "before the first release; use another folder"
@@ -121,6 +121,12 @@ def connect(folder: Path, mode: str) -> sqlite3.Connection:
 
 def format_version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def format_needed(manifest: RunManifest) -> int:
+    """The oldest format that can hold this run. Version 0.1.0 would ignore an arm's new fields."""
+    plain = all(arm.unset.issuperset(SINCE_FORMAT_3) for arm in manifest.arms.values())
+    return FIRST_FORMAT if plain else FORMAT_VERSION
 
 
 def stored_manifest(db: sqlite3.Connection) -> RunManifest | None:

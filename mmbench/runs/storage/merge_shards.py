@@ -145,7 +145,13 @@ def _misfits(files: Sequence[ShardFile]) -> Iterator[str]:
 def _all_of(*manifests: RunManifest) -> StoredResults:
     return StoredResults(
         arms={name for manifest in manifests for name in manifest.arms},
-        temperaments={name for manifest in manifests for name in manifest.personas},
+        dialogues={name for manifest in manifests for name in manifest.arms},
+        temperaments={
+            name
+            for manifest in manifests
+            for personas in (manifest.personas, *manifest.arm_personas.values())
+            for name in personas
+        },
         assessors={name for manifest in manifests for name in manifest.assessors},
     )
 

@@ -1,5 +1,7 @@
 """The keys under which a run's models are loaded and priced."""
 
+from typing import Protocol
+
 from mmbench.consultation.transcript import EXAMINER, PATIENT
 
 ASSESSOR = "assessor"
@@ -20,10 +22,21 @@ def assessor_in(role: str) -> str | None:
     return rest.rpartition("/")[0] if kind == ASSESSOR else None
 
 
-def role_key(arm: str, role: str) -> str:
-    """The key of a role's model. Each arm has its own doctors, and all arms share the rest."""
+class AnyArm(Protocol):
+    """A planned or a stored arm."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def patient(self) -> object: ...
+
+
+def role_key(arm: AnyArm, role: str) -> str:
+    """The key of a role's model. An arm has its own doctors, and may have its own patient."""
     if assessor := assessor_in(role):
         return assessor_key(assessor)
     if role.startswith(f"{CONTRADICTIONS}/"):
         return assessor_key(role.partition("/")[2])
-    return role if role in (PATIENT, EXAMINER) else f"{role}/{arm}"
+    shared = role == EXAMINER or (role == PATIENT and not arm.patient)
+    return role if shared else f"{role}/{arm.name}"
