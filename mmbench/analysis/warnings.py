@@ -72,7 +72,7 @@ def run_warnings(arms: Sequence[ScoredArm]) -> list[str]:
         f"The persona '{name}' has its own language. Names of diagnoses, the audit's flags and the "
         "default fact check are English, so go by the filed diagnosis, not the told one."
         for arm in arms
-        for name, traits in arm.run.manifest.personas.items()
+        for name, traits in arm.run.manifest.for_arm(arm.arm.name).personas.items()
         if LANGUAGE in traits
     ]
     found += [note for arm in arms for note in arm.run.notes]
