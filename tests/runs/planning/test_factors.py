@@ -33,7 +33,9 @@ TWELVE = [
 def socratic(clinic, line="Be SOCRATIC."):
     folder = clinic.folder / "socratic"
     folder.mkdir(exist_ok=True)
-    (folder / "doctor.jinja").write_text(f"{(BUILT_IN / 'doctor.jinja').read_text()}\n{line}")
+    (folder / "doctor_dialogue.jinja").write_text(
+        f"{(BUILT_IN / 'doctor_dialogue.jinja').read_text()}\n{line}"
+    )
     return folder
 
 
@@ -65,7 +67,8 @@ def test_each_of_twelve_arms_has_its_own_prompt_and_cap(clinic):
     assert clinic.run(**twelve(clinic))
     arms = earlier_manifest(clinic.out).arms
     assert list(arms) == TWELVE
-    assert len(rows := clinic.rows()) == 12 * len(CASES)
+    rows = clinic.rows()
+    assert len(rows) == 12 * len(CASES)
     for row in rows:
         levels = arms[row["arm"]].levels
         assert len(row["turns"]) == int(levels["max_utterances"])
@@ -169,7 +172,7 @@ def test_a_level_that_was_played_cannot_change(clinic, key):
     clinic.players["other"] = patient
     run({"prompts": socratic(clinic), "max_utterances": 6, "patient": clinic.spec("patient")}[key])
     edited = socratic(clinic, "Be BRIEF.")
-    named = {"prompts": "doctor.jinja has changed"}.get(key, key)
+    named = {"prompts": "doctor_dialogue.jinja has changed"}.get(key, key)
     with pytest.raises(InputError, match=f"arm 'doctor/f=one' {named}"):
         run({"prompts": edited, "max_utterances": 8, "patient": clinic.spec("other")}[key])
 
