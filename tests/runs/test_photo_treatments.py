@@ -194,3 +194,14 @@ def test_a_checkpoint_classifies_what_the_doctor_sees(clinic, painted, checkpoin
     assert len(swapped) == len(records) / 3
     for record in swapped:
         assert record.cues == cues["original", record.donor.case_id]
+
+
+@pytest.mark.parametrize(
+    ("settings", "with_photo"),
+    [({"photo": "blur"}, ["blur"]), ({"vary": "photo=original,blur"}, ["original", "blur"])],
+)
+def test_a_crossed_variant_without_a_photo_is_played_once(clinic, caplog, settings, with_photo):
+    clinic.run(variants=["dialogue", "dialogue-image"], assessor="none", limit=1, **settings)
+    played = [(arm.variant, arm.photo) for arm in read_run(clinic.out).manifest.arms.values()]
+    assert played == [("dialogue", "original"), *(("dialogue-image", p) for p in with_photo)]
+    assert "dialogue shows no photo, so it is played only untreated" in caplog.text
