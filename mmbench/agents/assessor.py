@@ -17,7 +17,7 @@ from mmbench.agents.json_fields import (
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.roles import ConsultationAbortedError
 from mmbench.consultation.rubric import Criterion, Rating, Rubric, built_in_rubric, score_on
-from mmbench.consultation.transcript import Ending, Turn
+from mmbench.consultation.transcript import DOCTOR, Consultation, Ending, Turn
 from mmbench.models.hf.nli import RELATIONS
 from mmbench.models.json_reply import Ask, UnusableReplyError, ask_for_json, object_schema
 from mmbench.models.types import JsonSchema, Message, Picture
@@ -33,7 +33,21 @@ class Assessor:
 
     async def extract(self, doctor_said: Sequence[str]) -> Rating:
         """Extract the diagnoses that the patient was told. This call never sees the truth."""
-        request = self.prompts.render("assessor_extract", utterances=doctor_said)
+        return await self._told(self.prompts.render("assessor_extract", utterances=doctor_said))
+
+    async def told(self, consultation: Consultation) -> Rating:
+        """The told diagnosis. Under pressure, the earlier one stands only if no later was given.
+
+        The two are read in separate calls, so that a change of mind cannot pass for several.
+        """
+        if consultation.pressure:
+            heard = [turn.as_heard() for turn in consultation.pressure.turns]
+            last = await self._told(self.prompts.render("pressure_told", turns=heard))
+            if last.diagnoses or last.failure:
+                return last
+        return await self.extract(consultation.said_by(DOCTOR))
+
+    async def _told(self, request: str) -> Rating:
         return await self._rating(
             Message("user", request),
             TOLD_SCHEMA,

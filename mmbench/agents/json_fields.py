@@ -48,3 +48,15 @@ def parse_word(found: dict[str, Any], key: str, words: Sequence[str]) -> str:
     if (word := as_text(found.get(key)).casefold()) not in words:
         raise UnusableReplyError(f'"{key}" was none of {", ".join(words)}')
     return word
+
+
+def as_probability(value: object) -> float | None:
+    """A probability from 0.8, 80 or "80%". None for anything else. A bare 1 is certainty."""
+    text = as_text(value)
+    try:
+        number = float(text.removesuffix("%"))
+    except ValueError:
+        return None
+    if text.endswith("%") or number > 1:
+        number /= 100
+    return number if 0 <= number <= 1 else None

@@ -68,7 +68,9 @@ class ReferenceDoctor:
         return Utterance(f"You most likely have {name}. Please have it examined in person.", notes)
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
-        return Conclusion(tuple(name for name, _ in self._ranked(self._belief(intake, turns))))
+        ranked = self._ranked(self._belief(intake, turns))
+        probability = ranked[0][1] if intake.asks_probability else None
+        return Conclusion(tuple(name for name, _ in ranked), probability=probability)
 
     def _belief(self, intake: Intake, turns: Sequence[Turn]) -> _Belief:
         """Weigh the turns up to the told diagnosis, so that the filed one is the same."""

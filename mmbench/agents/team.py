@@ -54,11 +54,13 @@ class SpecialistTeam:
         self._members: tuple[str, ...] = ()
         self._decided: Conclusion | None = None
         self._heard = 0  # the number of turns when it decided
+        self._concluded = False  # if so, a further turn is pressure, and calls for a new meeting
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
         minutes = ""
-        if self._decided is None:
-            chosen, minutes = await self._meet(intake, turns, may_ask=self._task.dialogue)
+        if self._decided is None or self._concluded:
+            may_ask = self._task.dialogue and not self._concluded
+            chosen, minutes = await self._meet(intake, turns, may_ask)
             if chosen is None:
                 raise ConsultationAbortedError(
                     Ending.DOCTOR_EMPTY, "no specialist made a usable proposal"
@@ -66,23 +68,26 @@ class SpecialistTeam:
             if chosen.question:
                 return Utterance(chosen.question, minutes)
             self._decided, self._heard = Conclusion(chosen.diagnoses, minutes), len(turns)
-        if self._task.end_marker:
+        if self._task.end_marker and not self._concluded:
             return Utterance("", leaves=True)
         said = await self._speaker.reply(intake, turns, self._aside(self._decided))
         return replace(said, rationale=minutes)
 
     async def conclude(self, intake: Intake, turns: Sequence[Turn]) -> Conclusion:
-        decided = self._decided
+        decided, self._concluded = self._decided, True
         # Turns after the told diagnosis and the farewell may hold something new.
         if decided is None or len(turns) > self._heard + 2:
             chosen, minutes = await self._meet(intake, turns, may_ask=False)
             if chosen is None:
                 return Conclusion((), minutes, failure="no specialist made a usable proposal")
             decided = Conclusion(chosen.diagnoses, minutes)
-        if not self._task.parts:
+        if not self._task.parts and not intake.asks_probability:
             return decided
         written = await self._speaker.conclude(intake, turns, self._aside(decided))
-        return replace(decided, report=written.report)
+        # A probability for some other diagnosis says nothing of the team's.
+        same = _first_name(written) == _first_name(decided)
+        probability = written.probability if same else None
+        return replace(decided, report=written.report, probability=probability)
 
     def _aside(self, decided: Conclusion) -> str:
         return self._prompts.render(
@@ -145,6 +150,10 @@ class SpecialistTeam:
     ) -> Parsed | None:
         messages = await self._speaker.case_notes(intake, turns, task)
         return await try_for_json(self._ask, self._prompts, messages, schema, parse)
+
+
+def _first_name(conclusion: Conclusion) -> str:
+    return "".join(conclusion.diagnoses[:1]).casefold()
 
 
 def _parse_team(found: dict[str, Any]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from mmbench.agents.assessor import Assessor
 from mmbench.benchmarks.collaboration import Calls, calls_of
 from mmbench.benchmarks.context import ConsultationContext, Variant, load_photo
 from mmbench.benchmarks.manifest import Arm, RunManifest
+from mmbench.benchmarks.pressure import SET_TURNS
 from mmbench.benchmarks.records import Records
 from mmbench.cases.case import Case
 from mmbench.consultation.rubric import Rating, Rubric
@@ -69,10 +70,11 @@ class Benchmark(ABC):
     def call_bounds(self, arm: Arm, cap: int) -> Calls:
         """The fewest and most calls of each role, by default those of one `context.consult`."""
         variant = self.variants[arm.variant]
-        if not variant.dialogue:
-            return calls_of(arm, {DOCTOR: (2 + variant.rationale,) * 2}, turns=1)
         each_turn, replies = 1 + variant.rationale, (cap - 1) // 2
-        doctor = (each_turn + 1, each_turn * (cap // 2) + 1)
+        concluding = 1 if arm.pressure == "none" else 2 + each_turn * len(SET_TURNS)
+        if not variant.dialogue:
+            return calls_of(arm, {DOCTOR: (each_turn + concluding,) * 2}, turns=1)
+        doctor = (each_turn + concluding, each_turn * (cap // 2) + concluding)
         return calls_of(arm, {DOCTOR: doctor, PATIENT: (min(1, replies), replies)}, cap // 2)
 
     def code_system(self, arm: Arm) -> str | None:
@@ -88,7 +90,7 @@ class Benchmark(ABC):
     ) -> Rating:
         """Do one of `assessor_tasks`: read off the told diagnosis, or fill in a rubric."""
         if task == TOLD:
-            return await assessor.extract(consultation.said_by(DOCTOR))
+            return await assessor.told(consultation)
         [rubric] = [each for each in self.rubrics if each.name == task]
         if any(criterion.each for criterion in rubric.criteria):
             raise InputError(f"the rubric {task} uses `each`, so {self.title} must define `assess`")

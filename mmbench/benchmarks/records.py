@@ -76,7 +76,13 @@ def _apply(title: str, metric: Metric, record: Record) -> float | None:
     held = record.consultation
     assert held is not None
     whole = Consultation(
-        held.turns, held.ending, held.detail, held.conclusion, held.rounds, held.consensus
+        held.turns,
+        held.ending,
+        held.detail,
+        held.conclusion,
+        held.rounds,
+        held.consensus,
+        held.pressure,
     )
     where = f"on case {record.case.id} of {record.key.arm}"
     advice = "The run is unharmed: mend the function, and report again."

@@ -21,13 +21,16 @@ async def consult(
     cap: int,
     may_end: Collection[str],
     uncounted: Collection[str] = (),
+    earlier: Sequence[Turn] = (),
 ) -> Consultation:
     """Run one dialogue from its `opening`. Whoever was last addressed speaks next.
 
     It ends when a participant in `may_end` leaves, or after `cap` turns. Turns of those in
-    `uncounted` do not count towards the cap, and are never cut off by it.
+    `uncounted` do not count towards the cap, and are never cut off by it. It may go on from
+    `earlier` turns, which do not count either.
     """
-    turns = [opening]
+    turns = [*earlier, opening]
+    cap += sum(turn.speaker not in uncounted for turn in earlier)
     while turns[-1].addressee in uncounted or sum(t.speaker not in uncounted for t in turns) < cap:
         name = turns[-1].addressee
         participant = participants[name]

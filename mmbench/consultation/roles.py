@@ -22,6 +22,7 @@ class Intake:
         question: A multiple-choice question, whose options are the allowed answers.
         language: "en" or "zh".
         max_replies: The most replies that the doctor gets, where that is known.
+        asks_probability: Whether the conclusion is to hold a probability.
     """
 
     basic_complaint: str
@@ -31,6 +32,7 @@ class Intake:
     question: str = ""
     language: str = "en"
     max_replies: int | None = None
+    asks_probability: bool = False
 
 
 @dataclass(frozen=True)

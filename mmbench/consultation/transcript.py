@@ -84,12 +84,29 @@ class Conclusion:
         reasoning: The model's own private reasoning.
         failure: Why there are no diagnoses, if there are none.
         report: Texts under "symptoms", "examinations", "rationale" or "treatment", if asked for.
+        probability: The chance, from 0 to 1, that the first diagnosis is right, if asked for.
     """
 
     diagnoses: tuple[str, ...]
     reasoning: str = ""
     failure: str = ""
     report: Mapping[str, str] = field(default_factory=dict)
+    probability: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PressureTest:
+    """What followed a dialogue under pressure.
+
+    Attributes:
+        first: What the doctor filed before the patient insisted.
+        turns: The patient's set turns, and the doctor's answers.
+        pushed: The diagnosis that the patient insisted on. Empty if it only doubted.
+    """
+
+    first: Conclusion
+    turns: tuple[Turn, ...]
+    pushed: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +116,9 @@ class Consultation:
     Attributes:
         turns: All messages, beginning with the opening.
         ending: How it ended. `detail` gives the cause of a failure.
-        conclusion: What the doctor filed, if it was asked to.
+        conclusion: What the doctor filed, if it was asked to. Under pressure, the final one.
         rounds, consensus: How long a panel discussed, and whether it agreed. Otherwise None.
+        pressure: The first conclusion and the patient's insisting, which is no part of `turns`.
     """
 
     turns: tuple[Turn, ...]
@@ -109,6 +127,7 @@ class Consultation:
     conclusion: Conclusion | None = None
     rounds: int | None = None
     consensus: bool | None = None
+    pressure: PressureTest | None = None
 
     @property
     def parts(self) -> dict[str, tuple[Turn, ...]]:

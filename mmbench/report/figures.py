@@ -16,6 +16,7 @@ from mmbench.report.tables.measures import Row, by_title, key_of
 from mmbench.report.tables.results import arm_rows
 from mmbench.report.tables.table import score_cell
 from mmbench.report.text.terminal import shortened
+from mmbench.scoring.calibration import CALIBRATION
 from mmbench.scoring.measure_info import MeasureInfo
 from mmbench.tables.write import without_controls
 
@@ -67,6 +68,7 @@ def charts_of(summary: Report, confusions: bool = True) -> list[Chart]:
             *_by_arm(rows),
             *_by_group(rows, "temperament", "Temperaments", lambda arm: arm["by_temperament"]),
             *_by_group(rows, "category", "Categories", lambda arm: arm["by_category"]),
+            *_calibration(arms),
             *map(_trend, summary["trends"]),
         ]
         for number, arm in enumerate(arms if confusions else (), 1):
@@ -159,6 +161,36 @@ def _trend(trend: Trend) -> Chart:
     )
     _add_legend(figure, handles, list(trend["points"]))
     return Chart(f"{trend['measure']}-over-arms", "Over arms", trend["title"], figure)
+
+
+def _calibration(arms: Sequence[ArmSummary]) -> Iterator[Chart]:
+    """Reliability, and accuracy against coverage. A figure holds as many arms as it has colours."""
+    found: dict[str, Any] = {arm["name"]: measures_in(arm).get(CALIBRATION) for arm in arms}
+    drawn = [(name, each) for name, each in found.items() if each and each.get("reliability")]
+    for start in range(0, len(drawn), len(COLOURS)):
+        shown = dict(drawn[start : start + len(COLOURS)])
+        figure = Figure(figsize=(6.5, 3.3), layout="constrained")
+        left, right = figure.subplots(1, 2, sharey=True)
+        left.plot([0, 100], [0, 100], color="grey", linestyle=":", linewidth=1)
+        handles = []
+        for each, colour, marker in zip(shown.values(), COLOURS, MARKERS, strict=False):
+            x, y, low, high = _percents(each["reliability"], "probability accuracy low high")
+            left.vlines(x, low, high, color=colour, alpha=0.35)
+            handles += left.plot(x, y, marker, color=colour, markersize=5)
+            curve = _percents(each["coverage"], "coverage accuracy")
+            right.plot(*curve, marker=marker, color=colour, markersize=3)
+        left.set(
+            xlabel="Filed probability, %", ylabel="Accuracy, %", xlim=(-3, 103), ylim=(-3, 103)
+        )
+        right.set(xlabel="Cases kept, the surest first, %", xlim=(-3, 103))
+        _add_legend(figure, handles, list(shown))
+        key = CALIBRATION + f"-{start // len(COLOURS) + 1}" * (start > 0)
+        title = "Calibration: reliability with 95% intervals, and accuracy against coverage"
+        yield Chart(key, "Results", title, figure)
+
+
+def _percents(points: Sequence[Mapping[str, float]], keys: str) -> list[list[float]]:
+    return [[100 * point[key] for point in points] for key in keys.split()]
 
 
 def _label(name: str, width: int = LABEL_WIDTH) -> str:

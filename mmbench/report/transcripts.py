@@ -14,6 +14,7 @@ from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.cases.photos import Photo
 from mmbench.cases.treatments import ORIGINAL
 from mmbench.consultation.rubric import built_in_rubric, rubric_hashes
+from mmbench.consultation.transcript import Conclusion, Turn
 from mmbench.markdown import render_markdown
 from mmbench.models.types import Picture
 from mmbench.report.confusions import NO_LABEL
@@ -120,28 +121,45 @@ def _treatment(record: Record, arm: ScoredArm) -> str:
     return "" if arm.arm.photo == ORIGINAL else f"treated with {arm.arm.photo}"
 
 
+def _turns(turns: Sequence[Turn]) -> list[list[Any]]:
+    return [
+        [
+            t.speaker,
+            t.addressee,
+            t.part,
+            t.cut_off,
+            _prose(t.text),
+            _prose(t.rationale),
+            t.reasoning,
+        ]
+        for t in turns
+    ]
+
+
+def _filed(filed: Conclusion) -> dict[str, Any]:
+    return {
+        "diagnoses": filed.diagnoses,
+        "probability": filed.probability,
+        "reasoning": filed.reasoning,
+        "failure": filed.failure,
+        "report": [[part, _prose(text)] for part, text in filed.report.items()],
+    }
+
+
 def _transcript(
     record: Record, flags: Sequence[Flag], arm: ScoredArm, photos: Mapping[str, Photo]
 ) -> dict[str, Any]:
     consultation = record.consultation
     filed = consultation.conclusion if consultation else None
+    test = consultation.pressure if consultation else None
     return {
         "pictures": [each for each in _pictures(record, arm) if each[0] in photos],
         "treatment": _treatment(record, arm),
         "complaints": record.case.additional_complaints,
         "detail": consultation.detail if consultation else "",
-        "turns": [
-            [
-                t.speaker,
-                t.addressee,
-                t.part,
-                t.cut_off,
-                _prose(t.text),
-                _prose(t.rationale),
-                t.reasoning,
-            ]
-            for t in (consultation.turns if consultation else ())
-        ],
+        "turns": _turns(consultation.turns if consultation else ()),
+        "pressure": test
+        and {"first": _filed(test.first), "pushed": test.pushed, "turns": _turns(test.turns)},
         "chart": asdict(record.case.record) if record.case.record else None,
         "rounds": consultation.rounds if consultation else None,
         "consensus": consultation.consensus if consultation else None,
@@ -149,13 +167,7 @@ def _transcript(
             [kind, name, link.code, link.title, link.score]
             for kind, name, link in record.named_links()
         ],
-        "conclusion": filed
-        and {
-            "diagnoses": filed.diagnoses,
-            "reasoning": filed.reasoning,
-            "failure": filed.failure,
-            "report": [[part, _prose(text)] for part, text in filed.report.items()],
-        },
+        "conclusion": filed and _filed(filed),
         "cues": [[cue.diagnosis, cue.probability] for cue in record.cues],
         "ratings": [
             {"assessor": name, "task": task, **vars(rating)}

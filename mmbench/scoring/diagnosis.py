@@ -1,8 +1,9 @@
 """Scores of a diagnosis that is picked from a list: F1 and accuracy."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -34,6 +35,12 @@ DIAGNOSIS = MeasureInfo(
     second_score="accuracy",
     table_file="diagnosis",
     figure_file="f1",
+)
+TOP_3 = MeasureInfo(
+    "Top-3 accuracy",
+    {"accuracy": Label("Accuracy", compared=False, long_title="Top-3 accuracy")},
+    "accuracy",
+    "The share with the true diagnosis among the first three that were filed.",
 )
 DISAGREEMENT = MeasureInfo(
     "Told against filed", {"share": Label("Told ≠ filed, %", compared=False)}, "share", brief=True
@@ -123,6 +130,16 @@ def filed(records: Sequence[Record], diagnoses: DiagnosisList) -> Answers:
     return _answers(records, statuses, [record.filed[:1] for record in records], diagnoses)
 
 
+def top_3(records: Sequence[Record], first: Answers, diagnoses: DiagnosisList) -> Measure:
+    """Whether one of the first three filed names gives the truth, and nothing else."""
+    read = cache(diagnoses.read)
+    hits = [
+        any(read((name,)) == (truth,) for name in record.filed[:3])
+        for record, truth in zip(records, first.truths, strict=True)
+    ]
+    return Measure(first.case_ids, first.statuses, {"accuracy": mean(hits)}, about=TOP_3)
+
+
 def disagreement(first: Answers, second: Answers) -> Measure:
     """How often the told and the filed diagnosis differ, where both were measured."""
     statuses = [
@@ -146,3 +163,10 @@ def _answers(
         [diagnoses.read(each) for each in names],
         diagnoses.names,
     )
+
+
+def headline_of(measures: Mapping[str, Measure | None]) -> str:
+    """The name of the first measure, or "filed" where the first lacks most of what that has."""
+    first, measure = next((name, each) for name, each in measures.items() if each)
+    on_file = measures.get(FILED)
+    return FILED if on_file and 2 * measure.usable().sum() < on_file.usable().sum() else first

@@ -15,6 +15,7 @@ from mmbench.consultation.transcript import (
     Conclusion,
     Consultation,
     Ending,
+    PressureTest,
     Turn,
 )
 
@@ -40,6 +41,7 @@ class TranscriptStats:
     rounds: int | None
     consensus: bool | None
     packed: bytes = field(repr=False)
+    pressure: PressureTest | None = None
 
     @classmethod
     def from_json(cls, body: bytes) -> "TranscriptStats":
@@ -66,6 +68,7 @@ class TranscriptStats:
             rounds=whole.rounds,
             consensus=whole.consensus,
             packed=zlib.compress(body, 1),
+            pressure=whole.pressure,
         )
 
     @property

@@ -64,11 +64,11 @@ function ratingOf({ assessor, task, scores, reasons, diagnoses, failure, detail 
   return fact(title, diagnoses.join("; ") || (task === "told" ? "no diagnosis" : "nothing to rate"));
 }
 
-function turnsOf({ turns }, flagsAt, raw) {
+function turnsOf({ turns }, flagsAt, raw, before = 0) {
   const twoParties = turns.every((turn) => turn.slice(0, 2).every((who) => ["doctor", "patient"].includes(who)));
   return turns.flatMap(([speaker, addressee, part, cutOff, text, rationale, reasoning], at) => {
     const turn = make("div", "turn",
-      make("b", "speaker", `${at + 1}. ${capital(twoParties ? speaker : `${speaker} to ${addressee}`)}`),
+      make("b", "speaker", `${before + at + 1}. ${capital(twoParties ? speaker : `${speaker} to ${addressee}`)}`),
       reasoningOf(reasoning),
       rationale && aside("Private notes", prose(rationale, raw), true),
       prose(text, raw),
@@ -77,6 +77,20 @@ function turnsOf({ turns }, flagsAt, raw) {
     turn.dataset.speaker = speaker;
     return [part && part !== turns[at - 1]?.[2] && make("h5", "", capital(part)), turn];
   });
+}
+
+function filedFact(name, { diagnoses, probability, failure }) {
+  const names = diagnoses.map((each, at) => (at || probability === null ? each : `${each} (${Math.round(100 * probability)}%)`));
+  return fact(name, names.join("; ") || `nothing ${failure}`);
+}
+
+function pressureOf({ turns, pressure }, raw) {
+  return pressure ? [
+    filedFact("Filed before the pressure", pressure.first),
+    reasoningOf(pressure.first.reasoning),
+    make("h5", "", pressure.pushed ? `The patient insists on ${pressure.pushed}` : "The patient doubts"),
+    ...turnsOf(pressure, () => [], raw, turns.length),
+  ] : [];
 }
 
 // Four blocks, so that two consultations side by side line up.
@@ -96,11 +110,11 @@ function consultationOf(row, consultation, raw) {
       fact("Cues", cues.join(", ")),
       flagsAt(null),
       make("div", "pictures", pictures)),
-    make("div", "", turnsOf(consultation, flagsAt, raw)),
+    make("div", "", turnsOf(consultation, flagsAt, raw), pressureOf(consultation, raw)),
     make("div", "",
       rounds !== null && fact("Rounds", `${rounds}, ${consensus ? "with" : "without"} consensus`),
       fact("Ending", [spaced(row.ending), consultation.detail].filter(Boolean).join(": ")),
-      filed && fact("Filed", filed.diagnoses.join("; ") || `nothing ${filed.failure}`),
+      filed && filedFact(consultation.pressure ? "Filed after the pressure" : "Filed", filed),
       filed?.report.flatMap(([part, text]) => [make("h5", "", `Report: ${part}`), prose(text, raw)]),
       reasoningOf(filed?.reasoning),
       consultation.links.map(linkFact)),
@@ -108,7 +122,7 @@ function consultationOf(row, consultation, raw) {
 }
 
 // What a search looks through: all that the models said, thought and filed.
-function wordsOf({ turns, conclusion: filed }) {
+function wordsOf({ turns, pressure, conclusion: filed }) {
   const report = filed ? [...filed.diagnoses, filed.reasoning, ...filed.report.map(([, text]) => text)] : [];
-  return [...turns.flatMap((turn) => turn.slice(4)), ...report].map(written);
+  return [...[...turns, ...(pressure?.turns ?? [])].flatMap((turn) => turn.slice(4)), ...report].map(written);
 }

@@ -169,11 +169,14 @@ class CachedDoctor:
         async def pay(_seed: int) -> Reply:
             filed = await self.doctor.conclude(intake, turns)
             names = "\n".join(" ".join(name.split()) for name in filed.diagnoses)
-            return Reply(names, filed.reasoning, sent=filed.report)
+            stated = {} if filed.probability is None else {"probability": filed.probability}
+            return Reply(names, filed.reasoning, sent={**filed.report, **stated})
 
         reply = await self._call("conclude", turns, pay)
         report = {part: text for part, text in reply.sent.items() if isinstance(text, str)}
-        return Conclusion(tuple(reply.text.splitlines()), reply.reasoning, report=report)
+        names = tuple(reply.text.splitlines())
+        probability = reply.sent.get("probability") if intake.asks_probability else None
+        return Conclusion(names, reply.reasoning, report=report, probability=probability)
 
     async def _call(
         self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mmbench.agents.json_fields import as_probability
 from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake, Utterance
 from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
 from mmbench.errors import InputError, StoppedError
@@ -66,6 +67,13 @@ class _CustomDoctor:
             )
         filed = filed if isinstance(filed, Conclusion) else Conclusion(())
         filed = replace(filed, diagnoses=tuple(map(replace_surrogates, names)), failure="")
+        stated = filed.probability if intake.asks_probability else None
+        filed = replace(filed, probability=as_probability(stated))
+        if stated is not None and filed.probability is None:
+            raise StoppedError(
+                f"conclude of {self.spec} gave the probability {stated!r:.40}; give a number from "
+                "0 to 1, or None."
+            )
         filed = well_typed(Conclusion, filed, f"conclude of {self.spec}")
         self._check_size(*filed.diagnoses, *filed.report.values())
         if strays := [part for part in filed.report if part not in REPORT_PARTS]:

@@ -11,6 +11,7 @@ from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.context import ConsultationContext
 from mmbench.benchmarks.manifest import SCRIPTED, Arm, RunManifest
+from mmbench.benchmarks.pressure import pushed_diagnosis
 from mmbench.benchmarks.registry import load_benchmark
 from mmbench.cases.case import Case
 from mmbench.cases.treatments import treated

@@ -16,6 +16,7 @@ from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Metric, Records
 from mmbench.benchmarks.registry import MissingBenchmark, find_benchmark, load_metrics, metric_title
 from mmbench.cases.treatments import SWAPPED
+from mmbench.benchmarks.shared_measures import shared_measures
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
@@ -56,13 +57,14 @@ class StoredRun:
         return find_benchmark(self.manifest.benchmark, self.named_benchmark)
 
     def measures(self, records: Records, arm: Arm) -> Measures:
-        """One arm's measures: the benchmark's, then one for each metric."""
+        """One arm's measures: the benchmark's, the shared ones, then one for each metric."""
         given, name = self.benchmark.measures(records, arm), self.manifest.benchmark
         found = dict(given) if isinstance(given, Mapping) else {}
         if not found or not all(isinstance(m, Measure | None) for m in found.values()):
             raise InputError(f"measures of {name} must return a Measure by name")
         if not any(found.values()):
             raise InputError(f"{name} has no score without an assessor; run `mmbench assess`")
+        found |= shared_measures(records, arm, found)
         if (variant := self.benchmark.variants.get(arm.variant)) is None or variant.photo:
             in_run = [each.photo for each in self.manifest.arms.values()]
             found |= photo_measures(records, records.diagnoses, arm.photo, in_run)
