@@ -33,7 +33,7 @@ DESCRIBES_BLANK = MeasureInfo(
     "Blank photo",
     {"share": Label("Describes findings in it")},
     "share",
-    "The doctor got a plain grey picture, yet told the patient of something seen in it. Read by "
+    "How often the doctor, given a plain grey picture, told of something seen in it. Read by "
     "a rule for English, which misses unusual wording.",
     ranked_by=None,
     lower_is_better=True,
