@@ -111,7 +111,7 @@ def _pictures(record: Record, arm: ScoredArm) -> list[tuple[str, str]]:
         return [(original, "The patient's photo")]
     return [
         (treated_key(arm.run, record), "What the doctor saw"),
-        (original, "The patient's own photo, before the treatment"),
+        (original, "The patient's original photo"),
     ]
 
 
