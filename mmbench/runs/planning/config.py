@@ -14,8 +14,8 @@ from mmbench.models.naming import named_model, spec_of, specs_of
 from mmbench.models.settings import ModelSettings, NamedModel
 from mmbench.runs.planning.condition import ArmSettings, Condition, check_choice
 from mmbench.runs.planning.factors import with_factors
-from mmbench.runs.planning.sharding import parse_shard
 from mmbench.runs.planning.variables import with_variables
+from mmbench.runs.storage.shards import parse_shard
 from mmbench.settings_fields import setting
 from mmbench.settings_paths import FromFolder, rewritten
 

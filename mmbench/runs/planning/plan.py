@@ -22,8 +22,8 @@ from mmbench.runs.planning.check_cases import OWN, case_problems, fixed_temperam
 from mmbench.runs.planning.check_treatments import check_treatments, without_unseen_treatments
 from mmbench.runs.planning.config import NONE, Experiment
 from mmbench.runs.planning.reference_training import Training, choose_training
-from mmbench.runs.planning.sharding import shard_of
 from mmbench.runs.storage.role_keys import assessor_key, role_key
+from mmbench.runs.storage.shards import shard_of
 from mmbench.scoring.record import Key
 
 MAX_CONSULTATIONS = 2_000_000

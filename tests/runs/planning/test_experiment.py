@@ -108,4 +108,4 @@ def test_the_papers_set_up_plans_its_table(tmp_path):
     paper = ROOT / "examples" / "paper.toml"
     plan = make_plan(load_experiment(paper, cases="starter", cues=cues))
     assert (len(plan.arms), len(plan.keys), plan.max_utterances) == (11, 11 * 34, 28)
-    assert plan.patient.settings.target.endswith("Llama-3-8B-Instruct")
+    assert plan.patient.model.settings.target.endswith("Llama-3-8B-Instruct")

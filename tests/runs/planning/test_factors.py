@@ -19,7 +19,9 @@ from mmbench.runs.storage.read import earlier_manifest, read_run
 from tests.mock_run import CASES, QUESTION, command, doctor, invoke, patient, text_of
 from tests.ray_head import ray_head
 from tests.runs.engine.test_interruptions import held_after
+from tests.runs.test_matching import Reranker
 from tests.runs.test_rerun import requests, supply_urls
+from tests.scoring.audit.test_fact_checker import embeddings
 
 CAPS = (2, 4, 6)
 TWELVE = [
@@ -277,3 +279,23 @@ def test_temperament_takes_a_list(clinic, given):
     assert Counter(key.temperament for key in plan.keys) == Counter(
         choleric=4, sanguine=1, melancholic=1, phlegmatic=1
     )
+
+
+def test_a_scripted_and_a_model_patient_each_get_their_own_fact_check(clinic, monkeypatch):
+    monkeypatch.setattr("mmbench.runs.engine.model_pool.load_reranker", lambda *_: Reranker())
+    monkeypatch.setattr("mmbench.models.hf.backend.pin", lambda _, source, *__: (source, ""))
+    monkeypatch.setattr("mmbench.scoring.audit.fact_checker._best_threshold", lambda high, low: 0.5)
+    clinic.players["embed"] = embeddings
+    settings = {"embedder": clinic.spec("embed"), "reranker": "hf:lab/rank", "limit": 2}
+    assert clinic.run(**settings, patient="scripted")
+    assert clinic.run(**settings, patient=None, vary=f"patient=scripted,{clinic.spec('patient')}")
+    requests(clinic)
+    assert clinic.run(**settings, patient="scripted")  # must not replace the model's check
+    assert not clinic.server.requests
+    checked = {(row["arm"], bool(row["facts"].get("verdicts"))) for row in clinic.rows()}
+    assert checked == {("doctor", False), ("doctor/patient=patient", True)}
+    arms = mmbench.write_report(clinic.out)["arms"]
+    assert {arm["name"]: arm["scripted_patient"] for arm in arms} == {
+        "doctor": True,
+        "doctor/patient=patient": False,
+    }

@@ -9,8 +9,8 @@ from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
 from mmbench.errors import InputError
 from mmbench.report.text.command_output import summary_text
-from mmbench.runs.planning.sharding import shard_of
 from mmbench.runs.storage.read import read_calls, read_run, read_runs
+from mmbench.runs.storage.shards import shard_of
 from tests.mock_run import CASES
 
 
