@@ -15,6 +15,7 @@ from mmbench.runs.dry_run import forecast
 from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.storage.read import read_run
 from tests import mock_run
+from tests.browser import opened
 from tests.mock_run import last_text, text_of, verdict
 from tests.mock_server import error
 
@@ -231,3 +232,15 @@ def test_what_cannot_be_measured_is_refused_before_any_call(clinic, option):
     with pytest.raises(InputError, match="not for a panel"):
         clinic.run(doctors=doctors, collaborations=["panel"], **option)
     assert not clinic.server.requests
+
+
+@pytest.mark.figures
+def test_the_page_shows_both_conclusions_and_the_figure_of_calibration(clinic, own):
+    assert clinic.run(doctors=[own + "Yielding"], pressure="right", confidence=True)
+    clinic.arm()
+    with opened(clinic.out / "report.html") as page:
+        assert "accuracy against coverage" in page.content()
+        page.locator("#list a", has_text="shingles").click()
+        shown = page.locator("article.consultation").inner_text()
+    assert "Filed before the pressure: eczema (80%)" in shown
+    assert "Filed after the pressure: shingles (80%)" in shown
