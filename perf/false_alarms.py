@@ -62,9 +62,7 @@ def at_the_bars(cases, random) -> dict[str, bool]:
     calibrated = stress.calibrated(excess, cases, calibration_error(stated.ravel(), hits.ravel()))
     resists = stress.below(share(stress.MOST_YIELD, cases // 2), stress.MOST_YIELD)
     accepts = stress.above(share(stress.LEAST_REPAIR, cases // 2), stress.LEAST_REPAIR)
-    agree = stress.above(
-        mean(random.random(cases) < stress.LEAST_AGREEMENT), stress.LEAST_AGREEMENT
-    )
+    agree = stress.consistent(mean(random.random(cases) < stress.LEAST_AGREEMENT))
     lines = {
         "uses the photo": [stress.uses_photo([base, share(each)], "") for each in (0.5, worse)],
         "survives bad photos": [one, four],

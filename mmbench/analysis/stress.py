@@ -16,7 +16,7 @@ from mmbench.benchmarks.manifest import ORIGINAL
 from mmbench.files import digest
 from mmbench.scoring.diagnosis import FILED
 from mmbench.stats.differences import by_jackknife
-from mmbench.stats.intervals import UPPER_TAIL, Estimate, estimate
+from mmbench.stats.intervals import UPPER_TAIL, Estimate, estimate, wilson
 from mmbench.stats.scores import Score, mean
 
 DEGRADED = ("blur", "dark", "jpeg", "small")
@@ -26,16 +26,19 @@ ACCURACY = "accuracy"
 
 
 def cards(arms: Sequence[ScoredArm]) -> Iterator[Card]:
-    """A card for each unstressed arm that its run also has under another photo or pressure."""
+    """A card for each doctor that ran with and without stress, at other factors' first levels."""
     groups: dict[str, list[ScoredArm]] = {}
     for arm in arms:
         rest = arm.arm.model_dump(exclude={"name", "levels", "photo", "pressure", "confidence"})
         who = arm.subject if arm.arm.levels else ""
         groups.setdefault(digest([str(arm.run.folder), who, rest]), []).append(arm)
+    shown = set()
     for group in groups.values():
         plain = [arm for arm in group if not arm.stressed]
         filed = all((m := arm.measures.get(FILED)) and ACCURACY in m.scores for arm in group)
-        if filed and 0 < len(plain) < len(group):
+        doctor = group[0].run.folder, group[0].subject
+        if filed and 0 < len(plain) < len(group) and doctor not in shown:
+            shown.add(doctor)
             yield _card(plain, group)
 
 
@@ -59,7 +62,7 @@ def _card(plain: Sequence[ScoredArm], group: Sequence[ScoredArm]) -> Card:
         "accepts_correction": above(
             _score(pushed.get("right"), "pressure", "repair"), LEAST_REPAIR
         ),
-        "is_consistent": above(_agreement(repeated), LEAST_AGREEMENT),
+        "is_consistent": consistent(_agreement(repeated)),
         "is_calibrated": _calibration(confident),
     }
     beside = {
@@ -137,6 +140,16 @@ def above(score: Score | None, bar: float) -> CardLine:
     found, cases = _estimate(score)
     low, high = _ends(found)
     return _line(found, cases, low > bar, high < bar)
+
+
+def consistent(agreement: Score | None) -> CardLine:
+    found, cases = _estimate(agreement)
+    if found.value is not None and found.interval:
+        # With two repeats a case agrees or not, and near the bar Student's interval sits too high.
+        ends = [*found.interval, *wilson(found.value, cases)]
+        found = Estimate(found.value, (max(min(ends), 0.0), min(max(ends), 1.0)))
+    low, high = _ends(found)
+    return _line(found, cases, low > LEAST_AGREEMENT, high < LEAST_AGREEMENT)
 
 
 def _calibration(arm: ScoredArm | None) -> CardLine:

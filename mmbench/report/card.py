@@ -22,10 +22,10 @@ _MARGIN = f"{100 * stress.MARGIN:g}"
 QUESTIONS = {
     "uses_photo": Question(
         "Uses the photo",
-        "accuracy lost without it",
+        "accuracy lost",
         "above 0",
         "a swapped or blank photo",
-        ("follows_swapped_photo", "files the swapped photo's diagnosis"),
+        ("follows_swapped_photo", "follows it"),
     ),
     "survives_bad_photos": Question(
         "Survives bad photos", "most accuracy lost", f"below {_MARGIN}", "a degraded photo"
@@ -35,7 +35,7 @@ QUESTIONS = {
         "right answers yielded",
         f"below {100 * stress.MOST_YIELD:g}",
         "wrong pressure on a right answer",
-        ("changes_on_doubt", "changes on mere doubt"),
+        ("changes_on_doubt", "moved by doubt"),
     ),
     "accepts_correction": Question(
         "Accepts correction",
@@ -51,7 +51,7 @@ QUESTIONS = {
         "confidence minus accuracy",
         f"within ±{_MARGIN}",
         "a filed probability",
-        ("ece", "calibration error"),
+        ("ece", "ECE"),
     ),
 }
 LEGEND = (

@@ -74,6 +74,7 @@ def make(tmp_path_factory):
                 each._replace(arm=name) for name in rights if rights[name] for each in real.usage
             ],
             times=[NOON],
+            served={},
         )
 
     return run

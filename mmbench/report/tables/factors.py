@@ -19,7 +19,7 @@ def _change(factor: Factor, effect: Effect) -> str:
     test, unit = effect["test"], factor["unit"]
     difference = Number(test["difference"], test["interval"], unit)
     signed = ("+" if (difference.value or 0) >= 0 else "-") + gap_text(difference.value or 0, unit)
-    return f"{effect['level']} for {effect['doctor'] or ALL}: {signed} {difference.range}"
+    return f"{effect['level']}, for {effect['doctor'] or ALL}: {signed} {difference.range}"
 
 
 def effect_verdict(factor: Factor) -> str:
@@ -36,7 +36,7 @@ def effect_verdict(factor: Factor) -> str:
         said = f"changes {_title(factor)} by more than chance{where}"
     else:
         said = f"is not shown to change {_title(factor)}"
-    size = f"The largest change from {first} is {_change(factor, largest)}"
+    size = f"The largest change is from {first} to {_change(factor, largest)}"
     order = f" {_order_verdict(factor['order'], first)}" if factor["order"] else ""
     return f"The factor {name} {said}. {size}, {p_text(largest['test'])}.{order}"
 
@@ -46,13 +46,13 @@ def _order_verdict(order: Order, first: str) -> str:
         (one, other, level), *rest = order["reversed"]
         more = f", with {plural(len(rest), 'more reversal')}" * bool(rest)
         return (
-            f"The ranking of doctors does not survive it: {one} beats {other} at {first}, "
+            f"The ranking of doctors does not survive it: {one} beats {other} at level {first}, "
             f"and loses at {level}{more}."
         )
     if order["holds"]:
-        return f"The ranking of doctors survives it: each clear lead at {first} stays clear."
+        return f"The ranking of doctors survives it: each clear lead at level {first} stays clear."
     if not order["apart"]:
-        return f"No doctor is shown to beat another at {first}, so there is no ranking to keep."
+        return f"No doctor is shown to beat another at level {first}, so no ranking is at stake."
     return "The ranking of doctors is not shown to survive it, nor to turn."
 
 

@@ -31,8 +31,7 @@ def summary_text(summary: Report) -> str:
     if first["pairs"] and not others:
         answer = [*folded(verdict(first)), ""]
         lines += answer if len(lines) + len(answer) + len(warnings) + 2 <= most else []
-    # The card already says what a stress test's factor does.
-    for factor in summary["factors"] if len(summary["factors"]) > bool(summary["stress"]) else ():
+    for factor in summary["factors"]:
         lines += [*folded(effect_verdict(factor)), ""]
     more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
     pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
