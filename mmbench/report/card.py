@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from mmbench.analysis import stress
 from mmbench.analysis.groups import MIN_TO_TEST
-from mmbench.analysis.results import Answer, Card, Report
+from mmbench.analysis.results import Answer, Card
 from mmbench.report.tables.table import Number
-from mmbench.report.text.terminal import folded, printable
 
 
 class Question(NamedTuple):
@@ -85,15 +84,3 @@ def lines_of(card: Card) -> Iterator[Line]:
             ", ".join(filter(None, basis)),
             "" if beside is None else f"{title}: {Number(beside)}",
         )
-
-
-def card_lines(summary: Report) -> list[str]:
-    """The card as the terminal shows it. Empty for a run without one."""
-    text = []
-    for card in summary["stress"]:
-        accuracy = Number(card["accuracy"])
-        text += folded(f"Stress test of {card['doctor']} (accuracy without stress: {accuracy})")
-        for question, answer, number, basis, remark in lines_of(card):
-            rest = f"{number!s:<23}{question.figure}; {basis}" if number else remark
-            text.append(printable(f"  {question.title:<21}{answer:<14}{rest}"))
-    return [*text, *folded(LEGEND), ""] if text else []

@@ -5,9 +5,9 @@ from mmbench.analysis.results import (
     ArmSummary,
     Report,
 )
+from mmbench.report.factor_effects import factor_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.breakdowns import breakdown_tables
-from mmbench.report.tables.factors import factor_tables
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.paper import published_tables
 from mmbench.report.tables.results import detail_tables, main_tables

@@ -8,8 +8,8 @@ import mmbench
 from mmbench.analysis.comparison import compare_arms
 from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
+from mmbench.report.factor_effects import effect_verdict
 from mmbench.report.frames import report_frames
-from mmbench.report.tables.factors import effect_verdict
 from mmbench.report.verdict import scope
 from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.run import run_experiment

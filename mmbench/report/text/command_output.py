@@ -1,17 +1,17 @@
 """Each result as the text that its command prints."""
 
 from mmbench.analysis.results import Comparison, JsonResult, Report
-from mmbench.report.card import card_lines
+from mmbench.report.factor_effects import effect_verdict, factor_tables
 from mmbench.report.sections import metadata_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.cnn import classifier_tables
-from mmbench.report.tables.factors import effect_verdict, factor_tables
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.predictions import predictions_tables
 from mmbench.report.tables.qualify import assessors_table, patients_table
 from mmbench.report.tables.results import main_tables
 from mmbench.report.tables.significance import comparison_tables
 from mmbench.report.tables.table import Table
+from mmbench.report.text.card_output import card_lines
 from mmbench.report.text.ranking import ranking_lines
 from mmbench.report.text.short_warnings import warning_lines
 from mmbench.report.text.terminal import folded, printable, table_text, text_of, wrapped
