@@ -172,7 +172,7 @@ def _rankings(arms: Sequence[ScoredArm]) -> Iterator[RankingCheck]:
         manifest = run.manifest
         assessors: list[str | None] = [*manifest.full_assessors]
         for assessor in assessors or [None]:
-            patient = manifest.patient["model"] if manifest.patient else "no patient"
+            patient = manifest.patient["model"] if manifest.patient else "no common patient"
             key = digest([manifest.patient, manifest.assessors.get(assessor or "")])
             title = f"{patient} and {assessor or 'no assessor'}"
             doctors = settings.setdefault(key, (title, {}))[1]

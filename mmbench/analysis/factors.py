@@ -11,10 +11,12 @@ from mmbench.analysis.groups import MIN_TO_TEST
 from mmbench.analysis.results import Effect, Factor, Order
 from mmbench.analysis.scored_arms import ScoredArm
 from mmbench.analysis.significance import adjust_tests, describe_headline, score_test
+from mmbench.runs.storage.levels import condition_of
 from mmbench.scoring.diagnosis import FILED
 from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife
 from mmbench.stats.scores import Score
 
+CONTROLS = ("default", "none", "original")
 # By doctor, then level: a score for each setting of the other factors, all on the same cases.
 Grid = Mapping[str, Mapping[str, Sequence[Score]]]
 
@@ -27,6 +29,7 @@ def factors(arms: Sequence[ScoredArm]) -> Iterator[Factor]:
             groups.setdefault((str(arm.run.folder), name), []).append(arm)
     for (folder, name), group in groups.items():
         levels = list(dict.fromkeys(arm.arm.levels[name] for arm in group))
+        levels.sort(key=lambda level: level not in CONTROLS)  # even if it was added later
         if len(levels) < 2 or not (kind := _kind(group)):
             continue
         played = [arm for arm in group if arm.measure(kind).usable().any()]
@@ -76,10 +79,20 @@ def paired_scores(arms: Sequence[ScoredArm], kind: str, score: str | None = None
 
 def _grid(arms: Sequence[ScoredArm], factor: str, levels: Sequence[str], kind: str) -> Grid:
     """The scores of the arms that have a counterpart at each of these levels."""
-    rows: dict[tuple[str, frozenset[tuple[str, str]]], dict[str, ScoredArm]] = {}
-    for arm in arms:
+    conditions = [condition_of(arm.run.manifest, arm.arm.name) for arm in arms]
+    # A setting that differs within a level is not this factor's, so counterparts must share it.
+    seen: dict[tuple[str, str], str] = {}
+    foreign = {
+        key
+        for arm, condition in zip(arms, conditions, strict=True)
+        for key, value in condition.items()
+        if seen.setdefault((arm.arm.levels[factor], key), value) != value
+    }
+    rows: dict[object, dict[str, ScoredArm]] = {}
+    for arm, condition in zip(arms, conditions, strict=True):
         others = frozenset(each for each in arm.arm.levels.items() if each[0] != factor)
-        rows.setdefault((arm.subject, others), {})[arm.arm.levels[factor]] = arm
+        rest = frozenset((key, condition[key]) for key in foreign)
+        rows.setdefault((arm.subject, others, rest), {}).setdefault(arm.arm.levels[factor], arm)
     whole = [row[level] for row in rows.values() if row.keys() >= {*levels} for level in levels]
     grid: dict[str, dict[str, list[Score]]] = {}
     for arm, score in zip(whole, paired_scores(whole, kind) if whole else (), strict=False):

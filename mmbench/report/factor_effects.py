@@ -7,6 +7,7 @@ from mmbench.report.tables.significance import STAR, p_cell
 from mmbench.report.tables.table import Number, Table
 from mmbench.report.verdict import gap_text, p_text, plural
 from mmbench.scoring.diagnosis import FILED, TOLD
+from mmbench.stats.differences import ALPHA
 
 ALL = "all doctors"
 
@@ -35,7 +36,7 @@ def effect_verdict(factor: Factor) -> str:
         where = f" at {len(levels)} of {len(others)} other levels" * (len(others) > 1)
         said = f"changes {_title(factor)} by more than chance{where}"
     else:
-        said = f"is not shown to change {_title(factor)}"
+        said = f"is not shown to change {_title(factor)}, which takes an adjusted p of {ALPHA}"
     size = f"The largest change is from {first} to {_change(factor, largest)}"
     order = f" {_order_verdict(factor['order'], first)}" if factor["order"] else ""
     return f"The factor {name} {said}. {size}, {p_text(largest['test'])}.{order}"

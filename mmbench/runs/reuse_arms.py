@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmbench.benchmarks.manifest import RunManifest
+from mmbench.cases.treatments import SWAPPED
 from mmbench.runs.planning.arms import PlannedArm
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.save_plan import stored_cues
@@ -32,7 +33,6 @@ def stored_names(
                 old not in plan.arms
                 and old not in names.values()
                 and stored.is_level_of(arm.stem)
-                and all(stored.levels.get(f, v) == v for f, v in arm.settings.levels.items())
                 and _is_alike(begun, old, manifest.for_arm(name))
                 and not _cues_differ(arm, old, folder)
             ):
@@ -54,7 +54,8 @@ def _cues_differ(arm: PlannedArm, name: str, folder: Path) -> bool:
     if arm.cues is None:
         return False
     with database.snapshot(folder) as db:
-        return bool(arm.cues.changed(stored_cues(db, name)))
+        donors = database.stored_donors(db) if arm.settings.photo == SWAPPED else {}
+        return bool(arm.cues.changed(stored_cues(db, name), donors))
 
 
 def renamed(plan: Plan, names: Mapping[str, str]) -> Plan:

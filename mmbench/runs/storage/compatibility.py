@@ -49,12 +49,13 @@ def manifest_changes(
     if not in_use.arms:
         return []
     lines = _changes(_fixed(old, in_use), _fixed(new, in_use), unused)
-    of_run = set(lines)
-    for name in old.arms:
-        if name in in_use.arms and name in new.arms:
-            own = arm_changes(old, new, name, in_use, unused)
-            lines += [f"arm '{name}' {line}" for line in own if line not in of_run]
-    return lines
+    again = [name for name in old.arms if name in in_use.arms and name in new.arms]
+    own = {name: arm_changes(old, new, name, in_use, unused) for name in again}
+    if len(again) == len(in_use.arms):  # the run's prompts may change, if no arm's do
+        prompts = tuple(f"{name}.jinja " for name in old.prompts)
+        felt = {line for each in own.values() for line in each}
+        lines = [line for line in lines if line in felt or not line.startswith(prompts)]
+    return lines + [f"arm '{n}' {line}" for n in again for line in own[n] if line not in lines]
 
 
 def arm_changes(

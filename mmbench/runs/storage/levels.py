@@ -14,7 +14,7 @@ def with_levels_completed(manifest: RunManifest) -> RunManifest:
     factors = dict.fromkeys(factor for arm in manifest.arms.values() for factor in arm.levels)
     if all(len(arm.levels) == len(factors) for arm in manifest.arms.values()):
         return manifest
-    conditions = {name: _condition(manifest, name) for name in manifest.arms}
+    conditions = {name: condition_of(manifest, name) for name in manifest.arms}
     arms = dict(manifest.arms)
     for factor in factors:
         settings = _level_settings(manifest, conditions, factor)
@@ -27,7 +27,7 @@ def with_levels_completed(manifest: RunManifest) -> RunManifest:
     return manifest.model_copy(update={"arms": arms})
 
 
-def _condition(manifest: RunManifest, name: str) -> dict[str, str]:
+def condition_of(manifest: RunManifest, name: str) -> dict[str, str]:
     """A digest of each setting of an arm that a factor could set."""
     arm: dict[str, Any] = manifest.arms[name].model_dump(include=set(_OF_THE_ARM))
     shared = manifest.for_arm(name).model_dump(include=set(_SHARED))

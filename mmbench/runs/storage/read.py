@@ -15,8 +15,8 @@ from mmbench.benchmarks.base import Benchmark, Measures
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Metric, Records
 from mmbench.benchmarks.registry import MissingBenchmark, find_benchmark, load_metrics, metric_title
-from mmbench.cases.treatments import SWAPPED
 from mmbench.benchmarks.shared_measures import shared_measures
+from mmbench.cases.treatments import SWAPPED
 from mmbench.consultation.rubric import Rating
 from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion

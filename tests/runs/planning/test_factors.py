@@ -166,6 +166,35 @@ def test_vary_may_take_the_place_of_the_prompts_flag(clinic):
     assert not clinic.server.requests
 
 
+def test_a_run_with_own_prompts_can_gain_the_default_as_its_control(clinic):
+    clinic.run(prompts=socratic(clinic), limit=1)
+    requests(clinic)
+    assert clinic.run(vary=f"prompts=default,{socratic(clinic)}", limit=1)
+    assert clinic.sent("doctor") and "SOCRATIC" not in str(clinic.sent("doctor"))
+    [factor] = mmbench.write_report(clinic.out)["factors"]
+    assert factor["levels"] == ["default", "socratic"]
+
+
+def test_a_level_under_another_name_is_not_paid_for_again(clinic):
+    clinic.run(vary="photo=original,blank", limit=1)
+    requests(clinic)
+    clinic.run(vary="photo=default,blank", limit=1)
+    assert not clinic.server.requests
+
+
+def test_an_effect_pairs_only_arms_that_differ_in_nothing_else(clinic):
+    def right_if_asked_how_sure(body):
+        if "probability" in json.dumps(body.get("response_format", "")):
+            return json.dumps({"diagnoses": ["eczema"], "probability": 0.5})
+        return '{"diagnoses": ["acne"]}' if "response_format" in body else doctor(body)
+
+    clinic.players["doctor"] = right_if_asked_how_sure
+    clinic.run(vary="photo=original,blank", assessor="none")
+    clinic.run(vary="pressure=none,doubt", confidence=True, assessor="none")
+    for factor in mmbench.write_report(clinic.out)["factors"]:
+        assert [effect["test"]["difference"] for effect in factor["effects"]] == [0]
+
+
 @pytest.mark.parametrize("key", ["prompts", "max_utterances", "patient"])
 def test_a_level_that_was_played_cannot_change(clinic, key):
     def run(value):
