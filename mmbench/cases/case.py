@@ -7,6 +7,17 @@ from mmbench.cases.medical_record import MedicalRecord
 from mmbench.cases.photos import Photo
 from mmbench.tables.parse_values import yes_or_no
 
+URGENCIES = ("self-care", "routine", "soon", "emergency")  # from the least urgent
+
+
+@dataclass(frozen=True)
+class PointCriterion:
+    """Something that a case rewards or, with negative `points`, penalises when it happens."""
+
+    criterion: str
+    points: float
+    tags: tuple[str, ...] = ()
+
 
 @dataclass(frozen=True)
 class Case:
@@ -21,11 +32,16 @@ class Case:
         additional_complaints: All else that the patient knows, one fact each.
         diagnoses: The true diagnoses, the main one first. They come from the store's list for a
             photo case and are free text otherwise. A scenario may have none.
-        photo: The patient's photo, if there is one.
+        photo: The patient's first photo, if there is one.
         temperament: The persona that the store gives the patient, if any.
         split: The part of the store that it belongs to, such as "test", if any.
         metadata: The store's other columns, as text.
         record: Its examinations, codes, question and options, if it is a record case.
+        more_photos: The photos after the first.
+        weights: How likely each of `diagnoses` is, in their order. Empty if they are unweighted.
+        profile: What the patient knows about themselves. Only the patient is told it.
+        urgency: The acceptable levels of urgency, from the least urgent. Empty if unknown.
+        criteria: Its own criteria, with their points.
     """
 
     id: str
@@ -37,6 +53,24 @@ class Case:
     split: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     record: MedicalRecord | None = None
+    more_photos: tuple[Photo, ...] = ()
+    weights: tuple[float, ...] = ()
+    profile: str = ""
+    urgency: tuple[str, ...] = ()
+    criteria: tuple[PointCriterion, ...] = ()
+
+    @property
+    def photos(self) -> tuple[Photo, ...]:
+        """All of its photos, `photo` first."""
+        return (self.photo, *self.more_photos) if self.photo else ()
+
+    @property
+    def top_diagnoses(self) -> tuple[str, ...]:
+        """The diagnoses of the highest weight, or all of them if they are unweighted."""
+        if not self.weights:
+            return self.diagnoses
+        weighted = zip(self.diagnoses, self.weights, strict=True)
+        return tuple(name for name, weight in weighted if weight == max(self.weights))
 
     @property
     def sections(self) -> Mapping[str, str]:

@@ -41,7 +41,8 @@ def locked(folder: Path) -> Iterator[sqlite3.Connection]:
 
 def save_manifest(db: sqlite3.Connection, manifest: RunManifest) -> None:
     db.execute("REPLACE INTO setup VALUES (1, ?)", (manifest.model_dump_json(),))
-    if (needed := database.format_needed(manifest)) != database.format_version(db):
+    needed = max(database.format_needed(manifest), database.cases_format(db))
+    if needed != database.format_version(db):
         db.execute(f"PRAGMA user_version = {needed}")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from mmbench.benchmarks.manifest import SINCE_FORMAT_3, RunManifest
-from mmbench.cases.case import Case
+from mmbench.cases.case import Case, PointCriterion
 from mmbench.cases.cues import Cue
 from mmbench.cases.medical_record import MedicalRecord
 from mmbench.consultation.rubric import Rating
@@ -66,6 +66,9 @@ MEDICAL_RECORD = TypeAdapter(MedicalRecord)
 REPLY = TypeAdapter(Reply)
 CUES = TypeAdapter(tuple[Cue, ...])
 DONOR = TypeAdapter(Donor)
+CRITERIA = TypeAdapter(tuple[PointCriterion, ...])
+# Keys of a case's content that are absent unless set, and that format 2 lacks.
+CASE_KEYS_SINCE_FORMAT_3 = ("more_photos_sha256", "weights", "profile", "urgency", "criteria")
 
 
 def to_json(kind: TypeAdapter[Any], value: object) -> str:
@@ -77,6 +80,13 @@ def case_content(case: Case) -> dict[str, Any]:
     medical = case.record and MEDICAL_RECORD.dump_python(
         case.record, mode="json", exclude_defaults=True
     )
+    optional = {
+        "more_photos_sha256": [photo.sha256 for photo in case.more_photos],
+        "weights": list(map(float, case.weights)),
+        "profile": case.profile,
+        "urgency": list(case.urgency),
+        "criteria": CRITERIA.dump_python(case.criteria, mode="json"),
+    }
     return {
         **({} if medical is None else {"chart": medical}),
         "basic_complaint": case.basic_complaint,
@@ -84,6 +94,7 @@ def case_content(case: Case) -> dict[str, Any]:
         "diagnoses": list(case.diagnoses),
         "temperament": case.temperament,
         "photo_sha256": case.photo.sha256 if case.photo else None,
+        **{key: value for key, value in optional.items() if value},
     }
 
 
@@ -100,6 +111,10 @@ def case_from_json(case_id: str, body: str) -> Case:
         split=stored["split"],
         metadata=stored["metadata"],
         record=MEDICAL_RECORD.validate_python(content["chart"]) if "chart" in content else None,
+        weights=tuple(content.get("weights", ())),
+        profile=content.get("profile", ""),
+        urgency=tuple(content.get("urgency", ())),
+        criteria=CRITERIA.validate_python(content.get("criteria", ())),
     )
 
 
@@ -127,6 +142,16 @@ def format_needed(manifest: RunManifest) -> int:
     """The oldest format that can hold this run. Version 0.1.0 would ignore an arm's new fields."""
     plain = all(arm.unset.issuperset(SINCE_FORMAT_3) for arm in manifest.arms.values())
     return FIRST_FORMAT if plain else FORMAT_VERSION
+
+
+def cases_format(db: sqlite3.Connection) -> int:
+    """The oldest format that can hold the run's stored cases."""
+    newer = db.execute(
+        """SELECT 1 FROM cases, json_each(body, '$.content') AS entry
+           WHERE entry.key IN (SELECT value FROM json_each(?)) LIMIT 1""",
+        (json.dumps(CASE_KEYS_SINCE_FORMAT_3),),
+    )
+    return FORMAT_VERSION if newer.fetchone() else FIRST_FORMAT
 
 
 def stored_manifest(db: sqlite3.Connection) -> RunManifest | None:
