@@ -10,11 +10,11 @@ from mmbench.api.settings import Names, PathLike, Paths, accepts, optional_path,
 from mmbench.cases.abbreviations import expand_store, load_abbreviations
 from mmbench.cases.checks.check_store import check_store, known_photos
 from mmbench.cases.export import case_row, write_store
+from mmbench.cases.formats.datasets.find import diagnoses_for
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.curation import build
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.curation.settings import BuildSettings
-from mmbench.diagnoses.diagnosis_list import load_diagnoses
 from mmbench.report.frames import store_frames
 from mmbench.report.text.cases_output import build_text, check_text
 from mmbench.runs.planning.check_cases import fixed_temperaments, refusals
@@ -42,7 +42,7 @@ def open_cases(
 ) -> CaseStore:
     opened = open_store(
         store,
-        diagnoses=load_diagnoses(optional_path(diagnoses)),
+        diagnoses=diagnoses_for(store, optional_path(diagnoses)),
         temperaments=known_personas(optional_path(personas)),
         split=split,
         photo_root=optional_path(photo_root),

@@ -7,7 +7,7 @@ from mmbench.api.reporting import write_report
 from mmbench.api.result import Result
 from mmbench.api.settings import Names, PathLike, Paths, accepts, paths, several
 from mmbench.api.stores import STORE, open_cases
-from mmbench.diagnoses.diagnosis_list import load_diagnoses
+from mmbench.cases.formats.datasets.find import diagnoses_for
 from mmbench.errors import InputError
 from mmbench.runs.planning.config import load_experiment
 from mmbench.scoring.human_ratings import COLUMNS, read_ratings
@@ -60,7 +60,8 @@ def new_study(
             raise InputError("this study is of --cases alone; name no run, arm or other rubric")
         store = open_cases(settings.cases, **options)
         if baseline:
-            study = kinds.of_diagnoses(request, store, load_diagnoses(settings.diagnoses))
+            listed = diagnoses_for(store.source, settings.diagnoses)
+            study = kinds.of_diagnoses(request, store, listed)
         else:
             study = kinds.of_complaints(request, store)
     elif runs:

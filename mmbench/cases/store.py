@@ -19,6 +19,7 @@ from mmbench.cases.formats.case_columns import (
     photo_of,
 )
 from mmbench.cases.formats.common import CaseWarning
+from mmbench.cases.formats.datasets.common import NEUTRAL
 from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name
 from mmbench.cases.formats.record_columns import RECORD_COLUMNS, RECORD_MARKERS, read_record
 from mmbench.cases.formats.rows import COLUMNS, CaseRow, case_rows, is_record
@@ -42,6 +43,7 @@ class CaseStore:
     split: str | None
     cases: tuple[Case, ...]
     warnings: tuple[CaseWarning, ...] = ()  # about the files; the cases do not show these
+    notes: tuple[str, ...] = ()  # what was left out, and why
 
 
 def open_store(
@@ -68,7 +70,8 @@ def open_store(
         choices = ", ".join([*sorted(filter(None, reader.splits)), "all"])
         raise InputError(f"{source} has no split '{split}'; choose from {choices}")
     cases, warnings = tuple(reader.cases), tuple(reader.warnings)
-    return CaseStore(location.source, location.revision, wanted or None, cases, warnings)
+    notes = tuple(reader.notes)
+    return CaseStore(location.source, location.revision, wanted or None, cases, warnings, notes)
 
 
 class _StoreReader:
@@ -85,10 +88,11 @@ class _StoreReader:
         self.cases: list[Case] = []
         self.problems: list[str] = []
         self.warnings: list[CaseWarning] = []
+        self.notes: list[str] = []
         self.splits: dict[str | None, list[str]] = {}  # with the places of their rows
         self._label = cache(diagnoses.label)
         self._diagnosis_hint = cache(lambda text: suggestion(text, diagnoses.names))
-        self._temperaments = {keyword(name): name for name in temperaments}
+        self._temperaments = {keyword(name): name for name in (*temperaments, NEUTRAL)}
         self._photos = photos
         self._wanted = wanted
         self._places_of_ids: dict[str, str] = {}
@@ -96,7 +100,7 @@ class _StoreReader:
         self._photo_columns: set[str] = set()
         self._without_id: list[str] = []
         try:
-            for found in case_rows(location, self.problems):
+            for found in case_rows(location, photos.roots, self.problems, self.notes):
                 self._add(found)
         except InputError as error:
             if not self.problems:

@@ -76,6 +76,7 @@ def save_plan(
     _check_new_photos(db, plan)
     donors = complete_donors(plan, _donors_in_use(db, earlier, used))
     notes += _complete_cues(plan, cues, donors)
+    notes += plan.store.notes
     notes += [note for training in plan.training.values() for note in training.notes]
 
     with db:
@@ -201,10 +202,10 @@ def case_changes(
 
 
 def _check_new_photos(db: sqlite3.Connection, plan: Plan) -> None:
-    known = {
-        sha
-        for (sha,) in db.execute("SELECT json_extract(body, '$.content.photo_sha256') FROM cases")
-    }
-    photos = [c.photo for c in plan.cases.values() if c.photo and c.photo.sha256 not in known]
+    known = set()
+    for (body,) in db.execute("SELECT body FROM cases"):
+        content = json.loads(body)["content"]
+        known.update([content["photo_sha256"], *content.get("more_photos_sha256", ())])
+    photos = [p for case in plan.cases.values() for p in case.photos if p.sha256 not in known]
     if problems := photo_problems(photos):
         raise InvalidFileError(plan.store.source, problems)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
 from mmbench.cases.checks.warnings import case_warnings
 from mmbench.cases.formats.case_columns import photo_of
-from mmbench.cases.formats.locate import PhotoFinder, locate, split_name, split_of
+from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name, split_of
 from mmbench.cases.formats.rows import COLUMNS
 from mmbench.cases.photos import Photo, photo_problems
 from mmbench.cases.store import CaseStore
@@ -39,8 +39,8 @@ def known_photos(
         finder = PhotoFinder(location.folder, photo_root)
         rows = (
             row
-            for table in location.tables
-            for row in read_table(table, COLUMNS, required=("image",), of_cases=True)
+            for table, read in _tables(location, finder)
+            for row in read
             if wanted in {"all", split_name(row.text("split")) or split_of(table)}
         )
         try:
@@ -54,6 +54,12 @@ def known_photos(
         for (photo, metadata), fingerprint in zip(photos, prints, strict=True):
             known.append(KnownPhoto(location.source, photo, fingerprint, metadata))
     return known
+
+
+def _tables(location: Location, finder: PhotoFinder) -> list[tuple[Path, Iterable[Row]]]:
+    if location.dataset:
+        return [(location.tables[0], location.dataset.rows(location.tables, finder.roots)[0])]
+    return [(t, read_table(t, COLUMNS, ("image",), of_cases=True)) for t in location.tables]
 
 
 def _metadata(row: Row) -> dict[str, str]:
@@ -74,6 +80,7 @@ def check_store(
     found = {
         "faults": problems,
         "oddities": [warning._asdict() for warning in case_warnings(store)],
+        "notes": list(store.notes),
         "cases": len(cases),
         "photos": len(photos),
         "synthetic": any(case.synthetic for case in cases),

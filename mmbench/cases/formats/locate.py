@@ -9,6 +9,8 @@ from importlib.resources import files
 from os.path import expanduser, normpath, realpath
 from pathlib import Path
 
+from mmbench.cases.formats.datasets.common import DataSet
+from mmbench.cases.formats.datasets.find import find_dataset
 from mmbench.cases.formats.detect import MEDIQ, MIMIC, layout_of
 from mmbench.errors import InputError
 from mmbench.tables import workbooks
@@ -18,6 +20,7 @@ STARTERS = {
     "starter": "cases.csv",
     "starter-records": "records.jsonl",
     "starter-scenarios": "scenarios.csv",
+    "starter-triage": "triage.jsonl",
 }
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -37,6 +40,7 @@ class Location:
     folder: Path
     tables: tuple[Path, ...]
     revision: str | None = None
+    dataset: DataSet | None = None  # if the tables are those of a known data set
 
 
 def split_name(text: str) -> str:
@@ -65,11 +69,14 @@ def locate(source: str | Path, revision: str | None = None) -> Location:
     path = Path(expanduser(source))  # noqa: PTH111 (Path's raises on an unknown user)
     try:
         if path.is_dir():
-            return Location(str(path.resolve()), path.resolve(), _tables_in(path.resolve()))
+            folder = path.resolve()
+            dataset, tables = find_dataset(folder) or (None, _tables_in(folder))
+            return Location(str(folder), folder, tables, dataset=dataset)
         if path.is_file():
             # The file itself stays unresolved: in the hub's cache it links to a nameless blob.
             table = path.parent.resolve() / path.name
-            return Location(str(table), table.parent, (table,))
+            dataset, tables = find_dataset(table) or (None, (table,))
+            return Location(str(table), table.parent, tables, dataset=dataset)
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror}") from None
     raise InputError(
@@ -149,7 +156,7 @@ class PhotoFinder:
     def __init__(self, folder: Path, photo_root: Path | None) -> None:
         if photo_root is not None and not photo_root.is_dir():
             raise InputError(f"the photo root {photo_root} is not a folder")
-        self._roots = [folder] if photo_root is None else [folder, photo_root.resolve()]
+        self.roots = [folder] if photo_root is None else [folder, photo_root.resolve()]
         # The hub's cache keeps each file as a link that leads out of the snapshot.
         in_hub_cache = re.search(r"/datasets--[^/]+/snapshots/", folder.as_posix())
         self._resolve: Callable[[Path], str] = normpath if in_hub_cache else realpath
@@ -160,8 +167,8 @@ class PhotoFinder:
             # A Mac and other systems spell one accented name in two ways.
             forms = text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)
             names = dict.fromkeys(form.replace("\\", "/") for form in forms)
-            tried = [Path(self._resolve(root / name)) for root in self._roots for name in names]
-            allowed = [path for path in tried if any(map(path.is_relative_to, self._roots))]
+            tried = [Path(self._resolve(root / name)) for root in self.roots for name in names]
+            allowed = [path for path in tried if any(map(path.is_relative_to, self.roots))]
             if found := next(filter(Path.is_file, allowed), None):
                 return found
         except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """The rows of a store in our own columns, whichever layout its files have."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,8 +37,17 @@ class CaseRow:
     scenario: bool = False
 
 
-def case_rows(location: Location, problems: list[str]) -> Iterator[CaseRow]:
-    """Yield a store's rows. A record that cannot be converted is added to `problems`."""
+def case_rows(
+    location: Location, photo_roots: Sequence[Path], problems: list[str], notes: list[str]
+) -> Iterator[CaseRow]:
+    """Yield a store's rows.
+
+    A record that cannot be converted is added to `problems`, and what is left out to `notes`.
+    """
+    if location.dataset:
+        rows, left_out = location.dataset.rows(location.tables, photo_roots)
+        notes += left_out
+        return (CaseRow(row, row.text("id"), None) for row in rows)
     if layout := layout_of(location.tables):
         return _published_rows(location.tables, layout, problems)
     return _native_rows(location.tables)

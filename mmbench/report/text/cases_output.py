@@ -19,6 +19,7 @@ def check_text(found: JsonResult) -> str:
         synthetic = ", synthetic" * found["synthetic"]
         lines = [
             f"{found['cases']} cases, {found['photos']} photos{synthetic}",
+            *found["notes"],
             *_counted(found, "splits", "temperaments", "diagnoses"),
             *_oddities(found["oddities"]),
             *shortcut_lines(found["shortcuts"]),

@@ -54,8 +54,13 @@ class PlannedArm:
 
 
 def plan_arms(
-    experiment: Experiment, benchmark: Benchmark, diagnoses: DiagnosisList
+    experiment: Experiment,
+    benchmark: Benchmark,
+    diagnoses: DiagnosisList,
+    *,
+    open_ended: bool = False,
 ) -> dict[str, PlannedArm]:
+    """The experiment's arms, by name. With `open_ended`, none of them gets the list."""
     crossed = list(_crossed(experiment, benchmark))
     for key in ("variants", "collaborations", "moderator", "open_ended"):
         if getattr(experiment, key) and experiment.arms and not crossed:
@@ -67,7 +72,10 @@ def plan_arms(
     references_at = cache(open_references)
     prompts_at = cache(partial(load_prompts, benchmark))
     check_factors(experiment.factors)
-    for base in (*crossed, *experiment.arms):
+    bases = [*crossed, *experiment.arms]
+    if open_ended:
+        bases = [base.model_copy(update={"open_ended": True}) for base in bases]
+    for base in bases:
         stem = _name(base, experiment, benchmark)
         for given, ending in crossed_with(base, experiment.factors):
             unset = experiment.model_fields_set.intersection(OPTIONS) - given.model_fields_set
@@ -213,7 +221,10 @@ def _check_conclusion_options(settings: ArmSettings, benchmark: Benchmark) -> No
         if benchmark.plays_records:
             raise InputError(f"{key} needs a list of diagnoses, and {benchmark.title} has none")
         if settings.open_ended:
-            raise InputError(f"{key} needs the list of diagnoses; drop it, or drop --open-ended")
+            raise InputError(
+                f"{key} needs the list of diagnoses; drop it, or drop --open-ended, "
+                "which is always on for SCIN"
+            )
         if settings.collaboration in PANELS:
             raise InputError(f"{key} is for one doctor or a team, not for a panel")
 

@@ -11,10 +11,11 @@ from mmbench.benchmarks.manifest import SCRIPTED, Shard
 from mmbench.benchmarks.registry import load_benchmark, load_prompts
 from mmbench.cases.abbreviations import expand_store, load_abbreviations
 from mmbench.cases.case import Case
+from mmbench.cases.formats.datasets.find import diagnoses_for, is_open_ended
 from mmbench.cases.store import CaseStore, open_store
 from mmbench.cases.subset import pick
 from mmbench.consultation.transcript import EXAMINER, PATIENT
-from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
+from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.models.settings import NamedModel
 from mmbench.runs.planning.arms import PlannedArm, PlannedPatient, plan_arms, plan_patient
@@ -99,19 +100,20 @@ class Plan:
 
 def make_plan(experiment: Experiment) -> Plan:
     benchmark = load_benchmark(experiment.benchmark)
-    diagnoses = load_diagnoses(experiment.diagnoses)
+    source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
+    if source == "starter":
+        source = benchmark.starter
+    diagnoses = diagnoses_for(source, experiment.diagnoses)
     prompts = load_prompts(benchmark, experiment.prompts)
     personas = known_personas(experiment.personas)
-    arms = plan_arms(experiment, benchmark, diagnoses)
+    open_ended = not benchmark.plays_records and is_open_ended(source)
+    arms = plan_arms(experiment, benchmark, diagnoses, open_ended=open_ended)
     arms = without_unseen_treatments(arms, benchmark, experiment.photo)
     talking = {name for name, arm in arms.items() if benchmark.variants[arm.variant].dialogue}
     shared = any(arms[name].patient is None for name in talking)
     patient = plan_patient(experiment, experiment.patient) if shared else None
     _check_rating_prompts(prompts, arms)
     assessor = assessor_of(experiment)
-    source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
-    if source == "starter":
-        source = benchmark.starter
     temperaments = fixed_temperaments(experiment.temperament, experiment.personas)
 
     open_cases = partial(

@@ -21,6 +21,7 @@ MIN_CASES = 30
 SMALLEST_SAMPLE, MAX_SAMPLE, CELLS = 500, 3_000, 90_000
 # An input gives the diagnosis away if it mends this share of guessing's errors, beyond chance.
 ERRORS_MENDED, STANDARD_ERRORS = 0.15, 3
+FROM_DIAGNOSIS = {"biopsy_proven_cancer"}  # part of the truth, so no shortcut to it
 
 
 def shortcuts(
@@ -33,7 +34,7 @@ def shortcuts(
     # Sorted by content, since an id may be no more than the row's number.
     labelled = sorted((case for case in cases if case.diagnoses), key=_content)
     Random(0).shuffle(labelled)
-    columns = sorted({column for case in labelled for column in case.metadata})
+    columns = sorted({column for case in labelled for column in case.metadata} - FROM_DIAGNOSIS)
     grouped_by = columns_among([columns], group_names)
     columns = [] if basic_only else columns
     sample = labelled[: min(MAX_SAMPLE, max(SMALLEST_SAMPLE, CELLS // (len(columns) or 1)))]
