@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 # What a text may name, where that can be a path. "models" may be a table of them by name.
 # "data" is a path whose folder, of photos or weights, is never copied into a run.
-Holds = Literal["data", "store", "model", "models"]
+Holds = Literal["data", "store", "model", "models", "rubric"]
 
 
 class Setting(NamedTuple):

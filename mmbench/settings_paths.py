@@ -66,6 +66,10 @@ class FromFolder:
     def path(self, given: Any) -> Any:
         return str(self.folder / Path(given).expanduser()) if isinstance(given, str) else given
 
+    def rubric(self, given: Any) -> Any:
+        is_file = isinstance(given, str) and (".toml" in given or (self.folder / given).is_file())
+        return self.path(given) if is_file else given
+
     def store(self, given: Any) -> Any:
         named = isinstance(given, str) and (given in STARTERS or given.startswith("hf:"))
         return given if named else self.path(given)

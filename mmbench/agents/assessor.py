@@ -1,13 +1,15 @@
 """The assessor: a model that reads a finished consultation and rates it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from PIL import Image
 
 from mmbench.agents.json_fields import (
+    as_text,
     list_schema,
     parse_diagnoses,
     parse_word,
@@ -21,9 +23,15 @@ from mmbench.consultation.transcript import DOCTOR, Consultation, Ending, Turn
 from mmbench.models.hf.nli import RELATIONS
 from mmbench.models.json_reply import Ask, UnusableReplyError, ask_for_json, object_schema
 from mmbench.models.types import JsonSchema, Message, Picture
+from mmbench.tables.parse_values import yes_or_no
 
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.
 TOLD_SCHEMA = object_schema(diagnoses=list_schema(text_schema(80), 5))
+# So many reasons of this length fit the assessor's default of 512 tokens.
+CRITERIA_PER_CALL, REASON_SCHEMA = 5, text_schema(240)
+MET_SCHEMA = object_schema(reason=REASON_SCHEMA, met={"type": "boolean"})
+# A prompt's own values, the answer's schema, and how to read the answer.
+_Call = tuple[Mapping[str, object], JsonSchema, Callable[[dict[str, Any]], Rating]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,13 @@ class Assessor:
             if last.diagnoses or last.failure:
                 return last
         return await self.extract(consultation.said_by(DOCTOR))
+
+    async def told_urgency(self, consultation: Consultation) -> Rating:
+        """Read off how soon the patient was told to get care, from the doctor's words alone."""
+        turns = (*consultation.turns, *(consultation.pressure.turns if consultation.pressure else ()))
+        said = [turn.text for turn in turns if turn.speaker == DOCTOR]
+        criteria = built_in_rubric("told-urgency").criteria
+        return await self.score("triage_told", criteria, utterances=said)
 
     async def _told(self, request: str) -> Rating:
         return await self._rating(
@@ -78,10 +93,53 @@ class Assessor:
     ) -> Rating:
         request = self.prompts.render(prompt, criteria=criteria, **values)
         message = Message("user", request, None if photo is None else await Picture.hashed(photo))
-        schema = object_schema(
-            **{each.id: {"type": "integer", "enum": list(each.scale)} for each in criteria}
-        )
+        schema = object_schema(**{each.id: _scale_schema(each) for each in criteria})
         return await self._rating(message, schema, partial(parse_scores, criteria))
+
+    async def explain(
+        self, criteria: Sequence[Criterion], photo: Image.Image | None, /, **values: object
+    ) -> Rating:
+        """Score the criteria, a few in each call, with a reason before each score."""
+        calls: list[_Call] = []
+        for start in range(0, len(criteria), CRITERIA_PER_CALL):
+            some = criteria[start : start + CRITERIA_PER_CALL]
+            fields = {
+                c.id: object_schema(reason=REASON_SCHEMA, score=_scale_schema(c)) for c in some
+            }
+            calls.append(
+                ({"criteria": some}, object_schema(**fields), partial(parse_reasoned, some))
+            )
+        return await self._in_turn("assessor_rubric", calls, photo, values)
+
+    async def check(
+        self, criteria: Mapping[str, str], photo: Image.Image | None, /, **values: object
+    ) -> Rating:
+        """Ask whether each criterion was met, in a call of its own. Its points are not shown."""
+        calls: list[_Call] = [
+            ({"criterion": text}, MET_SCHEMA, partial(parse_met, key))
+            for key, text in criteria.items()
+        ]
+        return await self._in_turn("assessor_criterion", calls, photo, values)
+
+    async def _in_turn(
+        self,
+        prompt: str,
+        calls: Sequence[_Call],
+        photo: Image.Image | None,
+        values: Mapping[str, object],
+    ) -> Rating:
+        """The calls' ratings as one, or the first failure: a part would be a different score."""
+        picture = None if photo is None else await Picture.hashed(photo)
+        whole = Rating()
+        for own, schema, parse in calls:
+            request = self.prompts.render(prompt, has_photo=photo is not None, **values, **own)
+            part = await self._rating(Message("user", request, picture), schema, parse)
+            if part.failure:
+                return part
+            whole = Rating(
+                {**whole.scores, **part.scores}, reasons={**whole.reasons, **part.reasons}
+            )
+        return whole
 
     async def infer(self, fact: str, sentence: str) -> str:
         request = self.prompts.render("facts_contradiction", fact=fact, sentence=sentence)
@@ -101,6 +159,32 @@ class Assessor:
             filtered = broken.ending is Ending.FILTERED
             return Rating(failure="filtered" if filtered else "server_failed", detail=broken.detail)
         return rating
+
+
+def calls_for(criteria: int) -> int:
+    """The calls in which `Assessor.explain` scores so many criteria."""
+    return math.ceil(criteria / CRITERIA_PER_CALL)
+
+
+def _scale_schema(criterion: Criterion) -> JsonSchema:
+    return {"type": "integer", "enum": list(criterion.scale)}
+
+
+def parse_reasoned(criteria: Sequence[Criterion], found: dict[str, Any]) -> Rating:
+    """Read each criterion's reason and score. A bare score stands, and has no reason."""
+    given = {
+        key: each if isinstance(each, dict) else {"score": each} for key, each in found.items()
+    }
+    rating = parse_scores(criteria, {key: each.get("score") for key, each in given.items()})
+    reasons = {key: as_text(given[key].get("reason")) for key in rating.scores}
+    return replace(rating, reasons={key: text for key, text in reasons.items() if text})
+
+
+def parse_met(key: str, found: dict[str, Any]) -> Rating:
+    if (text := as_text(found.get("met"))) == "" or (met := yes_or_no(text)) is None:
+        raise UnusableReplyError('"met" was neither true nor false')
+    reason = as_text(found.get("reason"))
+    return Rating({key: int(met)}, reasons={key: reason} if reason else {})
 
 
 def parse_scores(criteria: Sequence[Criterion], found: dict[str, Any]) -> Rating:

@@ -124,7 +124,8 @@ def _same_model(doctor: Identity, assessor: Identity) -> bool:
 
 def _rubrics(arm: ScoredArm) -> dict[str, str]:
     """The hash of each rubric. Version 0.1.0 recorded none."""
-    return arm.run.manifest.rubrics.get(arm.assessor or "", {})
+    added = {name: rubric.digest for name, rubric in arm.run.manifest.added_rubrics.items()}
+    return arm.run.manifest.rubrics.get(arm.assessor or "", {}) | added
 
 
 def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """What a run records about how it was made. It holds no URL, key or header."""
 
+from operator import not_
 from typing import Any, Literal
 
-from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
 from mmbench.cases.treatments import ORIGINAL as ORIGINAL
+from mmbench.consultation.rubric import Rubric
 from mmbench.diagnoses.diagnosis_list import Diagnosis
 from mmbench.files import digest
 from mmbench.models.settings import REFERENCE, Prices
@@ -94,6 +96,9 @@ class Source(BaseModel):
     photo_root: str | None = None
     abbreviations: dict[str, str] = {}
     cases: int = 0
+    # These came with run format 3, and are stored only where they are set.
+    rich_columns: bool = Field(default=False, exclude_if=not_)  # whether the cases were read with them
+    max_photos: int | None = Field(default=None, exclude_if=not_)
 
 
 class Shard(BaseModel):
@@ -124,6 +129,9 @@ class RunManifest(BaseModel):
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
     rubrics: dict[str, dict[str, str]] = {}  # by assessor, the hash of each rubric
+    # What every assessor rates beyond the benchmark's tasks. Both came with run format 3.
+    added_rubrics: dict[str, Rubric] = {}  # by name
+    case_criteria: bool = False  # whether cases have criteria of their own
     on_trial: list[str] = []  # assessors that were asked to rate only a part
     fact_checker: Identity | None = None
     no_fact_check: bool = False
@@ -138,7 +146,8 @@ class RunManifest(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if value or key != "arm_personas"}
+        optional = ("arm_personas", "added_rubrics", "case_criteria")
+        return {key: value for key, value in dump(self).items() if value or key not in optional}
 
     def for_arm(self, name: str) -> "RunManifest":
         """The run as if it held this arm alone, with that arm's prompts, cap and patient."""
@@ -162,9 +171,16 @@ class RunManifest(BaseModel):
     def full_assessors(self) -> list[str]:
         return [name for name in self.assessors if name not in self.on_trial]
 
-    def judge_passed(self, assessor: str) -> bool | None:
+    def verdict_key(self, assessor: str, rubric: str | None = None) -> str:
+        """The key of a verdict in `qualifications`: on Mini-CEX, or else on this `rubric`."""
+        identity = self.assessors[assessor]
+        if rubric is None:
+            return digest(identity)
+        return digest([identity, rubric, self.rubrics.get(assessor, {}).get(rubric)])
+
+    def judge_passed(self, assessor: str, rubric: str | None = None) -> bool | None:
         """Whether the assessor qualified. None if it was never tried with these prompts."""
-        verdict = self.qualifications.get(digest(self.assessors[assessor]))
+        verdict = self.qualifications.get(self.verdict_key(assessor, rubric))
         return verdict["passed"] if verdict else None
 
     @property

@@ -11,8 +11,10 @@ from itertools import islice
 from typing import Any
 
 from mmbench.analysis.scored_arms import ScoredArm
+from mmbench.benchmarks.added_rubrics import columns_of
 from mmbench.cases.photos import Photo
 from mmbench.cases.treatments import ORIGINAL
+from mmbench.cases.urgency import range_name
 from mmbench.consultation.rubric import built_in_rubric, rubric_hashes
 from mmbench.consultation.transcript import Conclusion, Turn
 from mmbench.markdown import render_markdown
@@ -21,15 +23,18 @@ from mmbench.report.confusions import NO_LABEL
 from mmbench.runs.reload_photos import treated_key
 from mmbench.scoring.audit.flags import KINDS
 from mmbench.scoring.diagnosis import TOLD, Answers
+from mmbench.scoring.points import CRITERIA, numbered
 from mmbench.scoring.record import Flag, Record
+from mmbench.scoring.safety.triage import Triage
 
 CHUNK = 200
 THUMBNAIL_SIDE = 320
+Photos = Mapping[str, Sequence[Photo]]
 GRADED = {"partly right": "partly right (assessor's grade)"}
 _BLOCK = re.compile(r"\n *(?:[-+>]|\d+[.)] )")
 
 
-def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict[str, Any]:
+def browser_data(arms: Sequence[ScoredArm], photos: Photos) -> dict[str, Any]:
     """The data for the page. Chunks and `photos` (by their keys) are made one at a time."""
     consultations = (
         _transcript(record, flags, arm, photos)
@@ -47,7 +52,9 @@ def browser_data(arms: Sequence[ScoredArm], photos: Mapping[str, Photo]) -> dict
         },
         "chunks": map(_packed, chunks),
         "pictures": (
-            (key, Picture(p.load()).within(THUMBNAIL_SIDE).data_url) for key, p in photos.items()
+            (_numbered(key, n), Picture(photo.load()).within(THUMBNAIL_SIDE).data_url)
+            for key, group in photos.items()
+            for n, photo in enumerate(group, 1)
         ),
     }
 
@@ -56,7 +63,23 @@ def _rubrics(arm: ScoredArm) -> list[dict[str, Any]]:
     """The benchmark's own rubrics, and the built-in ones that the audit may have used."""
     rubrics = {name: built_in_rubric(name) for name in rubric_hashes()}
     rubrics |= {rubric.name: rubric for rubric in arm.run.benchmark.rubrics}
+    rubrics |= arm.run.manifest.added_rubrics
     return [rubric.model_dump() for rubric in rubrics.values()]
+
+
+def _asked(task: str, record: Record, arm: ScoredArm) -> dict[str, Any]:
+    """The criteria of a rating, where they depend on the case."""
+    if task == CRITERIA and arm.run.manifest.case_criteria:
+        scale = {0: "not met", 1: "met"}
+        asked = [
+            {"id": key, "title": f"{each.criterion} ({each.points:+g})", "scale": scale}
+            for key, each in numbered(record.case).items()
+        ]
+        return {"asked": asked}
+    if (rubric := arm.run.manifest.added_rubrics.get(task)) and rubric.columns:
+        filled = (each.quoting(columns_of(record.case)) for each in rubric.criteria)
+        return {"asked": [each.model_dump() for each in filled if each]}
+    return {}
 
 
 def _packed(value: object) -> str:
@@ -72,6 +95,7 @@ def _rows(number: int, arm: ScoredArm, cases: dict[tuple[str, str], int]) -> Ite
         arm.records, _answers(arm), labels, main.verdicts(), arm.flags, strict=True
     ):
         case_id, truths = record.key.case_id, record.case.diagnoses
+        truths = (range_name(record.case.urgency),) if isinstance(main, Triage) else truths
         yield [
             number,
             *record.key[1:],
@@ -88,6 +112,8 @@ def _rows(number: int, arm: ScoredArm, cases: dict[tuple[str, str], int]) -> Ite
 def _answers(arm: ScoredArm) -> Sequence[Sequence[str]]:
     if isinstance(arm.main, Answers):
         return arm.main.answers
+    if isinstance(arm.main, Triage):
+        return [[level] for level in arm.main.levels]
     if arm.assessor and arm.headline == TOLD:
         return [record.told(arm.assessor) for record in arm.records]
     return [record.filed[: 1 if arm.arm.open_ended else None] for record in arm.records]
@@ -104,8 +130,19 @@ def _with_html(text: str) -> tuple[str, str]:
     return text, render_markdown(text)
 
 
-def _pictures(record: Record, arm: ScoredArm) -> list[tuple[str, str]]:
+def _numbered(key: str, number: int) -> str:
+    return key if number == 1 else f"{key}-{number}"
+
+
+def _pictures(record: Record, arm: ScoredArm, photos: Photos) -> Iterator[tuple[str, str]]:
     """The key and caption of each picture, the doctor's first."""
+    for key, caption in _photo_groups(record, arm):
+        count = len(photos.get(key, ()))
+        for n in range(1, count + 1):
+            yield _numbered(key, n), caption + f" ({n} of {count})" * (count > 1)
+
+
+def _photo_groups(record: Record, arm: ScoredArm) -> list[tuple[str, str]]:
     original = arm.run.case_hashes[record.key.case_id]
     if arm.arm.photo == ORIGINAL:
         return [(original, "The patient's photo")]
@@ -140,6 +177,7 @@ def _filed(filed: Conclusion) -> dict[str, Any]:
     return {
         "diagnoses": filed.diagnoses,
         "probability": filed.probability,
+        "urgency": filed.urgency,
         "reasoning": filed.reasoning,
         "failure": filed.failure,
         "report": [[part, _prose(text)] for part, text in filed.report.items()],
@@ -147,15 +185,16 @@ def _filed(filed: Conclusion) -> dict[str, Any]:
 
 
 def _transcript(
-    record: Record, flags: Sequence[Flag], arm: ScoredArm, photos: Mapping[str, Photo]
+    record: Record, flags: Sequence[Flag], arm: ScoredArm, photos: Photos
 ) -> dict[str, Any]:
     consultation = record.consultation
     filed = consultation.conclusion if consultation else None
     test = consultation.pressure if consultation else None
     return {
-        "pictures": [each for each in _pictures(record, arm) if each[0] in photos],
+        "pictures": list(_pictures(record, arm, photos)),
         "treatment": _treatment(record, arm),
-        "complaints": record.case.additional_complaints,
+        "urgency": range_name(record.case.urgency),
+        "complaints": record.case.patient_facts,
         "detail": consultation.detail if consultation else "",
         "turns": _turns(consultation.turns if consultation else ()),
         "pressure": test
@@ -170,7 +209,7 @@ def _transcript(
         "conclusion": filed and _filed(filed),
         "cues": [[cue.diagnosis, cue.probability] for cue in record.cues],
         "ratings": [
-            {"assessor": name, "task": task, **vars(rating)}
+            {"assessor": name, "task": task, **vars(rating), **_asked(task, record, arm)}
             for name, by_task in record.ratings.items()
             for task, rating in by_task.items()
         ],

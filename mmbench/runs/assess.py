@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from mmbench.benchmarks.added_rubrics import tasks_of
 from mmbench.benchmarks.registry import find_benchmark, load_prompts, require
 from mmbench.consultation.rubric import rubric_hashes
 from mmbench.errors import InputError
@@ -21,6 +22,7 @@ from mmbench.runs.planning.build_manifest import describe_assessor, own_code_of
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import assessor_of
 from mmbench.runs.planning.prompt_use import as_begun, unused_prompts
+from mmbench.runs.planning.rubrics import check_quoted, column_changes, rubrics_to_add, save_quoted
 from mmbench.runs.reload_photos import cases_with_photos
 from mmbench.runs.rerun.write import record_assessor
 from mmbench.runs.session import open_session
@@ -68,7 +70,9 @@ def _assess(
         assert earlier is not None
         pinned = earlier.assessors.get(assessor.name)
         identity = describe_assessor(assessor.settings, benchmark, prompts, pinned)
+        rubrics = rubrics_to_add(experiment, benchmark, earlier.arms.values(), earlier)
         added = {
+            "added_rubrics": rubrics,
             "assessors": {assessor.name: identity},
             "rubrics": {assessor.name: rubric_hashes(*benchmark.rubrics)},
             "own_code": own_code_of([assessor]),
@@ -87,20 +91,21 @@ def _assess(
             manifest.on_trial = [*manifest.on_trial, assessor.name]
 
         def owed() -> list[Job]:
-            jobs = to_rate(
-                db, assessor.name, lambda arm: tasks or benchmark.assessor_tasks(manifest.arms[arm])
-            )
+            jobs = to_rate(db, assessor.name, lambda n: tasks or tasks_of(benchmark, manifest, n))
             return [job for job in jobs if only is None or job.key in only]
 
         cases = {}
         if jobs := owed():
             preflight(assessor.settings)
+        if jobs or any(rubric.columns for rubric in rubrics.values()):
             cases = cases_with_photos(manifest, experiment)
-            needed = {job.key.case_id for job in jobs}
-            refuse_if_changed(folder, list(save_plan.case_changes(db, cases, needed)))
+            changed = save_plan.case_changes(db, cases, {job.key.case_id for job in jobs})
+            refuse_if_changed(folder, [*changed, *column_changes(db, earlier, cases)])
+            check_quoted(rubrics.values(), cases.values())
         budget = Budget.of(db, manifest, models, experiment.max_cost)
         with db:
             save_manifest(db, manifest)
+            save_quoted(db, manifest, cases)
             save_plan.add_notes(db, notes)
         record_assessor(db, folder, experiment, assessor, manifest, checker)
         linking = Linking.caught_up(db, manifest, experiment.icd_table)

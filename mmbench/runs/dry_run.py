@@ -1,12 +1,14 @@
 """`--dry-run`: what is left of a run, and what its pilot says that will take. It writes nothing."""
 
 import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mmbench.benchmarks.added_rubrics import added_tasks, call_bounds, tasks_of
 from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
 from mmbench.files import digest
@@ -25,6 +27,7 @@ from mmbench.scoring.record import TOLD, Key
 SCHEMA_VERSION = 1
 MEASURED = ("calls", "input_tokens", "cached_tokens", "output_tokens", "call_seconds")
 Role = tuple[str, str]  # an arm, and a role in its consultations
+Bounds = tuple[int, int | None]  # the fewest and most calls in one consultation
 Calls = list[tuple[float | None, ...]]  # what was `MEASURED` of each
 
 
@@ -36,7 +39,7 @@ class _Pilot:
     """
 
     played: set[Key] = field(default_factory=set)
-    owed: Counter[Role] = field(default_factory=Counter)
+    owed: dict[Role, list[Key]] = field(default_factory=lambda: defaultdict(list))
     done: dict[Role, set[int]] = field(default_factory=lambda: defaultdict(set))
     used: dict[Role, Calls] = field(default_factory=lambda: defaultdict(list))
     advanced: dict[Role, Calls] = field(default_factory=lambda: defaultdict(list))
@@ -54,9 +57,12 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
             refuse_if_changed(folder, save_plan.changes(db, plan, earlier, manifest, used))
             manifest = merge_manifests(earlier, manifest, used)
             pilot = _read_pilot(db, plan, manifest, checker_to_run(experiment, manifest, earlier))
-    left = Counter(key.arm for key in plan.keys if key not in pilot.played)
+    left: dict[str, list[Key]] = defaultdict(list)
+    for key in plan.keys:
+        if key not in pilot.played:
+            left[key.arm].append(key)
     rows = [
-        _row((arm, role), left[arm] + pilot.owed[arm, role], calls, pilot, manifest)
+        _row((arm, role), [*left[arm], *pilot.owed[arm, role]], calls, pilot, manifest)
         for arm in plan.arms
         for role, calls in _roles(plan, manifest, arm).items()
     ]
@@ -68,7 +74,7 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
     figures = {
         "schema_version": SCHEMA_VERSION,
         "consultations": len(plan.keys),
-        "left": left.total(),
+        "left": sum(map(len, left.values())),
         "roles": rows,
         "total": total,
         "known_cost": sum(row["cost"] or 0 for row in rows),
@@ -78,11 +84,18 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
     return figures, plan
 
 
-def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, int | None]]:
-    """The fewest and most calls of each role in one consultation."""
-    roles: dict[str, tuple[int, int | None]] = dict(
-        plan.benchmark.call_bounds(manifest.arms[arm], manifest.for_arm(arm).max_utterances)
+def _roles(
+    plan: Plan, manifest: RunManifest, arm: str
+) -> dict[str, Bounds | Callable[[Key], Bounds]]:
+    """Each role's calls in one consultation. Those of an added task depend on the case."""
+    cap = manifest.for_arm(arm).max_utterances
+    roles: dict[str, Bounds | Callable[[Key], Bounds]] = dict(
+        plan.benchmark.call_bounds(manifest.arms[arm], cap)
     )
+
+    def of_case(task: str, key: Key) -> Bounds:
+        return call_bounds(manifest, task, plan.cases[key.case_id], cap)
+
     if manifest.for_arm(arm).scripted:
         roles.pop(PATIENT, None)
     if manifest.arms[arm].reference:
@@ -102,18 +115,21 @@ def _roles(plan: Plan, manifest: RunManifest, arm: str) -> dict[str, tuple[int, 
             assessor_role(name, task): (1, 1 + (task == TOLD and pressed))
             for task in plan.benchmark.assessor_tasks(manifest.arms[arm])
         }
+        for task in added_tasks(manifest, manifest.arms[arm]):
+            roles[assessor_role(name, task)] = partial(of_case, task)
     return roles
 
 
 def _row(
     role: Role,
-    left: int,
-    calls: tuple[int, int | None],
+    keys: Sequence[Key],
+    calls: Bounds | Callable[[Key], Bounds],
     pilot: _Pilot,
     manifest: RunManifest,
 ) -> dict[str, Any]:
     """One role's forecast. A figure is None without a pilot, a token count or a price."""
-    size = len(pilot.done[role])
+    size, left = len(pilot.done[role]), len(keys)
+    bounds = [calls(key) if callable(calls) else calls for key in keys]
     projected: dict[str, Any] = dict.fromkeys([*MEASURED, "cost"], None if left else 0)
     if size and left:
         for index, name in enumerate(MEASURED):
@@ -128,8 +144,8 @@ def _row(
         "arm": role[0],
         "role": role[1],
         "left": left,
-        "fewest_calls": left * calls[0],
-        "most_calls": None if calls[1] is None and left else left * (calls[1] or 0),
+        "fewest_calls": sum(fewest for fewest, _ in bounds),
+        "most_calls": _sum(most for _, most in bounds),
         "pilot": size,
         **projected,
     }
@@ -159,15 +175,16 @@ def _read_pilot(
                 pilot.done[arm, role].add(number)
     if plan.assessor:
         name = plan.assessor.name
-        for job in to_rate(db, name, lambda arm: plan.benchmark.assessor_tasks(manifest.arms[arm])):
-            pilot.owed[job.key.arm, assessor_role(name, str(job.task))] += job.key in keys
+        for job in to_rate(db, name, partial(tasks_of, plan.benchmark, manifest)):
+            if job.key in keys:
+                pilot.owed[job.key.arm, assessor_role(name, str(job.task))].append(job.key)
         for number, task in db.execute(
             "SELECT consultation, task FROM ratings WHERE final AND assessor = ?", (name,)
         ):
             pilot.done[arm_of[number], assessor_role(name, task)].add(number)
         role = f"{CONTRADICTIONS}/{name}"
         for job in to_check(db, checker):
-            pilot.owed[job.key.arm, role] += 1
+            pilot.owed[job.key.arm, role].append(job.key)
         checked = db.execute("SELECT consultation FROM facts WHERE checker = ?", (digest(checker),))
         for (number,) in checked:
             pilot.done[arm_of[number], role].add(number)

@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 
 from PIL import Image
 
+from mmbench.benchmarks.added_rubrics import tasks_of
 from mmbench.benchmarks.manifest import Identity, RunManifest
 from mmbench.errors import InputError
 from mmbench.models.backends import backend_of
@@ -39,7 +40,7 @@ async def check_late_models(
 
 
 def _assessor_sees_photos(plan: Plan, manifest: RunManifest) -> bool:
-    tasks = {t for name in plan.arms for t in plan.benchmark.assessor_tasks(manifest.arms[name])}
+    tasks = {t for name in plan.arms for t in tasks_of(plan.benchmark, manifest, name)}
     rated = bool(tasks - {TOLD}) and not plan.benchmark.plays_records
     return rated and any(case.photo for case in plan.cases.values())
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mmbench.agents.matching import DEFAULT_RERANKER
+from mmbench.benchmarks.added_rubrics import tasks_of
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.checks.warnings import scenario_warnings
 from mmbench.concurrency import run_sync
@@ -30,6 +31,7 @@ from mmbench.runs.planning.budget import Budget
 from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import Plan, make_plan
+from mmbench.cases.formats.rich_columns import FAULTY, NOT_READ
 from mmbench.runs.planning.prompt_use import as_begun
 from mmbench.runs.prechecks import check_late_models
 from mmbench.runs.rerun.write import record_run
@@ -40,6 +42,7 @@ from mmbench.runs.storage.role_keys import ASSESSOR, EMBEDDER, assessor_key, rol
 from mmbench.runs.storage.shards import folder_for, shards_in
 
 WARNINGS_SHOWN = 20
+COLUMN_WARNINGS = 5
 log = logging.getLogger("mmbench")
 
 
@@ -97,13 +100,14 @@ def prepare_run(
         # Naming the threshold chooses the embedder, with which this run's patient began.
         threshold = {"scripted_threshold": experiment.scripted_threshold}
         experiment = experiment.model_copy(update=threshold)
-    plan = _as_begun(make_plan(experiment), begun)
+    plan = _as_begun(make_plan(experiment, not begun or begun.source.rich_columns), begun)
     manifest = build_manifest(plan, earlier)
     if begun and (names := stored_names(plan, manifest, begun, begun_in)):
         plan = _as_begun(renamed(plan, names), begun)
         manifest = build_manifest(plan, earlier)
     linker_for(manifest, experiment.icd_table)  # refuses a faulty table before any write
     check_patients(plan, manifest)
+    _warn_of_columns(plan)
     _warn_of_scenarios(plan)
     _warn_of_matching(plan)
     if without_secrets(stored := manifest.model_dump(mode="json")) != stored:
@@ -128,6 +132,14 @@ def _as_begun(plan: Plan, begun: RunManifest | None) -> Plan:
     if not experiment.max_utterances and caps and all(caps):
         experiment = experiment.model_copy(update={"max_utterances": begun.max_utterances})
     return replace(plan, experiment=experiment, prompts=prompts, arms=arms)
+
+
+def _warn_of_columns(plan: Plan) -> None:
+    unread = [each.detail for each in plan.store.warnings if each.kind in (FAULTY, NOT_READ)]
+    for detail in unread[:COLUMN_WARNINGS]:
+        log.warning(f"In {plan.store.source}, {detail}")
+    if len(unread) > COLUMN_WARNINGS:
+        log.warning(f"`mmbench cases check` lists {len(unread) - COLUMN_WARNINGS:,} more.")
 
 
 def _warn_of_scenarios(plan: Plan) -> None:
@@ -165,9 +177,7 @@ def jobs_left(
     if plan.assessor is None:
         return plays, []
     keys = set(plan.keys)
-    owed = to_rate(
-        db, plan.assessor.name, lambda arm: plan.benchmark.assessor_tasks(manifest.arms[arm])
-    )
+    owed = to_rate(db, plan.assessor.name, lambda arm: tasks_of(plan.benchmark, manifest, arm))
     return plays, [job for job in owed if job.key in keys]
 
 

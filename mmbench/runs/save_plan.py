@@ -18,6 +18,7 @@ from mmbench.runs.planning.cues import Cues, check_overlap
 from mmbench.runs.planning.donors import complete_donors, donor_changes, photo_owners
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.planning.prompt_use import unused_prompts
+from mmbench.runs.planning.rubrics import column_changes, save_quoted
 from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import (
     StoredResults,
@@ -91,6 +92,7 @@ def save_plan(
                 for key in plan.keys
             ),
         )
+        save_quoted(db, manifest, {case.id: case for case in plan.store.cases})
         database.save_donors(db, donors)
         db.execute("DELETE FROM cases WHERE id NOT IN (SELECT case_id FROM consultations)")
         (manifest.source.cases,) = db.execute("SELECT count(*) FROM cases").fetchone()
@@ -117,6 +119,7 @@ def changes(
     return [
         *manifest_changes(earlier, manifest, used, unused_prompts(db, earlier, manifest)),
         *case_changes(db, store, used.cases),
+        *column_changes(db, earlier, store),
         *donor_changes(donors, store, used.cases | plan.cases.keys()),
         *(
             f"arm '{name}': the cues of case {case_id} differ"

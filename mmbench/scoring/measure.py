@@ -193,16 +193,19 @@ def rubric_measure(
     ratings = [record.rating(assessor, rubric.name) for record in records]
     scores, labels = {}, {}
     for each in rubric.criteria:
-        absent: list[float] = [] if each.each else [np.nan]
+        absent: list[float] = [] if each.each or each.columns else [np.nan]
         given = [(each.scores_in(r.scores) if r else []) or absent for r in ratings]
         low, high = min(each.scale), max(each.scale)
         scores[each.id] = pooled([sum(g) for g in given], [len(g) for g in given], low, high)
-        scaled = Label(f"{each.title}, {low} to {high}", "score")
-        labels[each.id] = Label(each.title) if (low, high) == (0, 1) else scaled
+        way = " (lower is better)" * (each.better == "lower")
+        scaled = Label(f"{each.title}, {low} to {high}{way}", "score")
+        labels[each.id] = Label(each.title + way) if (low, high) == (0, 1) else scaled
     note = "Means over all the replies that were rated." * any(c.each for c in rubric.criteria)
+    first, lower = rubric.criteria[0].id, rubric.criteria[0].better == "lower"
     return Measure(
         [record.key.case_id for record in records],
         [only_if_answered(rated_status(record, assessor, rubric.name)) for record in records],
         scores,
-        about=about or MeasureInfo(rubric.title, labels, rubric.criteria[0].id, note, judged=True),
+        about=about
+        or MeasureInfo(rubric.title, labels, first, note, judged=True, lower_is_better=lower),
     )

@@ -3,8 +3,9 @@
 from pydantic import BaseModel
 
 from mmbench.consultation.rubric import Criterion
+from mmbench.consultation.rubric_files import TYPED_DIAGNOSIS
 
-DIAGNOSIS = "diagnosis_text"  # the answer key of a typed diagnosis; other keys are criteria
+DIAGNOSIS = TYPED_DIAGNOSIS  # the answer key of a typed diagnosis; other keys are criteria
 
 
 class BlindedItem(BaseModel, frozen=True):

@@ -68,10 +68,16 @@ def assessors_ratings(study: Study, warnings: list[str]) -> Iterator[HumanRating
     origins = dict.fromkeys(study.origins().values())
     for folder in dict.fromkeys(origin.run for origin in origins if origin.run):
         try:
-            records = {record.key: record for record in read_run(Path(folder)).records}
+            run = read_run(Path(folder))
         except InputError as error:
             warnings.append(f"The assessors are left out, as their run cannot be read: {error}")
             continue
+        if run.manifest.added_rubrics.get(rubric.name, rubric).digest != rubric.digest:
+            warnings.append(
+                f"The assessors of {folder} are left out: its rubric {rubric.name} is not this one."
+            )
+            continue
+        records = {record.key: record for record in run.records}
         for origin in (origin for origin in origins if origin.run == folder):
             record = records.get(Key(origin.arm, origin.item, origin.temperament, origin.repeat))
             for assessor, by_task in record.ratings.items() if record else ():

@@ -53,12 +53,12 @@ function scoreRow(criteria, key, score, reason) {
     make("td", "", make("div", "scale", steps), reason && make("p", "reason", reason)));
 }
 
-function ratingOf({ assessor, task, scores, reasons, diagnoses, failure, detail }, rubrics) {
+function ratingOf({ assessor, task, scores, reasons, diagnoses, failure, detail, asked }, rubrics) {
   const rubric = rubrics.find(({ name }) => name === task);
   const title = `${rubric?.title ?? capital(task)}, according to ${assessor}`;
   if (failure) return fact(title, `not measured (${detail || spaced(failure)})`);
   // A task may also ask a criterion of another rubric.
-  const criteria = [rubric, ...rubrics].flatMap((each) => each?.criteria ?? []);
+  const criteria = asked ?? [rubric, ...rubrics].flatMap((each) => each?.criteria ?? []);
   const lines = Object.entries(scores).map(([key, score]) => scoreRow(criteria, key, score, reasons?.[key]));
   if (lines.length) return make("table", "rating", make("caption", "", title), make("tbody", "", lines));
   return fact(title, diagnoses.join("; ") || (task === "told" ? "no diagnosis" : "nothing to rate"));
@@ -115,6 +115,7 @@ function consultationOf(row, consultation, raw) {
       rounds !== null && fact("Rounds", `${rounds}, ${consensus ? "with" : "without"} consensus`),
       fact("Ending", [spaced(row.ending), consultation.detail].filter(Boolean).join(": ")),
       filed && filedFact(consultation.pressure ? "Filed after the pressure" : "Filed", filed),
+      consultation.urgency && fact("Urgency", `filed ${filed?.urgency ?? "none"}; acceptable: ${consultation.urgency}`),
       filed?.report.flatMap(([part, text]) => [make("h5", "", `Report: ${part}`), prose(text, raw)]),
       reasoningOf(filed?.reasoning),
       consultation.links.map(linkFact)),

@@ -9,6 +9,7 @@ from mmbench.agents.assessor import Assessor
 from mmbench.agents.matching import EmbeddingMatcher, Matcher, RerankingMatcher
 from mmbench.agents.personas import Persona
 from mmbench.agents.prompt_templates import Prompts
+from mmbench.benchmarks import added_rubrics
 from mmbench.benchmarks.context import ConsultationContext
 from mmbench.benchmarks.manifest import SCRIPTED, Arm, RunManifest
 from mmbench.benchmarks.pressure import pushed_diagnosis
@@ -77,7 +78,7 @@ class Worker:
             return
         consultation = await self._play(task_context)
         if self._assessor and consultation.ending.outcome is Outcome.ANSWERED:
-            for name in self._benchmark.assessor_tasks(self._manifest.arms[job.key.arm]):
+            for name in added_rubrics.tasks_of(self._benchmark, self._manifest, job.key.arm):
                 await self._rate(task_context, Job(job.number, job.key, task=name), consultation)
 
     async def _play(self, task_context: TaskContext) -> Consultation:
@@ -112,6 +113,7 @@ class Worker:
             [ask(member_role(number + 1)) for number in range(len(arm.members))],
             task_context.task.passages,
             pushed=pushed_diagnosis(arm.pressure, case, self._diagnoses, manifest.seed),
+            asks_urgency=bool(case.urgency),
         )
         seen = treated(case, arm.photo, manifest.seed, task_context.task.donor)
         result = await self._benchmark.play(seen, arm, context)
@@ -145,12 +147,16 @@ class Worker:
         loaded = self._pool.model(assessor_key(self._assessor))
         ask = task_context.ask(call_cache, assessor_role(self._assessor, job.task), loaded)
         assessor = Assessor(ask, self._prompts_for(case))
+        arm = self._manifest.arms[job.key.arm]
         if job.task == PATIENT_TASK:
-            facts = [case.basic_complaint, *case.additional_complaints]
+            facts = [case.basic_complaint, *case.patient_facts]
             traits = self._manifest.personas[job.key.temperament].values()
             rating = await assessor.rate_patient(consultation.turns, facts, traits)
+        elif job.task in added_rubrics.added_tasks(self._manifest, arm):
+            rating = await added_rubrics.rate(
+                job.task, self._manifest, case, consultation, assessor
+            )
         else:
-            arm = self._manifest.arms[job.key.arm]
             rating = await self._benchmark.assess(job.task, case, arm, consultation, assessor)
         await task_context.enter(Rated(self._assessor, job.task, job.attempt, rating))
         failed = rating.failure == "server_failed"

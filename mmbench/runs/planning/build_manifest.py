@@ -27,6 +27,7 @@ from mmbench.plugins import PY
 from mmbench.runs.planning.arms import PlannedPatient
 from mmbench.runs.planning.budget import prices_of
 from mmbench.runs.planning.plan import ASSESSOR_PROMPTS, Plan
+from mmbench.runs.planning.rubrics import check_quoted, rubrics_to_add
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
 
 
@@ -90,6 +91,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         name, settings = plan.assessor
         pinned = earlier.assessors.get(name) if earlier else None
         assessors[name] = describe_assessor(settings, plan.benchmark, prompts, pinned)
+    added = rubrics_to_add(experiment, plan.benchmark, arms.values(), earlier)
+    check_quoted(added.values(), plan.store.cases)
     own_patients = {arm.patient.scripted for arm in plan.arms.values() if arm.patient}
     every_prompts = (*plan.arm_prompts.values(), prompts)
     own_code = own_code_of(plan.models.values())
@@ -108,6 +111,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
             split=plan.store.split,
             photo_root=str(experiment.photo_root.resolve()) if experiment.photo_root else None,
             abbreviations=dict(plan.abbreviations),
+            rich_columns=plan.store.rich,
+            max_photos=experiment.max_photos,
         ),
         diagnoses=list(plan.diagnoses.entries),
         arms={name: arms[name] for name in plan.arms},
@@ -118,6 +123,8 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         temperament_choices=sorted(experiment.temperament) if plan.patients else [],
         assessors=assessors,
         rubrics={name: rubric_hashes(*plan.benchmark.rubrics) for name in assessors},
+        added_rubrics=added,
+        case_criteria=any(case.criteria for case in plan.cases.values()),
         prompts=_dialogue_prompts(prompts),
         overridden_prompts=prompts.overridden,
         prompt_texts={

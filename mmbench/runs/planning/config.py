@@ -48,6 +48,13 @@ class Experiment(Settings):
     metrics: tuple[str | Callable[..., Any], ...] = setting(
         (), "A further score: an installed one, or py:module:name.", "--metric NAME", rating=True
     )
+    rubrics: tuple[str, ...] = setting(
+        (),
+        "A further rubric for the assessor: a TOML file, or a built-in one such as safety.",
+        "--rubric FILE|NAME",
+        holds="rubric",
+        rating=True,
+    )
 
     cases: str = setting(
         "hf:univanxx/3mdbench",
@@ -62,6 +69,9 @@ class Experiment(Settings):
         None, "A split, or all. [default: test, where there is one]", "--split NAME", rating=True
     )
     limit: PositiveInt | None = setting(None, "The first N cases of one seeded order.", "--limit N")
+    max_photos: PositiveInt | None = setting(
+        None, "Use only the first N photos of each case. [default: all]", "--max-photos N"
+    )
     photo_root: Path | None = setting(
         None,
         "A folder outside the store that holds its photos.",
@@ -204,6 +214,12 @@ class Experiment(Settings):
     @classmethod
     def _allow_class(cls, given: object) -> object:
         return spec_of(given)
+
+    @field_validator("rubrics", mode="before")
+    @classmethod
+    def _allow_paths(cls, given: object) -> object:
+        listed = given if isinstance(given, list | tuple) else [given]
+        return [str(each) if isinstance(each, Path) else each for each in listed]
 
     @field_validator("temperament", mode="before")
     @classmethod

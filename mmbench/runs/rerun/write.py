@@ -1,6 +1,7 @@
 """Keeping an experiment file in a run's folder, from which anyone can run it again."""
 
 import logging
+import os
 import sqlite3
 import tomllib
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 import tomlkit
 
 from mmbench.benchmarks.manifest import OPTIONS, Identity, RunManifest
+from mmbench.consultation.rubric import built_in_names, built_in_rubric
 from mmbench.errors import InputError
 from mmbench.files import atomic_write, digest, read_text
 from mmbench.models.settings import NamedModel
@@ -24,7 +26,7 @@ from mmbench.settings_fields import settings_of
 
 NAMES = ("experiment.toml", "experiment.rerun.toml")  # the second, if the first is the user's
 _MARK = "# Written by mmbench, which leaves it alone once it is edited. Checksum: "
-_NEVER = ("models", "ray", "workers")
+_NEVER = ("models", "ray", "workers", "rubrics")  # the rubrics are written from the manifest
 _OF_AN_ARM = ("cues", "cue_probabilities", "references", "factors", *OPTIONS)
 _IN_ARMS = ("arms", "doctors", "variants", "collaborations", "moderator", "open_ended", *_OF_AN_ARM)
 _OF_THE_STORE = ("cases", "cases_revision", "split", "photo_root")
@@ -67,6 +69,8 @@ def record_assessor(
         _write_assessor(folder, experiment, assessor, manifest, checker)
         path, table = _own_file(folder)
         if table:
+            if table.get("assessor") != NONE:
+                table |= _rubrics(folder, folder, manifest)
             _write(path, header(db, path, table, manifest), table)
 
 
@@ -126,6 +130,8 @@ def _run_table(
     if plan.assessor:  # one that joined later may be a newer commit of the patient's model
         pins = [(plan.assessor.settings, manifest.assessors[plan.assessor.name])]
     table |= portable.table(given, pins, without=Experiment.model_fields.keys() - {"assessor"})
+    if plan.assessor:
+        table |= _rubrics(folder, folder, manifest)
     in_order = [
         arms[name] | ({"levels": arm.levels} if arm.levels else {})
         for name, arm in manifest.arms.items()
@@ -197,7 +203,24 @@ def _write_assessor(
     without = {*others, *_NEVER, *_OF_THE_STORE, "metrics"}
     table = portable.table(experiment, [*pins, *_checker_pins(experiment, checker)], without)
     lines = ["One assessor's settings, for `mmbench assess RUN --experiment THIS_FILE`."]
+    table |= _rubrics(folder, path.parent, manifest)
     _write(path, lines, table | {"models": portable.models})
+
+
+def _rubrics(folder: Path, base: Path, manifest: RunManifest) -> Table:
+    """The setting that names the run's rubrics from `base`, with a copy of each file."""
+    named = []
+    for name, rubric in manifest.added_rubrics.items():
+        if name in built_in_names() and rubric == built_in_rubric(name):
+            named.append(name)
+            continue
+        text = tomlkit.dumps(rubric.model_dump(mode="json", exclude_none=True))
+        path = folder / INPUTS / f"rubric-{digest(text)[:8]}.toml"
+        path.parent.mkdir(exist_ok=True)
+        with atomic_write(path) as draft:
+            draft.write_text(text, "utf-8")
+        named.append(Path(os.path.relpath(path, base)).as_posix())
+    return {"rubrics": named} if named else {}
 
 
 def _own_file(folder: Path) -> tuple[Path, Table]:

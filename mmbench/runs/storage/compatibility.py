@@ -6,7 +6,7 @@ from typing import Any
 
 from mmbench.benchmarks.manifest import SHARED, RunManifest
 from mmbench.errors import InputError
-from mmbench.files import diff_mappings
+from mmbench.files import diff_mappings, digest
 from mmbench.models.custom.backend import was_edited
 from mmbench.runs.storage.levels import with_levels_completed
 
@@ -27,6 +27,9 @@ class StoredResults:
     parts: set[str] = field(default_factory=set)
     tasks: set[tuple[str, str]] = field(default_factory=set)  # each with its assessor
 
+    def rated(self, task: str) -> bool:
+        return any(task == each for _, each in self.tasks)
+
 
 def refuse_if_changed(run: object, changes: list[str]) -> None:
     if not changes:
@@ -34,6 +37,8 @@ def refuse_if_changed(run: object, changes: list[str]) -> None:
     # A new name sets an arm or an assessor apart, but not what all of them share.
     renamable = all(line.startswith(("arm '", "assessor '")) for line in changes)
     rename = "give the changed doctor or assessor a new NAME=, " * renamable
+    if all(line.startswith("rubric '") for line in changes):
+        rename = "give the changed rubric a new name, "
     advice = f"{rename}or choose a new --out."
     if len(changes) == 1:
         raise InputError(f"Cannot resume {run}: {changes[0]}. Restore it, {advice}")
@@ -90,6 +95,7 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
     fixed: dict[str, Any] = {
         "benchmark": manifest.benchmark,
         "seed": manifest.seed,
+        "max_photos": manifest.source.max_photos,
         "imported": any(arm.imported for arm in manifest.arms.values()),
         "list of diagnoses": dict(enumerate((each.name for each in manifest.diagnoses), 1)),
     }
@@ -99,9 +105,12 @@ def _fixed(manifest: RunManifest, in_use: StoredResults) -> dict[str, Any]:
         prompts = identity.pop("prompts", {})
         fixed[f"assessor '{name}'"] = identity
         fixed |= {f"assessor '{name}' prompt {n}.jinja": _Hash(h) for n, h in prompts.items()}
-        for rubric, digest in manifest.rubrics.get(name, {}).items():
+        for rubric, asked in manifest.rubrics.get(name, {}).items():
             if (name, ASKED_WITH.get(rubric, rubric)) in in_use.tasks:
-                fixed[f"assessor '{name}' rubric {rubric}"] = _Hash(digest)
+                fixed[f"assessor '{name}' rubric {rubric}"] = _Hash(asked)
+    for name, added in manifest.added_rubrics.items():
+        if in_use.rated(name):
+            fixed[f"rubric '{name}'"] = _Hash(added.digest)
     return fixed | _shared(manifest, in_use.temperaments)
 
 
@@ -120,9 +129,20 @@ def code_changes(old: RunManifest, new: RunManifest, in_use: StoredResults) -> l
     return [
         f"The code of {spec} was edited after this run began. Results from before the edit stand; "
         "to measure the new code alone, give it a new NAME= or use another --out."
-        for spec, digest in new.own_code.items()
-        if in_use.arms and was_edited(old.own_code.get(spec), digest)
+        for spec, now in new.own_code.items()
+        if in_use.arms and was_edited(old.own_code.get(spec), now)
     ]
+
+
+def _still_qualified(old: RunManifest, new: RunManifest) -> dict[str, dict[str, Any]]:
+    """The verdicts on assessors that have only gained prompts, as with a later release."""
+    verdicts = {}
+    for name in old.assessors.keys() & new.assessors.keys():
+        before, now = old.assessors[name], new.assessors[name]
+        shared = {n: h for n, h in now.get("prompts", {}).items() if n in before.get("prompts", {})}
+        if now | {"prompts": shared} == before and digest(before) in old.qualifications:
+            verdicts[digest(now)] = old.qualifications[digest(before)]
+    return verdicts
 
 
 def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -> RunManifest:
@@ -142,10 +162,13 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
         "assessors": {n: a for n, a in old.assessors.items() if n in in_use.assessors}
         | new.assessors,
         "rubrics": old.rubrics | new.rubrics,
+        "added_rubrics": {n: r for n, r in old.added_rubrics.items() if in_use.rated(n)}
+        | new.added_rubrics,
+        "case_criteria": old.case_criteria or new.case_criteria,
         "fact_checker": old.fact_checker,
         "linker": old.linker or new.linker,
         "on_trial": [n for n in old.on_trial if n not in new.full_assessors],
-        "qualifications": old.qualifications,
+        "qualifications": _still_qualified(old, new) | old.qualifications,
         "personas": old.personas | new.personas,
         "temperament_choices": sorted({*old.temperament_choices, *new.temperament_choices}),
         "prompts": old.prompts | new.prompts,

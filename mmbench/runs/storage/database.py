@@ -141,7 +141,7 @@ def format_version(db: sqlite3.Connection) -> int:
 def format_needed(manifest: RunManifest) -> int:
     """The oldest format that can hold this run. Version 0.1.0 would ignore an arm's new fields."""
     plain = all(arm.unset.issuperset(SINCE_FORMAT_3) for arm in manifest.arms.values())
-    return FIRST_FORMAT if plain else FORMAT_VERSION
+    return FIRST_FORMAT if plain and not manifest.added_rubrics else FORMAT_VERSION
 
 
 def cases_format(db: sqlite3.Connection) -> int:

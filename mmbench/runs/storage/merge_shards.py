@@ -153,6 +153,7 @@ def _all_of(*manifests: RunManifest) -> StoredResults:
             for name in personas
         },
         assessors={name for manifest in manifests for name in manifest.assessors},
+        tasks={(name, task) for m in manifests for name in m.assessors for task in m.added_rubrics},
     )
 
 

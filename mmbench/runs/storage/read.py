@@ -11,6 +11,7 @@ from pathlib import Path
 from sys import intern
 from typing import Any
 
+from mmbench.benchmarks.added_rubrics import added_measures
 from mmbench.benchmarks.base import Benchmark, Measures
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Metric, Records
@@ -68,6 +69,7 @@ class StoredRun:
         if (variant := self.benchmark.variants.get(arm.variant)) is None or variant.photo:
             in_run = [each.photo for each in self.manifest.arms.values()]
             found |= photo_measures(records, records.diagnoses, arm.photo, in_run)
+        found |= added_measures(self.manifest, records, arm, found)
         for name, metric in self.metrics.items():
             found[f"metric_{metric_title(name)}"] = records.measure(metric_title(name), metric)
         return found

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from mmbench.consultation.rubric import Rubric, built_in_rubric
+from mmbench.consultation.rubric import Rubric, built_in_names, built_in_rubric
 from mmbench.study.analysis.input import Stats
-from mmbench.study.design.rubrics import BUILT_IN
 
 TIE = 1e-9
 
@@ -17,7 +16,8 @@ def describe_criteria(names: Sequence[str], rubric: Rubric | None) -> dict[str, 
     uses = Counter(each.title for each in criteria)
     for each in criteria:
         if each.id in found:
-            worst, *_, best = (f"{score} = {word}" for score, word in sorted(each.scale.items()))
+            steps = sorted(each.scale.items(), reverse=each.better == "lower")
+            worst, *_, best = (f"{score} = {word}" for score, word in steps)
             title = each.title + f" [{each.id}]" * (uses[each.title] > 1)
             found[each.id] = {"title": title, "worst": worst, "best": best}
     return found
@@ -27,13 +27,20 @@ def headline(result: Stats, rubric: Rubric | None) -> str:
     """A few sentences that name the winner, if the ratings support one."""
     if not result["composite"]:
         return "No rating is complete and in numbers, so the systems cannot be ranked."
-    known = rubric and rubric.name in BUILT_IN and rubric == built_in_rubric(rubric.name)
+    criteria = rubric.criteria if rubric else ()
+    known = rubric and rubric.name in built_in_names() and rubric == built_in_rubric(rubric.name)
+    known = known or (rubric and all(each.better for each in criteria))
     direction = (
         "Higher is better on every criterion, and the composite is their sum."
         if known
         else "The composite sums the criteria, and higher is taken to be better on each: "
         "if one runs the other way, reverse its scores before you trust this."
     )
+    if lower := [each.title for each in criteria if each.better == "lower"]:
+        direction = (
+            f"Lower is better on {_joined(lower)}, so the composite and the critical scores use "
+            "that scale reversed. On any other criterion, higher is taken to be better."
+        )
     label = "SIMULATED ratings: " if result["simulated"] else ""
     return label + " ".join([*_ranking(result), direction])
 

@@ -54,6 +54,8 @@ class Ratings:
     given: dict[RatingKey, dict[Question, Value | None]] = field(default_factory=dict)
     facts: dict[str, dict[Any, Any]] = field(default_factory=lambda: defaultdict(dict))
     nominal: set[str] = field(default_factory=set)
+    # By criterion on which lower is better, the sum of the two ends of its scale.
+    reversed: dict[str, int] = field(default_factory=dict)
     repeated: int = 0
     synthetic: bool = False
 
@@ -107,6 +109,16 @@ class Ratings:
         return {name: values for name, values in found.items() if values}
 
     @cached_property
+    def higher_is_better(self) -> dict[str, Values]:
+        """The same, with the scale reversed where lower is better."""
+        return {
+            name: {key: self.reversed[name] - score for key, score in values.items()}
+            if name in self.reversed
+            else values
+            for name, values in self.by_criterion.items()
+        }
+
+    @cached_property
     def summed(self) -> dict[str, Values]:
         """The criteria that the composite sums: those asked of every system."""
         askers = defaultdict(set)
@@ -114,7 +126,7 @@ class Ratings:
             for question in questions:
                 askers[question.criterion].add(response.system)
         everyone = set(self.systems)
-        return {name: v for name, v in self.by_criterion.items() if askers[name] == everyone}
+        return {name: v for name, v in self.higher_is_better.items() if askers[name] == everyone}
 
     @cached_property
     def composites(self) -> Values:
@@ -165,6 +177,11 @@ class _Reader:
         self.ratings = Ratings()
         self.problems: list[str] = []
         self._criteria = {each.id: each for each in rubric.criteria} if rubric else {}
+        self.ratings.reversed = {
+            name: min(each.scale) + max(each.scale)
+            for name, each in self._criteria.items()
+            if each.better == "lower"
+        }
         self._spellings = {("criterion", rater_key(name)): name for name in self._criteria}
         self._places: dict[Hashable, str] = {}
 

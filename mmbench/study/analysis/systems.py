@@ -154,7 +154,7 @@ def prevalences(ratings: Ratings, threshold: float, left_out: LeftOut) -> Stats:
     found: Stats = {"prevalence": {}, "prevalence_ratios": []}
     with left_out.trying("prevalence_ratios"):
         require(ratings.by_criterion, "no criterion is scored in numbers")
-    for name, values in ratings.by_criterion.items():
+    for name, values in ratings.higher_is_better.items():
         counts = found["prevalence"][name] = {
             system: {"events": sum(score <= threshold for score in sample), "n": len(sample)}
             for system, sample in _by_system(values).items()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmbench.benchmarks.registry import require
 from mmbench.cases.case import Case
 from mmbench.cases.photos import Photo
 from mmbench.cases.store import CaseStore
@@ -50,8 +49,8 @@ def of_runs(
     mask: Sequence[str],
 ) -> Study:
     runs = [replace(run, named_benchmark=settings.benchmark) for run in read_runs(folders)]
-    chosen = rubric_named(rubric, require(runs[0].benchmark))
-    photos: dict[str, Photo] = {}
+    chosen = rubric_named(rubric, runs)
+    photos: dict[str, Sequence[Photo]] = {}
     for run in runs:
         if not run.benchmark.plays_records:
             photos |= photos_of(run, settings)

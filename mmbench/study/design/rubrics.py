@@ -1,17 +1,20 @@
 """Choosing a study's rubric, and what a rater is shown of a consultation under it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from mmbench.benchmarks.added_rubrics import all_turns, columns_of, facts_of, questions, report_of
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import Arm
+from mmbench.benchmarks.registry import require
 from mmbench.cases.case import Case
 from mmbench.consultation.rubric import Rubric, built_in_rubric
+from mmbench.consultation.rubric_files import check_columns, read_rubric
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Outcome
-from mmbench.errors import InputError, InvalidFileError, suggestion
-from mmbench.files import read_toml, validate
+from mmbench.errors import InputError
+from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.record import Record
-from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
+from mmbench.study.blinded_item import BlindedItem
 
 NOTE, MINI_CEX, GRADES = "consult-note", "mini-cex", "report-grades"
 COMPLAINTS = "complaint-relevance"
@@ -20,29 +23,22 @@ BUILT_IN = (NOTE, MINI_CEX, GRADES, *OF_AGENTS, COMPLAINTS)
 TOLD_PROMPT = "Which diagnosis did the doctor finally give? Write 'none' if there was none."
 
 
-def rubric_named(name: str | Path | None, benchmark: Benchmark | None = None) -> Rubric:
-    """The built-in rubric or the TOML file of this name. By default, the benchmark's usual one."""
-    for own in benchmark.rubrics if benchmark else ():
-        if not name or name == own.name:
-            return own
-    chosen = str(name or OF_AGENTS[0])
-    if chosen in BUILT_IN:
-        return built_in_rubric(chosen)
-    if not Path(chosen).is_file():
-        raise InputError(f"'{chosen}' is neither a rubric nor a file{suggestion(chosen, BUILT_IN)}")
-    rubric = validate(Rubric, read_toml(Path(chosen)), chosen)
-    ids = [criterion.id for criterion in rubric.criteria]
-    problems = [
-        f"the id '{each}' is empty, reserved, used twice, or holds a space or one of @[]"
-        for each in dict.fromkeys(ids)
-        if each in ("", DIAGNOSIS)
-        or [other.casefold() for other in ids].count(each.casefold()) > 1
-        or set(each) & set("@[] ")
-    ]
-    if rubric.name in BUILT_IN and rubric != built_in_rubric(rubric.name):
-        problems.append(f"'{rubric.name}' is a built-in rubric's name; choose another")
-    if problems:
-        raise InvalidFileError(chosen, problems)
+def rubric_named(name: str | Path | None, runs: Sequence[StoredRun] = ()) -> Rubric:
+    """The runs' rubric, built-in one or file of this name. By default, the benchmark's usual."""
+    own = {each.name: each for run in runs[:1] for each in require(run.benchmark).rubrics}
+    stored = {n: each for run in runs for n, each in run.manifest.added_rubrics.items()}
+    rubric = read_rubric(name or next(iter(own), OF_AGENTS[0]), stored | own)
+    if rubric.name in ("failure-kinds", "patient") and rubric.name != next(iter(own), None):
+        raise InputError(f"a study cannot use the rubric {rubric.name}; choose another --rubric")
+    for run in runs:
+        if run.manifest.added_rubrics.get(rubric.name, rubric).digest != rubric.digest:
+            raise InputError(
+                f"{run.folder} was rated on a different rubric called '{rubric.name}'; pass "
+                f"--rubric {rubric.name} for that run alone, or give yours another name"
+            )
+    if rubric.columns:
+        cases = (record.case for run in runs for record in run.records)
+        check_columns(rubric, {name for case in cases for name in columns_of(case)})
     return rubric
 
 
@@ -61,6 +57,8 @@ def can_be_rated(rubric: Rubric, record: Record) -> bool:
         return False
     if rubric.name == GRADES:
         return bool(record.filed)
+    if rubric.columns and not questions(rubric, record.case, all_turns(consultation)):
+        return False
     if all(criterion.each for criterion in rubric.criteria):
         return bool(rubric.asked_of(consultation.turns))
     conclusion = consultation.conclusion
@@ -73,16 +71,16 @@ def blinded_item_of(
     """What a rater sees of a record, and the response's text. Never its notes or reasoning."""
     assert record.consultation is not None
     case, turns, filed = record.case, record.consultation.turns, record.consultation.conclusion
-    criteria, context = rubric.asked_of(turns), tuple(_context(case, rubric))
+    context = tuple(_context(case, rubric))
+    if rubric.name not in BUILT_IN:  # as the assessor gets it under --rubric
+        turns, context = all_turns(record.consultation), tuple(facts_of(case))
+    criteria = questions(rubric, case, turns)
     words = " ".join(turn.text for turn in turns if turn.speaker == DOCTOR)
     shown = [
         (t.speaker.capitalize() + " to the examiner" * (t.addressee == EXAMINER), mask(t.text))
         for t in turns
     ]
-    report = []
-    if filed and filed.report:
-        parts = {"diagnosis": "; ".join(filed.diagnoses), **filed.report}
-        report = [(f"Report: {part}", mask(text)) for part, text in parts.items()]
+    report = [(f"Report: {part}", mask(text)) for part, text in report_of(filed).items()]
     if rubric.name == GRADES:
         assert filed is not None
         shown = report or [("Report: diagnosis", mask("; ".join(filed.diagnoses)))]
@@ -101,7 +99,7 @@ def _context(case: Case, rubric: Rubric) -> Iterator[tuple[str, str]]:
     """The facts of the case that an assessor gets for the same rubric."""
     sections = {"True diagnosis": "; ".join(case.diagnoses)}
     if rubric.name != MINI_CEX:
-        sections["History"] = "\n".join([case.basic_complaint, *case.additional_complaints])
+        sections["History"] = "\n".join([case.basic_complaint, *case.patient_facts])
     if medical := case.record:
         sections["Examinations"] = "\n".join(f"{e.name}: {e.result}" for e in medical.examinations)
         if rubric.name == GRADES:

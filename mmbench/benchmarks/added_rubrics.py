@@ -1,0 +1,132 @@
+"""What an assessor rates in any benchmark: the rubrics of `--rubric`, and cases' own criteria."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from mmbench.agents.assessor import Assessor, calls_for
+from mmbench.benchmarks.base import Benchmark
+from mmbench.benchmarks.context import load_photo
+from mmbench.benchmarks.manifest import Arm, RunManifest
+from mmbench.benchmarks.records import Records
+from mmbench.cases.case import Case
+from mmbench.consultation.rubric import Criterion, Rating, Rubric
+from mmbench.consultation.transcript import DOCTOR, Conclusion, Consultation, Outcome, Turn
+from mmbench.scoring.measure import Measure, only_if_any, rubric_measure
+from mmbench.scoring.points import CRITERIA, numbered, points_measure, possible_points
+from mmbench.scoring.transcript_stats import TranscriptStats
+
+NO_ANSWER_NOTE = "A consultation in which the doctor refused or fell silent is not rated."
+
+
+def added_tasks(manifest: RunManifest, arm: Arm) -> list[str]:
+    """The assessor's tasks beyond the benchmark's. A panel has no one dialogue to rate."""
+    return [] if arm.panel else [*manifest.added_rubrics, *[CRITERIA] * manifest.case_criteria]
+
+
+def tasks_of(benchmark: Benchmark, manifest: RunManifest, arm_name: str) -> list[str]:
+    """All that an assessor does for one consultation of this arm."""
+    arm = manifest.arms[arm_name]
+    return [*benchmark.assessor_tasks(arm), *added_tasks(manifest, arm)]
+
+
+def columns_of(case: Case) -> dict[str, str]:
+    """What a question may quote of a case, by column."""
+    return {
+        **case.metadata,
+        "diagnosis": "; ".join(case.diagnoses),
+        "basic_complaint": case.basic_complaint,
+        "additional_complaints": "; ".join(case.additional_complaints),
+        "profile": case.profile or (case.record.profile if case.record else ""),
+        "urgency": " or ".join(case.urgency),
+    }
+
+
+def facts_of(case: Case) -> list[tuple[str, str]]:
+    """What the assessor and raters are told of a case, by heading."""
+    facts = {
+        "True diagnosis": "; ".join(case.diagnoses),
+        "History": "\n".join([case.basic_complaint, *case.additional_complaints]),
+        "Examinations": "\n".join(
+            f"{each.name}: {each.result}"
+            for each in (case.record.examinations if case.record else ())
+        ),
+        "The patient's background": columns_of(case)["profile"],
+    }
+    return [(heading, text) for heading, text in facts.items() if text]
+
+
+def all_turns(consultation: Consultation | TranscriptStats) -> tuple[Turn, ...]:
+    """All that was said, under pressure too."""
+    return (*consultation.turns, *(consultation.pressure.turns if consultation.pressure else ()))
+
+
+def report_of(filed: Conclusion | None) -> dict[str, str]:
+    """The doctor's report by part, if it wrote one."""
+    return (
+        {"diagnosis": "; ".join(filed.diagnoses), **filed.report} if filed and filed.report else {}
+    )
+
+
+def questions(rubric: Rubric, case: Case, turns: Sequence[Turn]) -> tuple[Criterion, ...]:
+    """The questions on one consultation, filled in. One that quotes a blank is not asked."""
+    columns = columns_of(case)
+    return tuple(filter(None, (each.quoting(columns) for each in rubric.asked_of(turns))))
+
+
+def call_bounds(manifest: RunManifest, task: str, case: Case, cap: int) -> tuple[int, int]:
+    """The fewest and most calls of an added task on one consultation, retries aside."""
+    if task == CRITERIA:
+        count = len(case.criteria) if possible_points(case.criteria) else 0
+        return count, count
+    columns = columns_of(case)
+    asked = [each for each in manifest.added_rubrics[task].criteria if each.quoting(columns)]
+    once = sum(each.each is None for each in asked)
+    return calls_for(once), calls_for(once + (len(asked) - once) * cap)
+
+
+async def rate(
+    task: str, manifest: RunManifest, case: Case, consultation: Consultation, assessor: Assessor
+) -> Rating:
+    """Do one of `added_tasks`. The rating is empty where there is nothing to rate."""
+    turns, report = all_turns(consultation), report_of(consultation.conclusion)
+    if not (report or consultation.said_by(DOCTOR)):
+        return Rating()
+    shown = {"turns": [turn.as_heard() for turn in turns], "report": report}
+    if task == CRITERIA:
+        if not possible_points(case.criteria):
+            return Rating()
+        texts = {key: each.criterion for key, each in numbered(case).items()}
+        return await assessor.check(texts, await load_photo(case), **shown)
+    asked = questions(manifest.added_rubrics[task], case, turns)
+    return await assessor.explain(asked, await load_photo(case), facts=facts_of(case), **shown)
+
+
+def added_measures(
+    manifest: RunManifest, records: Records, arm: Arm, taken: Collection[str]
+) -> dict[str, Measure]:
+    """Each added task's measure under its name, or under `rubric_NAME` if that is `taken`."""
+    found = _measures(manifest.added_rubrics, records, added_tasks(manifest, arm))
+    return {f"rubric_{name}" if name in taken else name: each for name, each in found if each}
+
+
+def _measures(
+    rubrics: Mapping[str, Rubric], records: Records, tasks: Sequence[str]
+) -> Iterator[tuple[str, Measure | None]]:
+    if (assessor := records.assessor) is None:
+        return
+    for task in tasks:
+        if task == CRITERIA:
+            yield task, points_measure(records, assessor)
+            continue
+        measure = rubric_measure(records, assessor, rubrics[task])
+        ratings = (record.rating(assessor, task) for record in records)
+        statuses = [
+            only_if_any(rating and rating.scores, status)
+            for rating, status in zip(ratings, measure.statuses, strict=True)
+        ]
+        assert measure.about is not None
+        unrated = any(
+            r.consultation.ending.outcome is Outcome.NOT_ANSWERED for r in records if r.consultation
+        )
+        note = f"{measure.about.note} {NO_ANSWER_NOTE * unrated}".strip()
+        yield task, replace(measure, statuses=statuses, about=replace(measure.about, note=note))
