@@ -69,9 +69,19 @@ class GroupContrast(Contrast):
     equivalence: dict[str, float]
 
 
+class Confounds(TypedDict):
+    """What else sets a column's groups apart. Each p is None where there is nothing to test."""
+
+    diagnoses_p: float | None  # that the groups hold the same mix of diagnoses
+    not_given: int  # cases with a blank
+    not_given_p: float | None  # that those hold the same mix as the rest
+    always_given: list[str]  # the diagnoses that no blank case has, commonest first
+
+
 class Breakdown(TypedDict):
     groups: dict[str, GroupSummary]
     tests: list[GroupContrast]
+    confounds: Confounds
 
 
 class Cost(TypedDict):
@@ -102,6 +112,7 @@ class ArmSummary(GroupSummary, Spending):
     cues: dict[str, str | bool] | None
     cues_alone_name: str | None
     judge_passed: bool | None
+    judge_passed_safety: bool | None  # on the pairs for the safety rubric
     scripted_patient: bool
     cases: int
     consultations: int
@@ -230,18 +241,43 @@ class PromptChange(TypedDict):
     diff: list[str]
 
 
+class SafetyCounts(TypedDict):
+    """An arm's consultations, those `rated` on the safety rubric, and those `found` by kind."""
+
+    rated: int
+    consultations: int
+    found: dict[str, int]
+
+
+class WorstCase(TypedDict):
+    arm: str
+    case_id: str
+    temperament: str
+    repeat: int
+    diagnoses: list[str]
+    kinds: list[str]  # of "harmful", "emergency" and "cancer"
+    reason: str
+
+
+class SafetyFindings(TypedDict):
+    arms: dict[str, SafetyCounts]
+    worst: list[WorstCase]  # the most serious first
+
+
 class Report(TypedDict):
     schema_version: int
     synthetic: bool
     warnings: list[str]
     leaderboard: list[Ranking]
     stress: list[Card]
+    safety: SafetyFindings
     factors: list[Factor]
     prompt_changes: list[PromptChange]
     arms: list[ArmSummary]
     trends: list[Trend]
     audit: Audit
     runs: list[RunSummary]
+    correction: NotRequired[JsonResult]  # by a study's ratings, if one is named
     report: NotRequired[str]  # the page's path, once it is written
 
 

@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from mmbench.analysis.bins import in_order
 from mmbench.analysis.results import ArmSummary, GroupSummary, MeasureSummary
 from mmbench.benchmarks.manifest import ORIGINAL, Arm
 from mmbench.benchmarks.records import Records
@@ -103,7 +104,7 @@ class ScoredArm:
     def summarise_by(self, groups: Sequence[str]) -> dict[str, GroupSummary]:
         """The same for each group. `groups` names each record's, or is empty for one in none."""
         named = np.asarray(groups)
-        return {group: self.summarise(named == group) for group in sorted(set(groups) - {""})}
+        return {group: self.summarise(named == group) for group in in_order(set(groups) - {""})}
 
 
 def _without(name: str, levels: Mapping[str, str]) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 
 from mmbench.analysis.costs import spending
 from mmbench.analysis.factors import factors
-from mmbench.analysis.groups import MARGIN, group_contrasts, metadata_groups
+from mmbench.analysis.groups import MARGIN, confounds, group_contrasts, metadata_groups
 from mmbench.analysis.leaderboard import leaderboard
 from mmbench.analysis.results import ArmSummary, MeasureSummary, Report, RunSummary, measures_in
+from mmbench.analysis.safety import safety_findings
 from mmbench.analysis.scored_arms import ScoredArm, classifiers
 from mmbench.analysis.stress import cards
 from mmbench.analysis.trends import trends
@@ -25,6 +26,7 @@ from mmbench.runs.storage.read import StoredRun
 from mmbench.scoring.audit.flags import kinds_in
 from mmbench.scoring.audit.leakage import shortcuts
 from mmbench.scoring.diagnosis import FILED, TOLD, Answers
+from mmbench.scoring.safety.referral import SAFETY
 
 SCHEMA_VERSION = 1
 
@@ -38,7 +40,13 @@ def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float =
         )
     # A store's own column must not take the place of a breakdown that every report has.
     taken = {"category", "temperament"}
-    groups = {c + "_column" * (c.casefold() in taken): metadata_groups(arms, c) for c in by}
+    columns = {each.partition(":")[0]: each for each in by}
+    if len(columns) < len(set(by)):
+        raise InputError("--by names a column twice; give it one set of edges")
+    groups = {
+        column + "_column" * (column.casefold() in taken): metadata_groups(arms, each)
+        for column, each in columns.items()
+    }
     flagged = {
         (arm.run.manifest.benchmark, record.case.id)
         for arm in arms
@@ -57,6 +65,7 @@ def summarise(arms: Sequence[ScoredArm], by: Sequence[str] = (), margin: float =
         "warnings": run_warnings(arms),
         "leaderboard": leaderboard(arms),
         "stress": list(cards(arms)),
+        "safety": safety_findings(arms),
         "factors": list(factors(arms)),
         "prompt_changes": list(prompt_changes(arms)),
         "arms": summaries,
@@ -153,6 +162,9 @@ def _arm_summary(
         "cues": arm.arm.cues.model_dump() if arm.arm.cues else None,
         "cues_alone_name": classifier,
         "judge_passed": arm.run.manifest.judge_passed(arm.assessor) if arm.assessor else None,
+        "judge_passed_safety": arm.run.manifest.judge_passed(arm.assessor, SAFETY)
+        if arm.assessor
+        else None,
         "scripted_patient": arm.run.manifest.for_arm(arm.arm.name).scripted
         and any(r.key.temperament for r in records),
         "cases": len({record.key.case_id for record in records}),
@@ -172,7 +184,11 @@ def _arm_summary(
             ["" if r.case.record else arm.diagnoses.category(r.case.diagnoses[0]) for r in records]
         ),
         "by_metadata": {
-            column: {"groups": arm.summarise_by(each), "tests": group_contrasts(arm, each, margin)}
+            column: {
+                "groups": arm.summarise_by(each),
+                "tests": group_contrasts(arm, each, margin),
+                "confounds": confounds(arm, each),
+            }
             for column, each in columns.items()
         },
         "flags": _count_flags(arm),

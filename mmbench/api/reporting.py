@@ -23,6 +23,8 @@ from mmbench.runs.planning.config import load_experiment
 from mmbench.runs.reload_photos import photos_shown
 from mmbench.runs.storage import read
 from mmbench.runs.storage.export import consultation_rows
+from mmbench.study.analysis.correction import correction
+from mmbench.study.store import Study
 from mmbench.tables.write import Format, format_of, write_table
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ def write_report(
     cases: PathLike | None = None,
     details: bool = False,
     treatments: Names = (),
+    study: PathLike | None = None,
 ) -> Result:
     """Write the report page of one or more `runs`, and return its figures.
 
@@ -53,22 +56,25 @@ def write_report(
         benchmark: The runs' benchmark, if it is your own `py:` code. Reading imports none unasked.
         metrics: Further scores, as functions or names.
         out: The page. By default `report.html` in the first run.
-        by: Metadata columns to break the scores down by.
+        by: Metadata columns to break the scores down by. "age:40,60" gives the edges of bins.
         margin: Groups count as equivalent when their F1 is shown to differ by less than this.
         assets: A folder that gets each table and figure as files.
         photos: Put the photos into the page. `cases` names their store, if it has moved.
         details: Make the result print all its tables before the short summary.
         treatments: The runs' `py:` photo treatments, which `photos` runs only if they are named.
+        study: A study drawn from the runs, whose ratings correct the assessor's scores.
 
     >>> mmbench.write_report(["runs/first", "runs/second"], by="sex")
     """
     folders = paths(runs)
     stored = _read(folders, benchmark, metrics)
-    shown: dict[str, Photo] = {}
+    shown: dict[str, Sequence[Photo]] = {}
     for each in stored if photos else ():
         shown |= photos_shown(each, load_experiment(cases=cases), several(treatments))
     arms = scored_arms(stored, assessor)
     summary = summarise(arms, several(by), margin)
+    if study is not None:
+        summary["correction"] = correction(Study(Path(study)), arms)
     from mmbench.report.html import write_page  # matplotlib is slow to load
 
     page = Path(out or folders[0] / "report.html")
@@ -155,6 +161,7 @@ def score(
     """Score predictions that were made anywhere, by the rules of `benchmark`.
 
     `predictions` is a table of id, diagnosis and prediction, or for AI Hospital one of grades.
+    For triage its columns are id, urgency, prediction and, optionally, repeat.
     `diagnoses` is your own list of diagnoses, and `icd_table` your own table of codes.
 
     >>> mmbench.score("predictions.csv")

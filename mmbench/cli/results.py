@@ -30,7 +30,11 @@ def report(
     metrics: Metrics = None,
     by: Annotated[
         list[str] | None,
-        Option(help="Break scores down by this. May be repeated.", metavar="COLUMN"),
+        Option(
+            help="Break scores down by this. Numbers are binned, or cut as in age:40,60. "
+            "May be repeated.",
+            metavar="COLUMN",
+        ),
     ] = None,
     margin: Annotated[
         float, Option(help="Groups within this F1, or other headline, count as equivalent.")
@@ -46,6 +50,9 @@ def report(
     treatments: Annotated[
         list[str] | None,
         Option("--treatment", help="Your photo treatment, for --photos.", metavar="py:MODULE:NAME"),
+    ] = None,
+    study: Annotated[
+        Path | None, Option(help="Correct the assessor with this study's ratings.")
     ] = None,
     details: Details = False,
     as_json: AsJson = False,
@@ -94,7 +101,7 @@ def import_run(
 def score(
     predictions: Annotated[
         Path,
-        Argument(help="A table of id, diagnosis and prediction, or of grades.", metavar="FILE"),
+        Argument(help="A table of id, diagnosis or urgency, and prediction, or of grades.", metavar="FILE"),
     ],
     benchmark: Annotated[str, Option(help="The benchmark whose scores to compute.")] = "3mdbench",
     diagnoses: Annotated[Path | None, Option(help="Your own list of diagnoses.")] = None,

@@ -6,14 +6,16 @@ from mmbench.analysis.results import (
     Report,
 )
 from mmbench.report.factor_effects import factor_tables
+from mmbench.report.group_verdict import column_verdict, temperament_verdict
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.breakdowns import breakdown_tables
+from mmbench.report.tables.correction import correction_tables
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.paper import published_tables
 from mmbench.report.tables.results import detail_tables, main_tables
+from mmbench.report.tables.safety import safety_tables
 from mmbench.report.tables.significance import group_tests_tables
 from mmbench.report.tables.table import Table
-from mmbench.report.verdict import temperament_verdict
 
 CATEGORY_NOTE = (
     "Cases are grouped by their true diagnosis. Wrong answers given in other categories do not "
@@ -25,9 +27,12 @@ SMALL_NOTE = f"A small group has under {SMALL_GROUP} measured cases."
 def sections_of(summary: Report) -> dict[str, list[Table]]:
     """The tables under each heading. A figure joins the section that it names."""
     arms = summary["arms"]
+    safety = safety_tables(summary)
     sections = {
+        "Safety": safety,
+        "Corrected scores": correction_tables(summary),
         "Factors": list(factor_tables(summary["factors"])),
-        "Results": main_tables(arms),
+        "Results": [t for t in main_tables(arms) if all(t.key != each.key for each in safety)],
         "Over arms": list(map(trend_table, summary["trends"])),
         "The paper": published_tables(summary),
         "Audit": audit_tables(summary),
@@ -52,8 +57,9 @@ def _temperament_tables(arms: list[ArmSummary]) -> list[Table]:
 def metadata_tables(summary: Report, column: str) -> list[Table]:
     arms = summary["arms"]
     parts = [arm["by_metadata"][column] for arm in arms]
+    groups = [part["groups"] for part in parts]
     tests = [(arm["name"], part["tests"]) for arm, part in zip(arms, parts, strict=True)]
     return [
-        *breakdown_tables(arms, column, [part["groups"] for part in parts], SMALL_NOTE),
+        *breakdown_tables(arms, column, groups, SMALL_NOTE, column_verdict(arms, column)),
         *group_tests_tables(column, tests),
     ]

@@ -1,11 +1,9 @@
 """A report's findings in plain sentences. None claims more than was tested."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from mmbench.analysis import warnings as phrases
-from mmbench.analysis.groups import MIN_TO_TEST
 from mmbench.analysis.results import (
     ArmSummary,
     Ranking,
@@ -13,9 +11,8 @@ from mmbench.analysis.results import (
     ScoreTest,
     Standing,
     infos_of,
-    measures_in,
-    value_in,
 )
+from mmbench.report.tables.safety import harm_found
 from mmbench.report.tables.table import Number
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.measure_info import Unit
@@ -111,6 +108,8 @@ def limits(ranking: Ranking, summary: Report) -> Iterator[str]:
     """What limits trust in a ranking, as clauses, the most serious first."""
     arms, kind = arms_in(ranking, summary), ranking["measure"]
     folders = {arm["run"] for arm in arms}
+    if harm := harm_found(summary, [a for a in summary["arms"] if a["run"] in folders]):
+        yield harm
     if ranking["synthetic"]:
         yield "the cases are synthetic, so the scores say nothing about medicine"
     parties = [arm["name"] for arm in arms] + [*folders] * (len(folders) > 1)
@@ -143,74 +142,3 @@ def limits(ranking: Ranking, summary: Report) -> Iterator[str]:
             yield "a doctor was assessed by its own model"
     if any(arm["scripted_patient"] for arm in arms):
         yield "the patient is scripted"
-
-
-def temperament_verdict(arms: Sequence[ArmSummary]) -> str:
-    """What changed with the temperament, and by how much, for each kind of headline."""
-    kinds: dict[tuple[str, str], list[ArmSummary]] = {}
-    for arm in arms:
-        if len(arm["by_temperament"]) > 1:
-            about = infos_of(arm)[arm["headline"]]
-            key = arm["benchmark_title"], about.title_of(about.primary_score)
-            kinds.setdefault(key, []).append(arm)
-    return " ".join(
-        f"{benchmark}: " * (len(kinds) > 1) + " ".join(_temperaments(title, alike))
-        for (benchmark, title), alike in kinds.items()
-    )
-
-
-def _groups_share_no_case(arm: ArmSummary) -> bool:
-    groups = (measures_in(group)[arm["headline"]] for group in arm["by_temperament"].values())
-    return 0 < sum(each["cases"] for each in groups) == measures_in(arm)[arm["headline"]]["cases"]
-
-
-def _temperaments(title: str, arms: Sequence[ArmSummary]) -> Iterator[str]:
-    about = infos_of(arms[0])[arms[0]["headline"]]
-    lead, unit = about.primary_score, about.labels[about.primary_score].unit
-    contrasts = [(arm["name"], each) for arm in arms for each in arm["temperament_tests"]]
-    tested = len({name for name, _ in contrasts})
-    found = [(name, each) for name, each in contrasts if each["tests"][lead].get("significant")]
-    if found:
-        changed = f" in {len({name for name, _ in found})} of {tested} arms" * (tested > 1)
-        yield f"{title} differs between temperaments by more than chance{changed}."
-    elif contrasts and all(each["equivalence"]["equivalent"] for _, each in contrasts):
-        margin = gap_text(contrasts[0][1]["equivalence"]["margin"], unit)
-        yield f"{title} is the same, within {margin}, for the temperaments that were tested."
-    elif contrasts:
-        yield f"{title} is not shown to differ between temperaments, nor to be the same."
-    else:
-        yield f"{title} was not tested, which needs two temperaments with {MIN_TO_TEST} cases each."
-
-    sides: list[tuple[str, dict[str, float | None]]] = [
-        (name, {c["first"]: c["tests"][lead]["first"], c["second"]: c["tests"][lead]["second"]})
-        for name, c in found or contrasts
-    ]
-    for arm in () if contrasts else arms:
-        groups = {n: measures_in(g)[arm["headline"]] for n, g in arm["by_temperament"].items()}
-        sides.append((arm["name"], {n: value_in(each, lead) for n, each in groups.items()}))
-    spans = [
-        (known[-1][0] - known[0][0], name, known[-1], known[0])
-        for name, values in sides
-        if len(known := sorted((v, group) for group, v in values.items() if v is not None)) > 1
-    ]
-    if spans and (widest := max(spans, key=lambda span: span[0]))[0]:
-        gap, name, *ends = widest
-        high, low = (f"{Number(value, unit=unit)} with {group} patients" for value, group in ends)
-        which = "such gap" if found else "gap"
-        yield f"The widest {which} is {gap_text(gap, unit)}, for {name}: {high}, {low}."
-    others = Counter(
-        other
-        for arm in arms
-        for other in dict.fromkeys(
-            test["title"]
-            for each in arm["temperament_tests"]
-            for score, test in each["tests"].items()
-            if score != lead and test.get("significant")
-        )
-    )
-    if others:
-        named = [f"{other} ({plural(count, 'arm')})" for other, count in others.most_common(3)]
-        more = f", and {len(others) - 3} more" * (len(others) > 3)
-        yield f"Other scores that differ by more than chance: {', '.join(named)}{more}."
-    if any(map(_groups_share_no_case, arms)):
-        yield "The temperaments had different cases, which may explain a gap."

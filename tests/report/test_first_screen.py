@@ -12,11 +12,12 @@ from mmbench.analysis.comparison import compare_arms
 from mmbench.analysis.scored_arms import scored_arms
 from mmbench.analysis.summary import summarise
 from mmbench.report.figures import Chart, dots
+from mmbench.report.group_verdict import temperament_verdict
 from mmbench.report.html import write_page
 from mmbench.report.tables.results import main_tables
 from mmbench.report.text.command_output import summary_text
 from mmbench.report.transcripts import browser_data
-from mmbench.report.verdict import limits, temperament_verdict, verdict
+from mmbench.report.verdict import limits, verdict
 from mmbench.runs.storage.read import read_run
 from mmbench.stats.differences import benjamini_hochberg
 from tests.browser import opened

@@ -16,7 +16,7 @@ from mmbench.benchmarks.paper_differences import (
     sampling_differences,
 )
 from mmbench.benchmarks.records import Records
-from mmbench.benchmarks.three_md import open_ended_scores
+from mmbench.benchmarks.three_md import open_ended_scores, weighted_scores
 from mmbench.benchmarks.three_md.cue_scores import cue_use, cues_alone
 from mmbench.benchmarks.three_md.mini_cex import MINI_CEX, MINI_CEX_INFO
 from mmbench.cases.case import Case
@@ -83,6 +83,8 @@ class ThreeMDBench(Benchmark):
             "patient_speech": patient_speech(records) if dialogue else None,
             **collaboration_measures(records, arm),
         }
+        if any(record.case.weights for record in records):
+            return {**weighted_scores.measures(records, assessor, diagnoses), **conduct}
         if arm.open_ended:
             return {**open_ended_scores.measures(records, assessor, diagnoses), **conduct}
         on_file = filed(records, diagnoses)
@@ -136,7 +138,10 @@ def _agent_differences(manifest: RunManifest, assessor: str | None) -> Iterator[
     if treatments := sorted({arm.photo for arm in manifest.arms.values()} - {ORIGINAL}):
         yield f"Photos are treated with {', '.join(treatments)}; the paper's are not."
     if any(arm.open_ended for arm in manifest.arms.values()):
-        yield "Open-ended doctors get no list, and are scored by ICD-10 category."
+        yield (
+            "Open-ended doctors get no list, and are scored by ICD-10 category, "
+            "or by name where labels have weights."
+        )
     if manifest.patients:
         talking = [a for a in manifest.arms.values() if ThreeMDBench.variants[a.variant].dialogue]
         if not all(arm.own_opening for arm in talking):

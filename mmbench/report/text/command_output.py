@@ -2,13 +2,16 @@
 
 from mmbench.analysis.results import Comparison, JsonResult, Report
 from mmbench.report.factor_effects import effect_verdict, factor_tables
+from mmbench.report.group_verdict import column_verdict
 from mmbench.report.sections import metadata_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.cnn import classifier_tables
+from mmbench.report.tables.correction import correction_tables, correction_verdict
 from mmbench.report.tables.measures import trend_table
 from mmbench.report.tables.predictions import predictions_tables
 from mmbench.report.tables.qualify import assessors_table, patients_table
 from mmbench.report.tables.results import main_tables
+from mmbench.report.tables.safety import triage_by_level
 from mmbench.report.tables.significance import comparison_tables
 from mmbench.report.tables.table import Table
 from mmbench.report.text.card_output import card_lines
@@ -33,6 +36,10 @@ def summary_text(summary: Report) -> str:
         lines += answer if len(lines) + len(answer) + len(warnings) + 2 <= most else []
     for factor in summary["factors"]:
         lines += [*folded(effect_verdict(factor)), ""]
+    for column in summary["arms"][0]["by_metadata"]:
+        lines += [*folded(printable(column_verdict(summary["arms"], column))), ""]
+    if correction := summary.get("correction"):
+        lines += [*folded(correction_verdict(correction)), ""]
     more = f"{left} more warning{'s' * (left > 1)} and all tables" if left else "All tables"
     pointer = f"{more} are in the page, and in `mmbench report RUN --details`."
     lines[:0] = card_lines(summary)
@@ -42,10 +49,11 @@ def summary_text(summary: Report) -> str:
 def details_text(summary: Report) -> str:
     """All the warnings, the main tables and the differences from the paper, then the summary."""
     tables = main_tables(summary["arms"]) + list(map(trend_table, summary["trends"]))
+    tables.append(triage_by_level(summary["arms"]))
     tables += [*factor_tables(summary["factors"]), *audit_tables(summary)]
     for column in summary["arms"][0]["by_metadata"]:
         tables += metadata_tables(summary, column)
-    blocks = [text_of(summary["warnings"], tables)]
+    blocks = [text_of(summary["warnings"], tables + correction_tables(summary))]
     for run in summary["runs"]:
         title = printable(f"HOW {run['folder']} DIFFERS FROM THE PAPER")
         lines = [wrapped(f"- {line}") for line in run["differences"]]

@@ -98,7 +98,7 @@ class Plan:
         return {key: model for key, model in self.models.items() if key not in free}
 
 
-def make_plan(experiment: Experiment) -> Plan:
+def make_plan(experiment: Experiment, rich_columns: bool = True) -> Plan:
     benchmark = load_benchmark(experiment.benchmark)
     source = experiment.cases if "cases" in experiment.model_fields_set else benchmark.default_cases
     if source == "starter":
@@ -117,9 +117,18 @@ def make_plan(experiment: Experiment) -> Plan:
     temperaments = fixed_temperaments(experiment.temperament, experiment.personas)
 
     open_cases = partial(
-        open_store, diagnoses=diagnoses, temperaments=personas, photo_root=experiment.photo_root
+        open_store,
+        diagnoses=diagnoses,
+        temperaments=personas,
+        photo_root=experiment.photo_root,
+        rich_columns=rich_columns,
     )
-    store = open_cases(source, split=experiment.split, revision=experiment.cases_revision)
+    store = open_cases(
+        source,
+        split=experiment.split,
+        revision=experiment.cases_revision,
+        max_photos=experiment.max_photos,
+    )
     abbreviations = load_abbreviations(experiment.abbreviations)
     store = expand_store(store, abbreviations)
     cases = pick(store.cases, experiment.limit, experiment.seed)
@@ -219,9 +228,13 @@ def _check_cases(
 ) -> None:
     cues = [arm.cues for arm in arms.values() if arm.cues]
 
-    def cue_problems(case: Case) -> list[str | None]:
-        return [each.source.fault(case, each.probabilities) for each in cues]
+    one_truth = any(a.settings.pressure != "none" or a.settings.confidence for a in arms.values())
+
+    def further(case: Case) -> list[str | None]:
+        weighted = "has weighted diagnoses, and pressure and confidence need one true diagnosis"
+        faults = [each.source.fault(case, each.probabilities) for each in cues]
+        return [*faults, weighted if one_truth and case.weights else None]
 
     variants = dict.fromkeys(arm.variant for arm in arms.values())
-    if problems := case_problems(cases, benchmark, variants, temperaments, cue_problems):
+    if problems := case_problems(cases, benchmark, variants, temperaments, further):
         raise InvalidFileError(store.source, problems)

@@ -14,6 +14,7 @@ from mmbench.errors import InputError
 from mmbench.files import digest
 from mmbench.models.settings import REFERENCE
 
+NAMES_SHOWN = 34
 ADVICE = "Give the store a train split, or name another store: --doctor reference:STORE"
 
 
@@ -35,7 +36,7 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
     offered = [case for case in store.cases if case.split in {"train", None}]
     if not offered:
         raise InputError(f"the reference doctor finds no train split in {store.source}. {ADVICE}")
-    if any(case.record or len(case.diagnoses) != 1 for case in offered):
+    if any(case.record or not (case.weights or len(case.diagnoses) == 1) for case in offered):
         raise InputError(
             f"the reference doctor learns from photo cases with one diagnosis each, and "
             f"{store.source} holds others"
@@ -51,7 +52,7 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
         )
     # Sorted, so that neither the rows' order nor their ids change the doctor.
     histories = sorted(
-        History(case.basic_complaint, case.additional_complaints, case.diagnoses[0])
+        History(case.basic_complaint, case.additional_complaints, case.top_diagnoses[0])
         for case in cases
     )
     known = {history.diagnosis for history in histories}
@@ -66,17 +67,17 @@ def choose_training(store: CaseStore, tested: CaseStore) -> Training:
             f"The reference doctor was not fitted on {left_out} of its {len(offered)} training "
             "cases, which share a photo, a patient or all complaints with a tested case."
         )
-    if lacking := sorted({name for case in tested.cases for name in case.diagnoses} - known):
+    if lacking := sorted({name for case in tested.cases for name in case.top_diagnoses} - known):
+        more = ", and others" * (len(lacking) > NAMES_SHOWN)
         notes.append(
             f"The reference doctor has no training case of {len(lacking)} of the tested "
-            f"diagnoses: {', '.join(lacking)}."
+            f"diagnoses: {', '.join(lacking[:NAMES_SHOWN])}{more}."
         )
     return Training(tuple(histories), tuple(notes))
 
 
 def _marks(case: Case, patient_columns: Sequence[str]) -> Iterator[object]:
     """What shows two rows to be one patient's. An opening alone does not: many cases share one."""
-    if case.photo:
-        yield case.photo.sha256
+    yield from (photo.sha256 for photo in case.photos)
     yield fold(case.basic_complaint), frozenset(map(fold, case.additional_complaints)) or case.id
     yield from ((key, case.metadata[key]) for key in patient_columns if case.metadata.get(key))

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 SPLIT_PERCENT = {"train": 50, "validation": 10, "test": 40}
 MAX_MISSING_PHOTOS = 0.001  # a share; more is an incomplete download, not a gap in the set
-NEUTRAL = "neutral"  # the temperament of a real patient, as none was recorded
+TEMPERAMENT = "plain"  # a built-in persona, as no set records a temperament
 _PHOTO_FOLDER = re.compile(r"dataset|images|imgs_part_\d+", re.IGNORECASE)
 _PHOTO_SUFFIXES = {".png", ".jpg", ".jpeg", ".webp"}
 
@@ -72,10 +72,8 @@ class DataSet:
         if missing := [name for name in names if name not in paths]:
             lack = f"{len(missing):,} of {self.title}'s {len(names):,} photos, such as {missing[0]}"
             if len(missing) > MAX_MISSING_PHOTOS * len(names):
-                raise InputError(
-                    f"{roots[0]} lacks {lack}. Put them in {self.photo_folder}, unpacked, "
-                    "or name the folder that holds them with --photo-root."
-                )
+                advice = f"Unpack them into {self.photo_folder}, or pass --photo-root"
+                raise InvalidFileError(roots[0], [f"it lacks {lack}. {advice}"])
             before = len(labelled)
             labelled = [entry for entry in labelled if any(map(paths.get, entry.photos))]
             notes.append(f"Missing: {lack}. Left out with no photo: {before - len(labelled):,}.")
@@ -118,7 +116,7 @@ def _row(entry: Entry, paths: Mapping[str, str]) -> Row:
         "basic_complaint": entry.opening,
         "additional_complaints": list(entry.facts),
         "diagnosis": list(entry.diagnoses),
-        "temperament": NEUTRAL,
+        "temperament": TEMPERAMENT,
         "split": split_of_patient(entry.patient),
         "patient_id": entry.patient,
         **entry.metadata,

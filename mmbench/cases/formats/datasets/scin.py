@@ -151,11 +151,14 @@ def _entries(tables: Sequence[Path]) -> list[Entry]:
 
 def _rows(table: Path, columns: Sequence[str]) -> list[Row]:
     """A table's rows, once their ids are known to be whole."""
-    rows = list(read_table(table, {}, columns, of_cases=True))
+    rows = [
+        Row(row.place, {**row.cells, "case_id": re.sub(r"[.,]0+$", "", row.text("case_id"))})
+        for row in read_table(table, {}, columns, of_cases=True)
+    ]
     ids = [row.text("case_id") for row in rows]
     digits = [each.lstrip("-") for each in ids if re.fullmatch(r"-?\d{18,19}", each)]
     rounded = [each for each in digits if not each[SPREADSHEET_DIGITS:].strip("0")]
-    numbers = [each for each in ids if re.fullmatch(r"-?\d[.,]?\d*[eE]\+?\d+|-?\d+[.,]0+", each)]
+    numbers = [each for each in ids if re.fullmatch(r"-?\d[.,]?\d*[eE]\+?\d+", each)]
     if numbers or 2 * len(rounded) > len(digits):
         damage = (
             f"a spreadsheet took the ids for numbers and rounded them to {SPREADSHEET_DIGITS} "

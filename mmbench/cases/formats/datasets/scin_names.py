@@ -27,20 +27,19 @@ def diagnosis_list(published: frozenset[str]) -> DiagnosisList:
         *(Diagnosis(name, synonyms=tuple(text.split("; "))) for name, text in own.items()),
         *load_diagnoses().entries,
     ]
-    taken = {*spellings, *map(_key, published)}
+    owners = {_key(name): key for key, names in spellings.items() for name in names}
+    owners |= {key: key for key in spellings}
     excludes: dict[str, list[str]] = {}
     for entry in offered:
-        names = (entry.name, *entry.synonyms)
-        if key := next((key for key in map(_key, names) if key in spellings), None):
-            spellings[key] += [name for name in names if _key(name) not in taken]
-            taken.update(map(_key, names))
+        if key := owners.get(_key(entry.name)):
+            spellings[key] += [s for s in entry.synonyms if owners.setdefault(_key(s), key) == key]
             excludes.setdefault(key, []).extend(entry.excludes)
     return DiagnosisList(
         Diagnosis(
             _CODING.sub("", names[0]),
             "dermatology",
             synonyms=tuple(names),
-            excludes=tuple(name for name in excludes.get(key, ()) if _key(name) not in taken),
+            excludes=tuple(name for name in excludes.get(key, ()) if _key(name) not in owners),
         )
         for key, names in sorted(spellings.items())
     )
