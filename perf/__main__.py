@@ -23,6 +23,7 @@ COMPARISONS = (
     "examiner",
     "patient",
     "power",
+    "correction",
 )
 
 

@@ -1,5 +1,6 @@
 """Creating, serving and analysing a blinded study."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,8 @@ def new_study(
 
     Args:
         raters: Each as NAME or NAME:GROUP.
-        rubric: A built-in name or a TOML file. By default the benchmark's.
+        rubric: A built-in name, that of a rubric added to the run, or a TOML file.
+            By default the benchmark's.
         size: Responses for each rater, drawn with `seed`. By default all.
         benchmark: The runs' benchmark, if it is your own `py:` code.
         arms: Draw only from these.
@@ -122,6 +124,7 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
     >>> mmbench.analyze_study("studies/first")
     """
     path, rubric, warnings = Path(source), None, list[str]()
+    command = None
     if path.is_dir():
         study = Study(path)
         if (rubric := study.design.rubric) is None:
@@ -130,6 +133,9 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
         if not any(mark.score for mark in marks):
             raise InputError(f"nobody has rated anything in {path} yet")
         marks += assessors_ratings(study, warnings)
+        if any(mark.kind == "model" for mark in marks):
+            runs = sorted({origin.run for origin in study.origins().values()})
+            command = shlex.join(["mmbench", "report", *runs, "--study", str(path)])
         rows = ({name: getattr(mark, name) for name in COLUMNS} for mark in marks)
         write_table(rows, path / "ratings.csv", "csv")
         page = path / "analysis.html"
@@ -140,6 +146,7 @@ def analyze_study(source: PathLike, *, out: PathLike | None = None, threshold: f
 
     result = analyse(marks, rubric, threshold=threshold, source=source)
     result["warnings"] = warnings + result["warnings"]
+    result["correction_command"] = command
     write_analysis(result, Path(out or page))
     result["report"] = str(out or page)
     return Result(result, command_output.analysis_report, command_output.analysis_frames)

@@ -69,7 +69,24 @@ def report_frames(summary: Report) -> dict[str, Frame]:
     return {
         name: Frame({**columns, **added}, [{**row, **levels[row["arm"]]} for row in listed])
         for name, (columns, listed) in frames.items()
-    } | _factor_frames(summary)
+    } | (_factor_frames(summary) | _correction_frames(summary))
+
+
+def _correction_frames(summary: Report) -> dict[str, Frame]:
+    if not (correction := summary.get("correction")):
+        return {}
+    estimated: Columns = {"measure": str, "criterion": str, "estimate": str, **ESTIMATE}
+    return {
+        f"corrected_{kind}": Frame(
+            {**dict.fromkeys(arms, str), **estimated, "rated_cases": int},
+            [
+                {**row, "estimate": name, "value": row[name]["value"]} | ends(row[name]["interval"])
+                for row in correction[kind]
+                for name in ("corrected", "assessor", "people")
+            ],
+        )
+        for kind, arms in {"means": ["arm"], "differences": ["first", "second"]}.items()
+    }
 
 
 def _factor_frames(summary: Report) -> dict[str, Frame]:

@@ -82,7 +82,9 @@ def import_frames(imported: Mapping[str, Any]) -> dict[str, Frame]:
 def analysis_report(result: Mapping[str, Any]) -> str:
     from mmbench.study.analysis.tables import analysis_text  # scipy is slow to load
 
-    return f"{analysis_text(dict(result))}\n\nReport: {result['report']}"
+    command = result["correction_command"]
+    pointer = f"To correct the assessor with these ratings: {command}\n" if command else ""
+    return f"{analysis_text(dict(result))}\n\n{pointer}Report: {result['report']}"
 
 
 def analysis_frames(result: Mapping[str, Any]) -> dict[str, Frame]:

@@ -24,7 +24,7 @@ log = logging.getLogger("mmbench")
 
 
 @dataclass(frozen=True)
-class _System:
+class System:
     """One arm of one run. `records` is keyed by the case's hash and id, then by temperament."""
 
     name: str
@@ -41,7 +41,7 @@ class _System:
 def draw(
     runs: Sequence[StoredRun],
     rubric: Rubric,
-    photos: Mapping[str, Photo],
+    photos: Mapping[str, Sequence[Photo]],
     arms: Sequence[str],
     size: int | None,
     seed: int,
@@ -49,23 +49,17 @@ def draw(
 ) -> list[Scenario]:
     """Draw scenarios, each with every arm's response, so arms are compared on the same cases."""
     systems = _systems(runs, rubric, arms)
-    found = {
-        Candidate(case, record.case.diagnoses, temperament)
-        for system in systems
-        for case, by_temperament in system.records.items()
-        for temperament, record in by_temperament.items()
-    }
-    common = [each for each in found if all(system.record(each) for system in systems)]
+    common, left_out = candidates_of(systems)
     if not common:
         raise InputError("no case has a response from every arm; choose some with --arm")
-    if left_out := {each.case for each in found} - {each.case for each in common}:
+    if left_out:
         log.warning(f"{len(left_out)} cases are left out, as some arm has no response to them.")
     size = checked_size(size, len(common) * len(systems), "responses")
     if size % len(systems):
         log.warning(f"{size} is no multiple of {len(systems)} arms, so the size is rounded up.")
     hide = masker([arm for run in runs for arm in run.manifest.arms.values()], mask)
 
-    def response(system: _System, drawn: Candidate) -> DrawnResponse:
+    def response(system: System, drawn: Candidate) -> DrawnResponse:
         record = system.record(drawn)
         assert record is not None
         item, words = blinded_item_of(rubric, record, hide)
@@ -81,7 +75,7 @@ def draw(
             scenario_words=len(complaints.split()),
             response_words=len(words.split()),
         )
-        return DrawnResponse(origin, item, photos.get(system.run.case_hashes[case.id]))
+        return DrawnResponse(origin, item, photos.get(system.run.case_hashes[case.id], ()))
 
     shown: set[Origin] = set()
     scenarios: list[Scenario] = []
@@ -94,7 +88,20 @@ def draw(
     return scenarios
 
 
-def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -> list[_System]:
+def candidates_of(systems: Sequence[System]) -> tuple[list[Candidate], set[str]]:
+    """The scenarios that every arm has a response to, and the cases that have no such scenario."""
+    found = {
+        Candidate(case, record.case.diagnoses, temperament)
+        for system in systems
+        for case, by_temperament in system.records.items()
+        for temperament, record in by_temperament.items()
+    }
+    common = [each for each in found if all(system.record(each) for system in systems)]
+    common.sort(key=lambda each: (each.case, each.temperament))
+    return common, {each.case for each in found} - {each.case for each in common}
+
+
+def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -> list[System]:
     if len({run.manifest.benchmark for run in runs}) > 1:
         raise InputError("the runs are of different benchmarks; make a study of each")
     uses = Counter(name for run in runs for name in run.manifest.arms)
@@ -105,7 +112,7 @@ def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -
             if wanted and {name, shown}.isdisjoint(wanted):
                 continue
             if suits(rubric, require(run.benchmark), arm):
-                systems.append(_System(shown, run, arm, _rateable(run, name, rubric)))
+                systems.append(System(shown, run, arm, rateable(run, name, rubric)))
             else:
                 log.warning(f"{shown} is left out: it has nothing to rate on {rubric.name}.")
     for name in set(wanted) - set(known):
@@ -115,7 +122,7 @@ def _systems(runs: Sequence[StoredRun], rubric: Rubric, wanted: Sequence[str]) -
     return systems
 
 
-def _rateable(run: StoredRun, arm: str, rubric: Rubric) -> dict[str, dict[str, Record]]:
+def rateable(run: StoredRun, arm: str, rubric: Rubric) -> dict[str, dict[str, Record]]:
     """An arm's records by case and temperament: of repeats, the first that can be rated."""
     records: dict[str, dict[str, Record]] = defaultdict(dict)
     for record in sorted(run.records, key=lambda record: record.key.repeat):
