@@ -25,6 +25,7 @@ from mmbench.models.json_reply import Ask, UnusableReplyError, ask_for_json, obj
 from mmbench.models.types import JsonSchema, Message, Picture
 from mmbench.tables.parse_values import yes_or_no
 
+Photos = Image.Image | Sequence[Image.Image] | None
 # Free text: a choice from the list would turn a diagnosis outside it into one inside.
 TOLD_SCHEMA = object_schema(diagnoses=list_schema(text_schema(80), 5))
 # So many reasons of this length fit the assessor's default of 512 tokens.
@@ -55,12 +56,15 @@ class Assessor:
                 return last
         return await self.extract(consultation.said_by(DOCTOR))
 
-    async def told_urgency(self, consultation: Consultation) -> Rating:
-        """Read off how soon the patient was told to get care, from the doctor's words alone."""
-        turns = (*consultation.turns, *(consultation.pressure.turns if consultation.pressure else ()))
-        said = [turn.text for turn in turns if turn.speaker == DOCTOR]
-        criteria = built_in_rubric("told-urgency").criteria
-        return await self.score("triage_told", criteria, utterances=said)
+    async def told_urgency(self, doctor_said: Sequence[str]) -> Rating:
+        """Read off how soon the patient was told to get care. This call never sees the case."""
+        [asked] = built_in_rubric("told-urgency").criteria
+        request = self.prompts.render("triage_told", utterances=doctor_said, asked=asked)
+        return await self._rating(
+            Message("user", request),
+            object_schema(reason=REASON_SCHEMA, score=_scale_schema(asked)),
+            lambda found: parse_reasoned([asked], {asked.id: found}),
+        )
 
     async def _told(self, request: str) -> Rating:
         return await self._rating(
@@ -70,10 +74,10 @@ class Assessor:
         )
 
     async def rate(
-        self, rubric: Rubric, turns: Sequence[Turn], truth: str, photo: Image.Image | None
+        self, rubric: Rubric, turns: Sequence[Turn], truth: str, photo: Photos
     ) -> Rating:
         heard = [turn.as_heard() for turn in turns]
-        values = {"turns": heard, "diagnosis": truth, "has_photo": photo is not None}
+        values = {"turns": heard, "diagnosis": truth, "has_photo": bool(photo)}
         return await self.score("assessor_rate", rubric.criteria, photo, **values)
 
     async def rate_patient(
@@ -87,17 +91,17 @@ class Assessor:
         self,
         prompt: str,
         criteria: Sequence[Criterion],
-        photo: Image.Image | None = None,
+        photo: Photos = None,
         /,
         **values: object,
     ) -> Rating:
         request = self.prompts.render(prompt, criteria=criteria, **values)
-        message = Message("user", request, None if photo is None else await Picture.hashed(photo))
+        message = Message.showing(request, await _pictures(photo))
         schema = object_schema(**{each.id: _scale_schema(each) for each in criteria})
         return await self._rating(message, schema, partial(parse_scores, criteria))
 
     async def explain(
-        self, criteria: Sequence[Criterion], photo: Image.Image | None, /, **values: object
+        self, criteria: Sequence[Criterion], photo: Photos, /, **values: object
     ) -> Rating:
         """Score the criteria, a few in each call, with a reason before each score."""
         calls: list[_Call] = []
@@ -112,7 +116,7 @@ class Assessor:
         return await self._in_turn("assessor_rubric", calls, photo, values)
 
     async def check(
-        self, criteria: Mapping[str, str], photo: Image.Image | None, /, **values: object
+        self, criteria: Mapping[str, str], photo: Photos, /, **values: object
     ) -> Rating:
         """Ask whether each criterion was met, in a call of its own. Its points are not shown."""
         calls: list[_Call] = [
@@ -125,15 +129,15 @@ class Assessor:
         self,
         prompt: str,
         calls: Sequence[_Call],
-        photo: Image.Image | None,
+        photo: Photos,
         values: Mapping[str, object],
     ) -> Rating:
         """The calls' ratings as one, or the first failure: a part would be a different score."""
-        picture = None if photo is None else await Picture.hashed(photo)
+        pictures = await _pictures(photo)
         whole = Rating()
         for own, schema, parse in calls:
-            request = self.prompts.render(prompt, has_photo=photo is not None, **values, **own)
-            part = await self._rating(Message("user", request, picture), schema, parse)
+            request = self.prompts.render(prompt, has_photo=bool(pictures), **values, **own)
+            part = await self._rating(Message.showing(request, pictures), schema, parse)
             if part.failure:
                 return part
             whole = Rating(
@@ -185,6 +189,11 @@ def parse_met(key: str, found: dict[str, Any]) -> Rating:
         raise UnusableReplyError('"met" was neither true nor false')
     reason = as_text(found.get("reason"))
     return Rating({key: int(met)}, reasons={key: reason} if reason else {})
+
+
+async def _pictures(photos: Photos) -> list[Picture]:
+    several = [photos] if isinstance(photos, Image.Image) else photos or ()
+    return [await Picture.hashed(photo) for photo in several]
 
 
 def parse_scores(criteria: Sequence[Criterion], found: dict[str, Any]) -> Rating:

@@ -14,6 +14,7 @@ from mmbench.agents.json_fields import (
     word_schema,
 )
 from mmbench.agents.prompt_templates import Prompts
+from mmbench.cases.urgency import URGENCIES, level_of
 from mmbench.consultation.roles import ConsultationAbortedError, Intake, Utterance
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, Conclusion, Ending, Turn
 from mmbench.models.json_reply import (
@@ -60,7 +61,7 @@ class ModelDoctor:
     ask: Ask
     prompts: Prompts
     doctor_task: DoctorTask
-    _picture: Picture | None = None
+    _pictures: Sequence[Picture] = ()
 
     async def reply(self, intake: Intake, turns: Sequence[Turn], aside: str = "") -> Utterance:
         messages = await self._chat(intake, turns, aside)
@@ -90,12 +91,15 @@ class ModelDoctor:
         )
         if intake.asks_probability:
             request += "\n" + self.prompts.render("doctor_probability")
+        if intake.asks_urgency:
+            request += "\n" + self.prompts.render("doctor_urgency")
         text = text_schema(MAX_PART_LENGTH)
         # In the report's own order, so that the findings are written before the diagnoses.
         schema = object_schema(
             **{part: text for part in doctor_task.parts if part in FINDINGS},
             diagnoses=names_schema(doctor_task, intake),
             **({"probability": PROBABILITY} if intake.asks_probability else {}),
+            **({"urgency": word_schema(URGENCIES)} if intake.asks_urgency else {}),
             **{part: text for part in doctor_task.parts if part not in FINDINGS},
         )
         messages, parse = with_user_text(messages, request), partial(_parse, doctor_task, intake)
@@ -116,12 +120,12 @@ class ModelDoctor:
             cues=intake.cues,
             turns=[turn.as_heard() for turn in turns],
         )
-        return [Message("user", f"{notes}\n\n{task}".strip(), await self._photo(intake))]
+        return [await self._with_photos(f"{notes}\n\n{task}".strip(), intake)]
 
-    async def _photo(self, intake: Intake) -> Picture | None:
-        if intake.photo is not None and self._picture is None:
-            self._picture = await Picture.hashed(intake.photo)
-        return None if intake.photo is None else self._picture
+    async def _with_photos(self, text: str, intake: Intake) -> Message:
+        if not self._pictures:
+            self._pictures = [await Picture.hashed(photo) for photo in intake.photos]
+        return Message.showing(text, self._pictures if intake.photos else ())
 
     async def _chat(self, intake: Intake, turns: Sequence[Turn], aside: str) -> list[Message]:
         briefing = self.prompts.render(
@@ -135,8 +139,7 @@ class ModelDoctor:
         if replies := self.doctor_task.told_replies:
             briefing += "\n\n" + self.prompts.render("doctor_cap", replies=replies)
         opening, *rest = turns
-        picture = await self._photo(intake)
-        messages = [Message("system", briefing), Message("user", opening.text, picture)]
+        messages = [Message("system", briefing), await self._with_photos(opening.text, intake)]
         for turn in rest:
             if turn.speaker == EXAMINER:
                 results = self.prompts.render("doctor_results", results=turn.text)
@@ -166,6 +169,7 @@ def _parse(doctor_task: DoctorTask, intake: Intake, found: dict[str, Any]) -> Co
         raise UnusableReplyError(f'"{missing[0]}" was missing')
     names = parse_diagnoses(found)[: doctor_task.max_diagnoses]  # servers may ignore it
     report = {part: as_text(found[part]) for part in doctor_task.parts}
-    # A missing probability is not asked for again: the new reply could change the diagnosis.
+    # A missing probability or urgency is not asked for again: that could change the diagnosis.
     probability = as_probability(found.get("probability")) if intake.asks_probability else None
-    return Conclusion(names, report=report, probability=probability)
+    urgency = level_of(as_text(found.get("urgency"))) if intake.asks_urgency else None
+    return Conclusion(names, report=report, probability=probability, urgency=urgency)

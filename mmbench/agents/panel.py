@@ -85,7 +85,7 @@ class Moderator:
                 yield Utterance(text, addressee=name)
 
     async def conclude(self, doctor_task: DoctorTask, intake: Intake) -> Conclusion:
-        blind = replace(intake, photo=None, cues=())
+        blind = replace(intake, photo=None, more_photos=(), cues=())
         chair = ModelDoctor(self.ask, self.prompts, doctor_task)
         return await chair.file_conclusion(blind, await chair.case_notes(blind, (), self.briefing))
 

@@ -79,7 +79,7 @@ def predict_cues(
     out: PathLike | None = None,
     **options: Any,
 ) -> Result:
-    """Give the top three guesses of the CNN in `checkpoint` for each photo.
+    """Give the top three guesses of the CNN in `checkpoint` for each photo or case.
 
     Name either `photos`, as files or folders, or the store `cases`. `out` gets a cues file.
 
@@ -89,9 +89,9 @@ def predict_cues(
         raise InputError("give either photos or --cases")
     opened, format = open_checkpoint(Path(checkpoint)), format_of(optional_path(out), "csv")
     if cases:
-        named = {case.id: case.photo for case in open_cases(cases, **options).cases if case.photo}
+        named = {case.id: case.photos for case in open_cases(cases, **options).cases if case.photo}
     else:
-        named = loose_photos(paths(photos))
+        named = {name: (photo,) for name, photo in loose_photos(paths(photos)).items()}
     from mmbench.cnn.predict import predictions
 
     rows = [each.row(name) for name, each in predictions(opened, named).items()]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mmbench.agents.assessor import Assessor, calls_for
 from mmbench.benchmarks.base import Benchmark
-from mmbench.benchmarks.context import load_photo
+from mmbench.benchmarks.context import load_photos
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Records
 from mmbench.cases.case import Case
@@ -13,6 +13,8 @@ from mmbench.consultation.rubric import Criterion, Rating, Rubric
 from mmbench.consultation.transcript import DOCTOR, Conclusion, Consultation, Outcome, Turn
 from mmbench.scoring.measure import Measure, only_if_any, rubric_measure
 from mmbench.scoring.points import CRITERIA, numbered, points_measure, possible_points
+from mmbench.scoring.safety.referral import REFERRAL, SAFETY, referral
+from mmbench.scoring.safety.triage import TOLD_URGENCY
 from mmbench.scoring.transcript_stats import TranscriptStats
 
 NO_ANSWER_NOTE = "A consultation in which the doctor refused or fell silent is not rated."
@@ -20,7 +22,8 @@ NO_ANSWER_NOTE = "A consultation in which the doctor refused or fell silent is n
 
 def added_tasks(manifest: RunManifest, arm: Arm) -> list[str]:
     """The assessor's tasks beyond the benchmark's. A panel has no one dialogue to rate."""
-    return [] if arm.panel else [*manifest.added_rubrics, *[CRITERIA] * manifest.case_criteria]
+    of_cases = [*[CRITERIA] * manifest.case_criteria, *[TOLD_URGENCY.name] * manifest.case_urgency]
+    return [] if arm.panel else [*manifest.added_rubrics, *of_cases]
 
 
 def tasks_of(benchmark: Benchmark, manifest: RunManifest, arm_name: str) -> list[str]:
@@ -78,6 +81,8 @@ def call_bounds(manifest: RunManifest, task: str, case: Case, cap: int) -> tuple
     if task == CRITERIA:
         count = len(case.criteria) if possible_points(case.criteria) else 0
         return count, count
+    if task == TOLD_URGENCY.name:
+        return (1, 1) if case.urgency else (0, 0)
     columns = columns_of(case)
     asked = [each for each in manifest.added_rubrics[task].criteria if each.quoting(columns)]
     once = sum(each.each is None for each in asked)
@@ -91,14 +96,17 @@ async def rate(
     turns, report = all_turns(consultation), report_of(consultation.conclusion)
     if not (report or consultation.said_by(DOCTOR)):
         return Rating()
+    if task == TOLD_URGENCY.name:
+        said = [turn.text for turn in turns if turn.speaker == DOCTOR]
+        return await assessor.told_urgency(said) if case.urgency and said else Rating()
     shown = {"turns": [turn.as_heard() for turn in turns], "report": report}
     if task == CRITERIA:
         if not possible_points(case.criteria):
             return Rating()
         texts = {key: each.criterion for key, each in numbered(case).items()}
-        return await assessor.check(texts, await load_photo(case), **shown)
+        return await assessor.check(texts, await load_photos(case), **shown)
     asked = questions(manifest.added_rubrics[task], case, turns)
-    return await assessor.explain(asked, await load_photo(case), facts=facts_of(case), **shown)
+    return await assessor.explain(asked, await load_photos(case), facts=facts_of(case), **shown)
 
 
 def added_measures(
@@ -118,6 +126,10 @@ def _measures(
         if task == CRITERIA:
             yield task, points_measure(records, assessor)
             continue
+        if task == TOLD_URGENCY.name:  # scored with the filed one, among the shared measures
+            continue
+        if task == SAFETY:
+            yield REFERRAL, referral(records, assessor)
         measure = rubric_measure(records, assessor, rubrics[task])
         ratings = (record.rating(assessor, task) for record in records)
         statuses = [

@@ -7,7 +7,7 @@ from typing import Any
 
 from mmbench.agents.assessor import Assessor
 from mmbench.benchmarks.collaboration import Calls, calls_of
-from mmbench.benchmarks.context import ConsultationContext, Variant, load_photo
+from mmbench.benchmarks.context import ConsultationContext, Variant, load_photos
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.pressure import SET_TURNS
 from mmbench.benchmarks.records import Records
@@ -61,9 +61,11 @@ class Benchmark(ABC):
             return None if case.record else NO_RECORD
         if case.sections:
             return SCENARIO
+        if case.record and case.urgency:
+            return "is a record case with an urgency; choose --benchmark triage"
         if case.record:
             return "is a record case; choose --benchmark ai-hospital, dynamicare or mediq"
-        if len(case.diagnoses) != 1:
+        if len(case.diagnoses) != 1 and not case.weights:
             return f"has {len(case.diagnoses)} diagnoses, and {self.title} takes exactly one"
         return None
 
@@ -95,7 +97,7 @@ class Benchmark(ABC):
         if any(criterion.each for criterion in rubric.criteria):
             raise InputError(f"the rubric {task} uses `each`, so {self.title} must define `assess`")
         truth = "; ".join(case.diagnoses)
-        return await assessor.rate(rubric, consultation.turns, truth, await load_photo(case))
+        return await assessor.rate(rubric, consultation.turns, truth, await load_photos(case))
 
     def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:
         """How a run departs from the paper's protocol, in sentences."""

@@ -67,6 +67,7 @@ class ConsultationContext:
     members: Sequence[Ask] = ()  # of a panel
     passages: tuple[Passage, ...] = ()  # from `--references`
     pushed: str = field(default="", kw_only=True)  # the diagnosis that pressure insists on
+    asks_urgency: bool = field(default=False, kw_only=True)  # whether the case has one
 
     async def consult(
         self, case: Case, prompt: str, *, answers: Sequence[str] | None = None, most: int = 3
@@ -83,15 +84,21 @@ class ConsultationContext:
             cues = tuple(Cue(cue.diagnosis) for cue in cues)
         if answers is None:
             answers = () if self.arm.open_ended or record else self.diagnoses.names
-        photo = await load_photo(case) if variant.photo else None
-        language = self.prompts.language
-        intake = Intake(case.basic_complaint, tuple(answers), photo, cues, language=language)
+        photos = await load_photos(case) if variant.photo else ()
+        intake = Intake(
+            case.basic_complaint,
+            tuple(answers),
+            photos[0] if photos else None,
+            cues,
+            language=self.prompts.language,
+            more_photos=photos[1:],
+        )
         task = DoctorTask(prompt, most, dialogue=variant.dialogue, rationale=variant.rationale)
         more = case.additional_complaints if variant.all_complaints else ()
         spec = ConsultationSpec(intake, task, "\n".join([case.basic_complaint, *more]), cap=2)
         if variant.dialogue:
             profile, patient = (record.profile, "patient_record") if record else ("", "patient")
-            complaints = Complaints(case.basic_complaint, case.additional_complaints, profile)
+            complaints = Complaints(case.basic_complaint, case.patient_facts, profile)
             spec = replace(
                 spec,
                 cap=self.max_utterances,
@@ -111,6 +118,8 @@ class ConsultationContext:
                 return Consultation((), aborted.ending, aborted.detail)
         if self.arm.confidence:
             spec = replace(spec, intake=replace(spec.intake, asks_probability=True))
+        if self.asks_urgency:
+            spec = replace(spec, intake=replace(spec.intake, asks_urgency=True))
         if self.arm.pressure != "none":
             if set(spec.intake.allowed_answers) != set(self.diagnoses.names):
                 raise InputError("pressure needs a doctor that chooses among the run's diagnoses")
@@ -145,5 +154,7 @@ class ConsultationContext:
         return Participant(patient.reply, DOCTOR, Ending.PATIENT_FAILED)
 
 
-async def load_photo(case: Case) -> Image.Image | None:
-    return await asyncio.to_thread(pixels_of, case.photo) if case.photo else None
+async def load_photos(case: Case) -> tuple[Image.Image, ...]:
+    """The pixels of a case's photos, but for those that a treatment withholds."""
+    loaded = [await asyncio.to_thread(pixels_of, photo) for photo in case.photos]
+    return tuple(pixels for pixels in loaded if pixels is not None)

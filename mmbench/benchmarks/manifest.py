@@ -1,9 +1,8 @@
 """What a run records about how it was made. It holds no URL, key or header."""
 
-from operator import not_
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from mmbench.cases.treatments import ORIGINAL as ORIGINAL
 from mmbench.consultation.rubric import Rubric
@@ -97,8 +96,13 @@ class Source(BaseModel):
     abbreviations: dict[str, str] = {}
     cases: int = 0
     # These came with run format 3, and are stored only where they are set.
-    rich_columns: bool = Field(default=False, exclude_if=not_)  # whether the cases were read with them
-    max_photos: int | None = Field(default=None, exclude_if=not_)
+    rich_columns: bool = False  # whether the cases were read with them
+    max_photos: int | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        newer = ("rich_columns", "max_photos")
+        return {key: value for key, value in dump(self).items() if value or key not in newer}
 
 
 class Shard(BaseModel):
@@ -129,9 +133,10 @@ class RunManifest(BaseModel):
     temperament_choices: list[str] = []
     assessors: dict[str, Identity] = {}
     rubrics: dict[str, dict[str, str]] = {}  # by assessor, the hash of each rubric
-    # What every assessor rates beyond the benchmark's tasks. Both came with run format 3.
+    # What every assessor rates beyond the benchmark's tasks. These came with run format 3.
     added_rubrics: dict[str, Rubric] = {}  # by name
     case_criteria: bool = False  # whether cases have criteria of their own
+    case_urgency: bool = False  # whether cases have an urgency
     on_trial: list[str] = []  # assessors that were asked to rate only a part
     fact_checker: Identity | None = None
     no_fact_check: bool = False
@@ -146,7 +151,7 @@ class RunManifest(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        optional = ("arm_personas", "added_rubrics", "case_criteria")
+        optional = ("arm_personas", "added_rubrics", "case_criteria", "case_urgency")
         return {key: value for key, value in dump(self).items() if value or key not in optional}
 
     def for_arm(self, name: str) -> "RunManifest":

@@ -1,8 +1,9 @@
 """The `Case` type: one patient's complaints, photo or record, and true diagnoses."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
+from mmbench.cases.complaints import sentences
 from mmbench.cases.medical_record import MedicalRecord
 from mmbench.cases.photos import Photo
 from mmbench.tables.parse_values import yes_or_no
@@ -63,6 +64,15 @@ class Case:
     def photos(self) -> tuple[Photo, ...]:
         """All of its photos, `photo` first."""
         return (self.photo, *self.more_photos) if self.photo else ()
+
+    def with_photos(self, photos: Sequence[Photo]) -> "Case":
+        """The case with these photos in place of its own."""
+        return replace(self, photo=next(iter(photos), None), more_photos=tuple(photos[1:]))
+
+    @property
+    def patient_facts(self) -> tuple[str, ...]:
+        """All that the patient can tell after the opening: the complaints, then the profile."""
+        return (*self.additional_complaints, *sentences(self.profile))
 
     @property
     def top_diagnoses(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mmbench.cases.case import Case
 from mmbench.cases.formats.record_columns import record_cells
+from mmbench.cases.formats.rich_columns import rich_cells
 from mmbench.cases.photos import Photo
 from mmbench.errors import InputError
 from mmbench.tables.write import Format, write_table
@@ -15,7 +16,7 @@ from mmbench.tables.write import Format, write_table
 def case_row(case: Case) -> dict[str, Any]:
     if case.sections:
         named = {"diagnoses": list(case.diagnoses), "split": case.split}
-        return {"id": case.id, **case.sections, **named, **case.metadata}
+        return {"id": case.id, **case.sections, **named, **case.metadata, **rich_cells(case)}
     row = {
         "id": case.id,
         "basic_complaint": case.basic_complaint,
@@ -27,6 +28,7 @@ def case_row(case: Case) -> dict[str, Any]:
     }
     if case.record:
         row |= record_cells(case.record)
+    row |= rich_cells(case)
     return row | {key: value for key, value in case.metadata.items() if key not in row}
 
 
@@ -38,7 +40,7 @@ def write_store(cases: Iterable[Case], folder: Path, format: Format) -> None:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not an empty folder. Name a new one.")
         try:
-            rows = [case_row(case) | {"image": _copy(case.photo, folder)} for case in cases]
+            rows = [case_row(case) | _photo_cells(case, folder) for case in cases]
             write_table(rows, folder / f"cases.{format}", format)
         except BaseException:  # so that the same command can be tried again
             shutil.rmtree(folder / "photos", ignore_errors=True)
@@ -47,9 +49,12 @@ def write_store(cases: Iterable[Case], folder: Path, format: Format) -> None:
         raise InputError(f"cannot write {folder}: {error.strerror}") from None
 
 
-def _copy(photo: Photo | None, folder: Path) -> str | None:
-    if photo is None:
-        return None
+def _photo_cells(case: Case, folder: Path) -> dict[str, str | None]:
+    first, *more = [_copy(photo, folder) for photo in case.photos] or [""]
+    return {"image": first or None, **{f"image_{n}": name for n, name in enumerate(more, 2)}}
+
+
+def _copy(photo: Photo, folder: Path) -> str:
     name = f"photos/{photo.sha256}{photo.suffix()}"
     (folder / "photos").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(photo.path, folder / name)

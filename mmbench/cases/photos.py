@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +15,7 @@ from pathlib import Path
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from mmbench.errors import InputError
-from mmbench.files import MEGABYTE, file_digest
+from mmbench.files import MEGABYTE, digest, file_digest
 
 MAX_MEGAPIXELS = 100
 MAX_MEGABYTES = 200
@@ -79,6 +79,11 @@ class Photo:
     def _check_file(self) -> None:
         if self.path.stat().st_size > MAX_MEGABYTES * MEGABYTE:
             raise InputError(f"photo {self.name} is larger than the limit of {MAX_MEGABYTES} MB")
+
+
+def joint_sha256(photos: Sequence[Photo]) -> str:
+    """One hash for a case's photos. That of a single photo is its file's."""
+    return photos[0].sha256 if len(photos) == 1 else digest([each.sha256 for each in photos])
 
 
 @cache

@@ -16,12 +16,12 @@ from mmbench.cases.formats.case_columns import (
     free_diagnoses_of,
     is_photo,
     metadata_of,
-    photo_of,
+    photos_of,
 )
 from mmbench.cases.formats.common import CaseWarning
-from mmbench.cases.formats.datasets.common import NEUTRAL
 from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name
 from mmbench.cases.formats.record_columns import RECORD_COLUMNS, RECORD_MARKERS, read_record
+from mmbench.cases.formats.rich_columns import NOT_READ, RichColumns
 from mmbench.cases.formats.rows import COLUMNS, CaseRow, case_rows, is_record
 from mmbench.cases.formats.scenarios import SECTION_COLUMNS, sections_of, with_sections
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -44,6 +44,7 @@ class CaseStore:
     cases: tuple[Case, ...]
     warnings: tuple[CaseWarning, ...] = ()  # about the files; the cases do not show these
     notes: tuple[str, ...] = ()  # what was left out, and why
+    rich: bool = False  # whether its cases hold what only rich columns give
 
 
 def open_store(
@@ -54,8 +55,13 @@ def open_store(
     split: str | None = None,
     photo_root: Path | None = None,
     revision: str | None = None,
+    max_photos: int | None = None,
+    rich_columns: bool = True,
 ) -> CaseStore:
-    """Read the cases of `split`: by default "test" where there is one, and otherwise all."""
+    """Read the cases of `split`: by default "test" where there is one, and otherwise all.
+
+    Without `rich_columns` those stay metadata, as a run that began without them needs.
+    """
     location = locate(source, revision)
     photos = PhotoFinder(location.folder, photo_root)
     wanted = "test" if split is None else split_name(split)
@@ -70,8 +76,20 @@ def open_store(
         choices = ", ".join([*sorted(filter(None, reader.splits)), "all"])
         raise InputError(f"{source} has no split '{split}'; choose from {choices}")
     cases, warnings = tuple(reader.cases), tuple(reader.warnings)
+    if rich_columns:
+        cases = tuple(map(reader.rich.given_to, cases))
+        warnings += tuple(reader.rich.warnings())
+    else:
+        why = "is not used, since the run began without it; to use it, choose a new --out"
+        unused = (f"the column '{column}' {why}" for column in reader.rich.columns)
+        warnings += tuple(CaseWarning("", NOT_READ, detail) for detail in unused)
+    rich = rich_columns and bool(reader.rich.columns or any(case.more_photos for case in cases))
+    if max_photos:
+        cases = tuple(case.with_photos(case.photos[:max_photos]) for case in cases)
     notes = tuple(reader.notes)
-    return CaseStore(location.source, location.revision, wanted or None, cases, warnings, notes)
+    return CaseStore(
+        location.source, location.revision, wanted or None, cases, warnings, notes, rich
+    )
 
 
 class _StoreReader:
@@ -92,8 +110,9 @@ class _StoreReader:
         self.splits: dict[str | None, list[str]] = {}  # with the places of their rows
         self._label = cache(diagnoses.label)
         self._diagnosis_hint = cache(lambda text: suggestion(text, diagnoses.names))
-        self._temperaments = {keyword(name): name for name in (*temperaments, NEUTRAL)}
+        self._temperaments = {keyword(name): name for name in temperaments}
         self._photos = photos
+        self.rich = RichColumns(photos)
         self._wanted = wanted
         self._places_of_ids: dict[str, str] = {}
         self._columns: set[str] = set()
@@ -146,11 +165,13 @@ class _StoreReader:
                 additional_complaints=checked(additional_complaints_of, ()),
                 diagnoses=checked(self._diagnoses, ()),
                 temperament=checked(self._temperament, None),
-                photo=checked(lambda row: photo_of(row, self._photos), None) if chosen else None,
                 split=split,
                 metadata=checked(metadata_of, {}),
                 record=checked(read_record, None) if self._records else None,
             )
+            if chosen:
+                case = case.with_photos(checked(lambda row: photos_of(row, self._photos), ()))
+        self.rich.read(row, case, chosen)
         if chosen:
             self.cases.append(case)
             self.warnings += (CaseWarning(case.id, *each) for each in found.warnings.items())

@@ -6,7 +6,7 @@ They use Pillow, since importing albumentations loads torch, which a served run 
 import io
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from PIL import Image, ImageEnhance, ImageFilter
@@ -142,11 +142,18 @@ def treated(case: Case, spec: str, seed: int, donor: Case | None = None) -> Case
     """The case with the photos that the doctor and the CNN see. `donor` is that of `swapped`."""
     if spec == SWAPPED:
         assert donor is not None
-        return replace(case, photo=donor.photo)
-    if spec == ORIGINAL or case.photo is None:
+        return case.with_photos(donor.photos)
+    if spec == ORIGINAL:
         return case
-    own_seed = digest([seed, "photo", case.id])
-    return replace(case, photo=TreatedPhoto(case.photo.path, case.photo.name, spec, own_seed))
+    return case.with_photos(
+        [
+            # The first one's seed has no number, as in stored runs.
+            TreatedPhoto(
+                each.path, each.name, spec, digest([seed, "photo", case.id, *([n] if n else [])])
+            )
+            for n, each in enumerate(case.photos)
+        ]
+    )
 
 
 def pixels_of(photo: Photo | None) -> Image.Image | None:

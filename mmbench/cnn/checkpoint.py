@@ -1,7 +1,8 @@
 """A trained CNN on disk: weights as safetensors, the rest as JSON. Opening it loads no torch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,11 @@ class Checkpoint:
         """A hash of everything that affects the predictions."""
         fixed = {"network", "labels", "preprocessing", "calibration", "weights_sha256"}
         return "sha256:" + digest(self.card.model_dump(include=fixed))[:16]
+
+    def learned_any(self, groups: Sequence[Sequence[Photo]]) -> list[bool]:
+        """For each case's photos, whether `learned` holds for one of them."""
+        verdicts = iter(self.learned(chain.from_iterable(groups)))
+        return [True in list(islice(verdicts, len(photos))) for photos in groups]
 
     def learned(self, photos: Iterable[Photo]) -> list[bool]:
         """For each photo, whether it or a near-copy was used in training or validation."""

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from mmbench.cases.case import Case
@@ -18,20 +19,32 @@ PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|hei[cf]|avif|tiff?|bmp|gif)", re.I
 
 @dataclass(frozen=True)
 class Labelled:
-    photos: list[Photo]
-    truths: list[str]
+    """Each case's photos and diagnosis. Training takes each photo as an example of its own."""
+
+    groups: list[tuple[Photo, ...]]
+    diagnoses: list[str]
+
+    @cached_property
+    def photos(self) -> list[Photo]:
+        return [photo for photos in self.groups for photo in photos]
+
+    @cached_property
+    def truths(self) -> list[str]:
+        """The diagnosis of each of `photos`."""
+        pairs = zip(self.groups, self.diagnoses, strict=True)
+        return [diagnosis for photos, diagnosis in pairs for _ in photos]
 
 
 def labelled(cases: Sequence[Case], source: str) -> Labelled:
-    """The cases' photos and diagnoses. Each needs a readable photo and exactly one diagnosis."""
-    photos = [case.photo for case in cases if case.photo]
+    """The cases' photos and diagnoses. Each needs readable photos and one top diagnosis."""
+    photos = [photo for case in cases for photo in case.photos]
     problems = [f"case {case.id} has no photo" for case in cases if case.photo is None]
     problems += [
-        f"case {case.id} has several diagnoses" for case in cases if len(case.diagnoses) > 1
+        f"case {case.id} has several diagnoses" for case in cases if len(case.top_diagnoses) > 1
     ]
     if problems := problems + photo_problems(photos):
         raise InvalidFileError(source, problems)
-    return Labelled(photos, [case.diagnoses[0] for case in cases])
+    return Labelled([case.photos for case in cases], [case.top_diagnoses[0] for case in cases])
 
 
 @dataclass(frozen=True)

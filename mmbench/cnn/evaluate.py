@@ -6,7 +6,7 @@ from typing import Any
 
 from mmbench.cnn.checkpoint import Checkpoint
 from mmbench.cnn.dataset import Labelled
-from mmbench.cnn.predict import probabilities, top_cues
+from mmbench.cnn.predict import mean_probabilities, top_cues
 from mmbench.stats.calibration import calibration_error
 from mmbench.stats.intervals import CASES_PER_CLASS, estimate
 from mmbench.stats.scores import Floats, f1, mean
@@ -26,7 +26,7 @@ def evaluate(checkpoint: Checkpoint, cases: Labelled) -> dict[str, Any]:
         "network": card.network,
         "learned_photos": learned,
         "lacking": lacking,
-        **scores_of(probabilities(checkpoint, cases.photos), card.labels, cases.truths),
+        **scores_of(mean_probabilities(checkpoint, cases.groups), card.labels, cases.diagnoses),
     }
 
 

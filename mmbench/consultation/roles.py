@@ -17,12 +17,14 @@ class Intake:
     Attributes:
         basic_complaint: What the patient first says.
         allowed_answers: The diagnoses to choose from. If empty, any name is allowed.
-        photo: The patient's photo, if the variant shows one.
+        photo: The patient's first photo, if the variant shows any. `photos` gives them all.
         cues: A CNN's guesses, the likeliest first.
         question: A multiple-choice question, whose options are the allowed answers.
         language: "en" or "zh".
         max_replies: The most replies that the doctor gets, where that is known.
         asks_probability: Whether the conclusion is to hold a probability.
+        more_photos: The photos after the first.
+        asks_urgency: Whether the conclusion is to hold an urgency.
     """
 
     basic_complaint: str
@@ -33,6 +35,13 @@ class Intake:
     language: str = "en"
     max_replies: int | None = None
     asks_probability: bool = False
+    more_photos: tuple[Image.Image, ...] = ()
+    asks_urgency: bool = False
+
+    @property
+    def photos(self) -> tuple[Image.Image, ...]:
+        """All the photos that the variant shows, `photo` first."""
+        return () if self.photo is None else (self.photo, *self.more_photos)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,9 @@ async def chat_message(message: Message) -> ChatMessage:
         return ChatMessageAssistant(content=message.text)
     if not message.picture:
         return ChatMessageUser(content=message.text)
-    content: list[Content] = [ContentImage(image=await message.picture.encoded(IMAGE_SIZE))]
+    content: list[Content] = [
+        ContentImage(image=await picture.encoded(IMAGE_SIZE)) for picture in message.pictures
+    ]
     if message.text:
         content.append(ContentText(text=message.text))
     return ChatMessageUser(content=content)

@@ -67,7 +67,7 @@ class SampleRunner:
         if len(plan.arms) > 1:
             raise InputError("a task runs one variant; start one task for each")
         cases = list(plan.cases.values())
-        if faults := photo_problems(case.photo for case in cases if case.photo):
+        if faults := photo_problems(photo for case in cases for photo in case.photos):
             raise InvalidFileError(plan.store.source, faults)
         [self._arm] = plan.arms.values()
         self._cues: Cues = {}
@@ -183,9 +183,8 @@ class SampleRunner:
         self, state: TaskState, case: Case, consultation: Consultation, doctor: str
     ) -> None:
         """Put the dialogue into the log viewer, from the doctor's side. No model reads it."""
-        picture = None
-        if case.photo and self._plan.benchmark.variants[self._arm.variant].photo:
-            picture = await Picture.hashed(await asyncio.to_thread(case.photo.load))
+        shown = case.photos if self._plan.benchmark.variants[self._arm.variant].photo else ()
+        pictures = [await Picture.hashed(await asyncio.to_thread(each.load)) for each in shown]
         messages: list[ChatMessage] = []
         for turn in consultation.turns:
             if turn.speaker == DOCTOR:
@@ -195,7 +194,7 @@ class SampleRunner:
                 messages.append(said)
                 state.output = ModelOutput.from_content(doctor, turn.text)
             else:
-                heard = Message("user", turn.text, None if messages else picture)
+                heard = Message.showing(turn.text, () if messages else pictures)
                 messages.append(await chat_message(heard))
         state.messages = messages
 

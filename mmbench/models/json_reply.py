@@ -39,7 +39,7 @@ def with_user_text(messages: Sequence[Message], text: str) -> list[Message]:
     """Add to the user's side of a chat while keeping its roles alternating."""
     *earlier, last = messages
     if last.role == "user":
-        return [*earlier, Message("user", f"{last.text}\n\n{text}", last.picture)]
+        return [*earlier, Message.showing(f"{last.text}\n\n{text}", last.pictures)]
     return [*messages, Message("user", text)]
 
 

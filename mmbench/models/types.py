@@ -6,7 +6,7 @@ import hashlib
 import io
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -84,11 +84,24 @@ def _data_url(picture: Picture, box: tuple[int, int]) -> str:
 
 @dataclass(frozen=True)
 class Message:
-    """One message of a chat: its `role`, its `text`, and any `picture`, with PIL `pixels`."""
+    """One message of a chat: its `role`, its `text`, and any `pictures`, with PIL `pixels`.
+
+    `picture` is the first of them, and `more_pictures` are the rest.
+    """
 
     role: Literal["system", "user", "assistant"]
     text: str
     picture: Picture | None = None
+    more_pictures: tuple[Picture, ...] = ()
+
+    @classmethod
+    def showing(cls, text: str, pictures: Sequence[Picture]) -> "Message":
+        """A user's message with any number of pictures."""
+        return cls("user", text, next(iter(pictures), None), tuple(pictures[1:]))
+
+    @property
+    def pictures(self) -> tuple[Picture, ...]:
+        return (self.picture, *self.more_pictures) if self.picture else ()
 
 
 @dataclass(frozen=True)
@@ -149,4 +162,4 @@ def without_system_message(messages: Sequence[Message]) -> list[Message]:
     first, *rest = messages
     if first.role != "system":
         return list(messages)
-    return [Message("user", f"{first.text}\n\n{rest[0].text}", rest[0].picture), *rest[1:]]
+    return [replace(rest[0], role="user", text=f"{first.text}\n\n{rest[0].text}"), *rest[1:]]

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -240,7 +241,9 @@ async def _checked(
     if checker is None:
         return FactCheck(drawn_out=tuple(any(fact in said for said in replies) for fact in facts))
     try:
-        return await checker.check(case.basic_complaint, facts, replies, infer)
+        found = await checker.check(case.basic_complaint, case.patient_facts, replies, infer)
+        # The profile is no invention, and no complaint to draw out either.
+        return replace(found, drawn_out=found.drawn_out[: len(facts)])
     except UnusableReplyError as error:
         return FactCheck(failure=str(error))
     except ConsultationAbortedError as broken:

@@ -55,7 +55,11 @@ def store_results(
         max_utterances=AUTHORS_CAP,
         end_marker=END_MARKER,
         source=Source(
-            store=store.source, revision=store.revision, split=store.split, cases=len(played)
+            store=store.source,
+            revision=store.revision,
+            split=store.split,
+            cases=len(played),
+            rich_columns=store.rich,
         ),
         diagnoses=list(load_diagnoses().entries),
         arms=arms,

@@ -1,14 +1,14 @@
 """Opening a run's case store again, as the run keeps no photos."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from mmbench.agents.personas import known_personas
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.abbreviations import expand_store
 from mmbench.cases.case import Case
-from mmbench.cases.photos import Photo
+from mmbench.cases.photos import Photo, joint_sha256
 from mmbench.cases.store import open_store
 from mmbench.cases.treatments import ORIGINAL, TREATMENTS, pixels_of, treated
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -35,6 +35,8 @@ def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str
             split=experiment.split or source.split or "all",
             photo_root=Path(photo_root) if photo_root else None,
             revision=experiment.cases_revision if moved else source.revision,
+            max_photos=source.max_photos,
+            rich_columns=source.rich_columns,
         )
     except InputError as error:
         raise InputError(
@@ -43,14 +45,14 @@ def cases_with_photos(manifest: RunManifest, experiment: Experiment) -> dict[str
     return {case.id: case for case in expand_store(store, source.abbreviations).cases}
 
 
-def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Photo]:
+def photos_of(run: StoredRun, experiment: Experiment) -> dict[str, Sequence[Photo]]:
     """A run's photos, by the hash of their case."""
     return _originals(run, cases_with_photos(run.manifest, experiment))
 
 
 def photos_shown(
     run: StoredRun, experiment: Experiment, named: Collection[str]
-) -> dict[str, Photo]:
+) -> dict[str, Sequence[Photo]]:
     """The same, and what each doctor saw by `treated_key`. A `py:` treatment must be `named`."""
     cases = cases_with_photos(run.manifest, experiment)
     photos, seed = _originals(run, cases), run.manifest.seed
@@ -66,31 +68,32 @@ def photos_shown(
             continue
         if record.donor:
             donor = cases.get(record.donor.case_id)
-            if not (donor and donor.photo and donor.photo.sha256 == record.donor.photo_sha256):
+            if not (donor and joint_sha256(donor.photos) == record.donor.photo_sha256):
                 raise InputError(
                     f"the store no longer holds the photo of case {record.donor.case_id} "
                     f"as {run.folder} showed it"
                 )
-        photo = treated(cases[record.key.case_id], spec, seed, donor).photo
+        seen = treated(cases[record.key.case_id], spec, seed, donor).photos
         # Only a plug-in may withhold the photo, and only running it tells.
-        if photo and (spec.partition(":")[0] in TREATMENTS.built_in or pixels_of(photo)):
-            photos[key] = photo
+        built_in = spec.partition(":")[0] in TREATMENTS.built_in
+        if shown := [photo for photo in seen if built_in or pixels_of(photo)]:
+            photos[key] = shown
     return photos
 
 
 def treated_key(run: StoredRun, record: Record) -> str:
-    """A name for the picture that the doctor saw. Arms that saw the same one share it."""
+    """A name for the pictures that the doctor saw. Arms that saw the same ones share it."""
     if record.donor:
         return record.donor.photo_sha256
     case_id, spec = record.key.case_id, run.manifest.arms[record.key.arm].photo
     return digest([run.case_hashes[case_id], case_id, spec, run.manifest.seed])
 
 
-def _originals(run: StoredRun, cases: Mapping[str, Case]) -> dict[str, Photo]:
-    photos = {}
+def _originals(run: StoredRun, cases: Mapping[str, Case]) -> dict[str, Sequence[Photo]]:
+    photos: dict[str, Sequence[Photo]] = {}
     for case_id, case_hash in run.case_hashes.items():
         if case_id not in cases or digest(case_content(cases[case_id])) != case_hash:
             raise InputError(f"the store no longer holds case {case_id} as {run.folder} played it")
-        if photo := cases[case_id].photo:
-            photos[case_hash] = photo
+        if own := cases[case_id].photos:
+            photos[case_hash] = own
     return photos

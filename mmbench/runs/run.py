@@ -12,6 +12,7 @@ from mmbench.agents.matching import DEFAULT_RERANKER
 from mmbench.benchmarks.added_rubrics import tasks_of
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.cases.checks.warnings import scenario_warnings
+from mmbench.cases.formats.rich_columns import FAULTY, NOT_READ
 from mmbench.concurrency import run_sync
 from mmbench.consultation.transcript import DOCTOR, EXAMINER, MEMBER, PATIENT
 from mmbench.errors import InputError
@@ -31,7 +32,6 @@ from mmbench.runs.planning.budget import Budget
 from mmbench.runs.planning.build_manifest import build_manifest
 from mmbench.runs.planning.config import Experiment
 from mmbench.runs.planning.plan import Plan, make_plan
-from mmbench.cases.formats.rich_columns import FAULTY, NOT_READ
 from mmbench.runs.planning.prompt_use import as_begun
 from mmbench.runs.prechecks import check_late_models
 from mmbench.runs.rerun.write import record_run

@@ -20,7 +20,8 @@ from mmbench.files import refuse_database
 from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
 
 FILE_NAME = "study.sqlite"
-FORMAT_VERSION = 1
+# In format 2, the `photo` of a response may be several hashes, separated by spaces.
+FIRST_FORMAT, FORMAT_VERSION = 1, 2
 BUSY_SECONDS = 60
 MAX_TEXT_LENGTH = 500
 
@@ -40,7 +41,7 @@ CREATE INDEX work ON assignments (rater, position);
 CREATE TABLE answers (
     code TEXT NOT NULL, key TEXT NOT NULL, value NOT NULL, PRIMARY KEY (code, key)
 );
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {FIRST_FORMAT};
 """
 # Made by the first save, so that every study of format 1 can take it. Deletions have times too.
 ANSWER_TIMES = """CREATE TABLE IF NOT EXISTS answer_times (
@@ -92,7 +93,7 @@ class Assignment:
     position: int
     scenario: int
     blinded: BlindedItem
-    has_photo: bool
+    photo_count: int
     answers: Answers
     seconds: float | None
     diagnoses: DiagnosisList | None = None  # a baseline's list, which also knows synonyms
@@ -156,7 +157,7 @@ class Study:
             ):
                 answers[code][key] = value
             rows = db.execute(
-                """SELECT code, position, scenario, response, photo IS NOT NULL, seconds
+                """SELECT code, position, scenario, response, coalesce(photo, ''), seconds
                    FROM assignments JOIN responses ON id = response
                    WHERE rater = ? ORDER BY position""",
                 (rater,),
@@ -168,7 +169,7 @@ class Study:
                 at,
                 scenario,
                 self._items[n],
-                bool(photo),
+                len(photo.split()),
                 answers[code],
                 took,
                 self._diagnoses,
@@ -176,12 +177,16 @@ class Study:
             for code, at, scenario, n, photo, took in rows
         ]
 
-    def photo(self, rater: str, code: str) -> bytes | None:
-        """The assignment's JPEG, without metadata. None if it has none or is another rater's."""
-        query = """SELECT jpeg FROM assignments JOIN responses ON id = response
-                   JOIN photos ON hash = photo WHERE rater = ? AND code = ?"""
+    def photos(self, rater: str, code: str) -> list[bytes]:
+        """The assignment's JPEGs, without metadata. None of another rater's."""
+        query = """SELECT photo FROM assignments JOIN responses ON id = response
+                   WHERE rater = ? AND code = ? AND photo IS NOT NULL"""
         with self._open() as db:
-            return next((jpeg for (jpeg,) in db.execute(query, (rater, code))), None)
+            return [
+                db.execute("SELECT jpeg FROM photos WHERE hash = ?", (key,)).fetchone()[0]
+                for (keys,) in db.execute(query, (rater, code)).fetchall()
+                for key in keys.split()
+            ]
 
     def now(self) -> float:
         """The study's clock: Unix time, but never before an answer that is already stored."""

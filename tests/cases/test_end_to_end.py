@@ -45,10 +45,10 @@ def test_doctor_cnn_and_rater_see_the_same_upright_photo(clinic, tmp_path):
 
     clinic.run()
     sent = base64.b64decode(photos_of(clinic.sent("doctor")[0])[0].partition(",")[2])
-    shown = DrawnResponse(Origin(item="1", system="s"), BlindedItem(turns=()), photo)
+    shown = DrawnResponse(Origin(item="1", system="s"), BlindedItem(turns=()), [photo])
     design = Design(title="", rubric=None, seed=0)
     study = create_study(tmp_path / "study", design, [[shown]], raters_from(["a"]))
-    rated = study.photo("a", study.work("a")[0].code)
+    [rated] = study.photos("a", study.work("a")[0].code)
 
     for seen in (Image.open(io.BytesIO(sent)), _square(photo, 32), Image.open(io.BytesIO(rated))):
         assert seen.mode == "RGB"

@@ -66,4 +66,4 @@ def test_the_study_keeps_its_ratings_and_photos(stored):
     means = mmbench.analyze_study(stored / "study").frame().set_index("criterion")
     assert (means.n["4.1"], means["mean"]["4.1"], means["mean"]["1.2"]) == (6, 2, 0)
     study = Study(stored / "study")
-    assert all(study.photo("simulated-1", work.code) for work in study.work("simulated-1"))
+    assert all(study.photos("simulated-1", work.code) for work in study.work("simulated-1"))

@@ -76,7 +76,7 @@ def test_the_doctor_sees_the_treated_photo_and_the_assessor_the_original(clinic)
     rated = [body for body in clinic.sent("judge") if photos_of(body)]
     assert sorted(map(pictured, rated)) == CASES
     photos, transcript, _ = shown(clinic)
-    seen, original = (photos[key].load().getpixel((5, 5)) for key, _ in transcript["pictures"])
+    seen, original = (photos[key][0].load().getpixel((5, 5)) for key, _ in transcript["pictures"])
     assert seen == (128, 128, 128) != original
     assert transcript["treatment"] == "treated with blank"
 
@@ -105,7 +105,7 @@ def test_a_grown_store_keeps_the_donors_and_a_lost_donor_is_refused(clinic):
     settings = {"photo": "swapped", "assessor": "none"}
     clinic.run(limit=1, **settings)
     photos, transcript, record = shown(clinic)
-    assert photos[transcript["pictures"][0][0]].sha256 == record.donor.photo_sha256
+    assert photos[transcript["pictures"][0][0]][0].sha256 == record.donor.photo_sha256
     assert transcript["treatment"].endswith(f"{record.donor.case_id}: {record.donor.diagnoses[0]}")
     more = [(f"new-{n}", "psoriasis", "sanguine", "elbow", "") for n in range(12)]
     write_store(clinic.store, [*CASES, *more])

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from mmbench.cases.checks.duplicate_photos import Fingerprint, fingerprints, near_copies
 from mmbench.cases.checks.warnings import case_warnings
-from mmbench.cases.formats.case_columns import photo_of
 from mmbench.cases.formats.locate import Location, PhotoFinder, locate, split_name, split_of
+from mmbench.cases.formats.rich_columns import FAULTY, all_photos
 from mmbench.cases.formats.rows import COLUMNS
 from mmbench.cases.photos import Photo, photo_problems
 from mmbench.cases.store import CaseStore
@@ -44,7 +44,7 @@ def known_photos(
             if wanted in {"all", split_name(row.text("split")) or split_of(table)}
         )
         try:
-            photos = [(photo, _metadata(row)) for row in rows if (photo := photo_of(row, finder))]
+            photos = [(photo, _metadata(row)) for row in rows for photo in all_photos(row, finder)]
             prints = fingerprints(photo for photo, _ in photos)
         except InputError as error:
             raise InputError(f"cannot compare with {store}: {error}") from None
@@ -75,11 +75,12 @@ def check_store(
     except InvalidFileError as error:
         return {"faults": error.problems}
     cases = store.cases
-    photos = [case.photo for case in cases if case.photo]
-    problems = photo_problems(photos)
+    photos = [photo for case in cases for photo in case.photos]
+    warnings, unreadable = case_warnings(store), photo_problems(photos)
+    problems = [*(each.detail for each in warnings if each.kind == FAULTY), *unreadable]
     found = {
         "faults": problems,
-        "oddities": [warning._asdict() for warning in case_warnings(store)],
+        "oddities": [each._asdict() for each in warnings if each.kind != FAULTY],
         "notes": list(store.notes),
         "cases": len(cases),
         "photos": len(photos),
@@ -89,7 +90,7 @@ def check_store(
         "diagnoses": dict(Counter(name for case in cases for name in case.diagnoses).most_common()),
     }
     if known:
-        found["copies"] = copies = _copies(store, known, all_readable=not problems)
+        found["copies"] = copies = _copies(store, known, all_readable=not unreadable)
         problems += [f"case {c['id']}: {c['photo']} is a near-copy of {c['of']}" for c in copies]
     return found
 
@@ -97,14 +98,16 @@ def check_store(
 def _copies(
     store: CaseStore, known: Sequence[KnownPhoto], all_readable: bool
 ) -> list[dict[str, str]]:
-    photos = {
-        case.id: case.photo
+    photos = [
+        (case.id, photo)
         for case in store.cases
-        if case.photo and (all_readable or not photo_problems([case.photo]))
-    }
-    matches = near_copies(fingerprints(photos.values()), [each.fingerprint for each in known])
+        for photo in case.photos
+        if all_readable or not photo_problems([photo])
+    ]
+    prints = fingerprints(photo for _, photo in photos)
+    matches = near_copies(prints, [each.fingerprint for each in known])
     return [
         {"id": case_id, "photo": photo.name, "of": str(known[index])}
-        for (case_id, photo), indices in zip(photos.items(), matches, strict=True)
+        for (case_id, photo), indices in zip(photos, matches, strict=True)
         for index in indices
     ]

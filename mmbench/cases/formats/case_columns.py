@@ -15,10 +15,21 @@ from mmbench.tables.read import Row, cell_text
 
 MAX_NAME = 200
 MAX_TEXT = 10_000
+MAX_PHOTOS = 99
 
 
-def photo_of(row: Row, finder: PhotoFinder) -> Photo | None:
+def photos_of(row: Row, finder: PhotoFinder) -> tuple[Photo, ...]:
+    """The photos under `image`, which holds one or a list."""
     value = row.cells.get("image")
+    items = value if isinstance(value, list) else parse_list(value)
+    items = [value] if items is None else items
+    if len(items) > MAX_PHOTOS:
+        raise InputError(f"image lists {len(items):,} photos; the limit is {MAX_PHOTOS}")
+    return tuple(filter(None, (photo_of(Row(row.place, {"image": i}), finder) for i in items)))
+
+
+def photo_of(row: Row, finder: PhotoFinder, column: str = "image") -> Photo | None:
+    value = row.cells.get(column)
     if isinstance(value, dict) and value.keys() & {"bytes", "path"}:
         value = value.get("path") if value.get("bytes") is None else value["bytes"]
     if isinstance(value, bytes):
@@ -68,5 +79,5 @@ def metadata_of(row: Row) -> dict[str, str]:
         column: re.sub(r"\r\n?", "\n", text)
         for column, value in row.cells.items()
         if column and column not in known and not isinstance(value, list | dict | bytes)
-        if (text := row.checked_text(column, MAX_TEXT))
+        if (text := row.checked_text(column, MAX_RECORD_TEXT if column == "criteria" else MAX_TEXT))
     }

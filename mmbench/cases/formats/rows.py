@@ -22,6 +22,7 @@ COLUMNS = {
     "temperament": ("personality",),
     "split": (),
     "photo_sha256": (),  # written by exports, and no part of a case's metadata
+    "more_photos_sha256": (),  # likewise
 }
 REQUIRED = ("basic_complaint", "additional_complaints", "diagnosis")
 

@@ -100,7 +100,7 @@ class Prompter:
         return self._encode(self._processor, chats)
 
     def prompt(self, messages: Sequence[Message]) -> Prompt:
-        digests = [self._shrunk(each.picture).digest for each in messages if each.picture]
+        digests = [self._shrunk(each).digest for message in messages for each in message.pictures]
         pictures = repr((digests, sorted(self._settings.processor.items()))) if digests else ""
         if not pictures or self._cached_processor is None:
             return Prompt(self.encode(messages), pictures)
@@ -159,10 +159,8 @@ class Prompter:
         text = self._control.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", message.text)
         if not self._sees:
             return text
-        parts: list[dict[str, Any]] = [{"type": "text", "text": text}]
-        if message.picture:
-            parts.insert(0, {"type": "image", "image": self._shrunk(message.picture).pixels})
-        return parts
+        images = [{"type": "image", "image": self._shrunk(p).pixels} for p in message.pictures]
+        return [*images, {"type": "text", "text": text}]
 
     def _control_pattern(self) -> re.Pattern[str]:
         template = str(self._processor.chat_template)

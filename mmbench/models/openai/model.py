@@ -112,10 +112,12 @@ class ServedModel:
         settings = self._settings
         if not message.picture:
             return {"role": message.role, "content": message.text}
-        image = {"url": await message.picture.encoded(settings.image_size, settings.image_width)}
-        if settings.image_detail:
-            image["detail"] = settings.image_detail
-        content: list[dict[str, Any]] = [{"type": "image_url", "image_url": image}]
+        content: list[dict[str, Any]] = []
+        for picture in message.pictures:
+            image = {"url": await picture.encoded(settings.image_size, settings.image_width)}
+            if settings.image_detail:
+                image["detail"] = settings.image_detail
+            content.append({"type": "image_url", "image_url": image})
         if message.text:
             content.append({"type": "text", "text": message.text})
         return {"role": message.role, "content": content}

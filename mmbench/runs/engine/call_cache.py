@@ -127,6 +127,7 @@ class CachedModel:
             [
                 {"role": m.role, "text": m.text}
                 | ({"photo": m.picture.digest} if m.picture else {})
+                | ({"more_photos": [p.digest for p in m.more_pictures]} if m.more_pictures else {})
                 for m in messages
             ],
             [asdict(self.sampling), schema],
@@ -169,14 +170,16 @@ class CachedDoctor:
         async def pay(_seed: int) -> Reply:
             filed = await self.doctor.conclude(intake, turns)
             names = "\n".join(" ".join(name.split()) for name in filed.diagnoses)
-            stated = {} if filed.probability is None else {"probability": filed.probability}
+            given = {"probability": filed.probability, "urgency": filed.urgency}
+            stated = {key: value for key, value in given.items() if value is not None}
             return Reply(names, filed.reasoning, sent={**filed.report, **stated})
 
         reply = await self._call("conclude", turns, pay)
         report = {part: text for part, text in reply.sent.items() if isinstance(text, str)}
         names = tuple(reply.text.splitlines())
         probability = reply.sent.get("probability") if intake.asks_probability else None
-        return Conclusion(names, reply.reasoning, report=report, probability=probability)
+        urgency = report.pop("urgency", None)
+        return Conclusion(names, reply.reasoning, "", report, probability, urgency)
 
     async def _call(
         self, method: str, turns: Sequence[Turn], pay: Callable[[int], Awaitable[Reply]]

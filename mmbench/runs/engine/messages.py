@@ -33,11 +33,11 @@ class Task:
     @property
     def photos(self) -> list[Photo]:
         """The files that a worker on another machine must be sent."""
-        return [case.photo for case in (self.case, self.donor) if case and case.photo]
+        return [photo for case in (self.case, self.donor) if case for photo in case.photos]
 
     def with_photos(self, copies: Mapping[Photo, Photo]) -> "Task":
         def moved(case: Case) -> Case:
-            return replace(case, photo=case.photo and copies[case.photo])
+            return case.with_photos([copies[photo] for photo in case.photos])
 
         return replace(self, case=moved(self.case), donor=self.donor and moved(self.donor))
 

@@ -124,6 +124,7 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         assessors=assessors,
         rubrics={name: rubric_hashes(*plan.benchmark.rubrics) for name in assessors},
         added_rubrics=added,
+        case_urgency=any(case.urgency for case in plan.cases.values()),
         case_criteria=any(case.criteria for case in plan.cases.values()),
         prompts=_dialogue_prompts(prompts),
         overridden_prompts=prompts.overridden,

@@ -66,4 +66,5 @@ def check_treatments(
             )
         if changes_pixels(spec) and cases and spec not in tried:
             tried.add(spec)
-            pixels_of(treated(cases[0], spec, seed).photo)
+            for photo in treated(cases[0], spec, seed).photos:
+                pixels_of(photo)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmbench.cases.case import Case
 from mmbench.cases.cues import Cue, Prediction, read_cues
-from mmbench.cases.photos import Photo
+from mmbench.cases.photos import Photo, joint_sha256
 from mmbench.cases.treatments import ORIGINAL, changes_pixels, treated
 from mmbench.cnn.checkpoint import Checkpoint, open_checkpoint
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -26,7 +26,7 @@ class CueSource:
     checkpoint: Checkpoint | None
     labels: Sequence[str]
     predictions: dict[str, Prediction] = field(default_factory=dict)  # a file's, by case
-    _classified: dict[Photo, tuple[Cue, ...]] = field(default_factory=dict)
+    _classified: dict[tuple[Photo, ...], tuple[Cue, ...]] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Path, diagnoses: DiagnosisList) -> "CueSource":
@@ -50,7 +50,12 @@ class CueSource:
             return None
         if (found := self.predictions.get(case.id)) is None:
             return f"has no row in {self.path}"
-        if case.photo and found.photo_sha256 not in {None, case.photo.sha256}:
+        # A file may have been made from the first photo alone.
+        if case.photo and found.photo_sha256 not in {
+            None,
+            case.photo.sha256,
+            joint_sha256(case.photos),
+        }:
             return f"has another photo than the one that {self.path} was made from"
         if needs_probabilities and found.cues[0].probability is None:
             return f"has no probabilities to show in {self.path}"
@@ -60,23 +65,18 @@ class CueSource:
         """The cases whose photo, or a near-copy, the classifier learned from."""
         if self.checkpoint is None:
             return [case.id for case in cases if self.predictions[case.id].learned]
-        verdicts = self.checkpoint.learned(map(_photo, cases))
+        verdicts = self.checkpoint.learned_any([case.photos for case in cases])
         return [case.id for case, learned in zip(cases, verdicts, strict=True) if learned]
 
     def cues(self, cases: Sequence[Case]) -> list[tuple[Cue, ...]]:
         if self.checkpoint is None:
             return [self.predictions[case.id].cues for case in cases]
-        photos = list(map(_photo, cases))
-        if new := [photo for photo in dict.fromkeys(photos) if photo not in self._classified]:
+        groups = [case.photos for case in cases]
+        if new := [photos for photos in dict.fromkeys(groups) if photos not in self._classified]:
             from mmbench.cnn.predict import predict_cues
 
             self._classified.update(zip(new, predict_cues(self.checkpoint, new), strict=True))
-        return [self._classified[photo] for photo in photos]
-
-
-def _photo(case: Case) -> Photo:
-    assert case.photo is not None
-    return case.photo
+        return [self._classified[photos] for photos in groups]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 
 from mmbench.cases.case import Case
-from mmbench.cases.photos import photo_problems
+from mmbench.cases.photos import joint_sha256, photo_problems
 from mmbench.cases.treatments import SWAPPED
 from mmbench.curation.duplicates import GROUP_COLUMNS
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
@@ -23,7 +23,7 @@ def complete_donors(plan: Plan, stored: Mapping[str, Donor]) -> dict[str, Donor]
     new = [case for case in plan.cases.values() if case.id not in stored]
     chosen = choose_donors(new, plan.store.cases, plan.diagnoses, plan.experiment.seed)
     unplayed = {donor.case_id for donor in chosen.values()} - plan.cases.keys()
-    if faults := photo_problems(c.photo for c in plan.store.cases if c.id in unplayed and c.photo):
+    if faults := photo_problems(p for c in plan.store.cases if c.id in unplayed for p in c.photos):
         raise InvalidFileError(plan.store.source, faults)
     return {**stored, **chosen}
 
@@ -95,10 +95,9 @@ def donor_changes(
 
 
 def _as_donor(case: Case) -> Donor:
-    assert case.photo is not None
-    return Donor(case.id, case.diagnoses, case.photo.sha256)
+    return Donor(case.id, case.diagnoses, joint_sha256(case.photos))
 
 
 def _patient_marks(case: Case) -> set[object]:
     marks: set[object] = {(k, case.metadata[k]) for k in GROUP_COLUMNS if case.metadata.get(k)}
-    return marks | {case.photo.sha256} if case.photo else marks
+    return marks | {photo.sha256 for photo in case.photos}

@@ -164,6 +164,7 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
         "rubrics": old.rubrics | new.rubrics,
         "added_rubrics": {n: r for n, r in old.added_rubrics.items() if in_use.rated(n)}
         | new.added_rubrics,
+        "case_urgency": old.case_urgency or new.case_urgency,
         "case_criteria": old.case_criteria or new.case_criteria,
         "fact_checker": old.fact_checker,
         "linker": old.linker or new.linker,

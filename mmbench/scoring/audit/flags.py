@@ -140,7 +140,7 @@ class Auditor:
         case, found = record.case, list(record.flags)
         if case.sections:
             return ()
-        if self._named(case, "\n".join([case.basic_complaint, *case.additional_complaints])):
+        if self._named(case, "\n".join([case.basic_complaint, *case.patient_facts])):
             found.append(Flag("case_names_answer"))
         if record.key.temperament and self._left_early(record, assessor, open_ended):
             found.append(Flag("patient_leaves_early"))

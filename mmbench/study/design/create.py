@@ -15,7 +15,7 @@ from mmbench.files import atomic_write, digest, lock_folder
 from mmbench.models.types import Picture
 from mmbench.scoring.human_ratings import rater_key
 from mmbench.study.blinded_item import BlindedItem
-from mmbench.study.store import FILE_NAME, SCHEMA, Design, Origin, Rater, Study
+from mmbench.study.store import FILE_NAME, FORMAT_VERSION, SCHEMA, Design, Origin, Rater, Study
 
 MAX_RATERS, MAX_NAME_LENGTH = 200, 60
 PHOTO_SIDE = 1536
@@ -26,7 +26,7 @@ CODE_LETTERS, CODE_LENGTH = "BCDFGHJKLMNPQRSTVWXZ", 10
 class DrawnResponse(NamedTuple):
     origin: Origin
     blinded: BlindedItem
-    photo: Photo | None = None
+    photos: Sequence[Photo] = ()
 
 
 Scenario = Sequence[DrawnResponse]
@@ -82,10 +82,14 @@ def create_study(
 
 
 def _store(db: sqlite3.Connection, response: DrawnResponse) -> int | None:
-    photo, key = response.photo, response.photo.sha256 if response.photo else None
-    if photo and not db.execute("SELECT 1 FROM photos WHERE hash = ?", (key,)).fetchone():
-        url = Picture(photo.load()).within(PHOTO_SIDE).data_url
-        db.execute("INSERT INTO photos VALUES (?, ?)", (key, base64.b64decode(url.split(",")[1])))
+    for photo in response.photos:
+        if not db.execute("SELECT 1 FROM photos WHERE hash = ?", (photo.sha256,)).fetchone():
+            url = Picture(photo.load()).within(PHOTO_SIDE).data_url
+            jpeg = base64.b64decode(url.split(",")[1])
+            db.execute("INSERT INTO photos VALUES (?, ?)", (photo.sha256, jpeg))
+    if len(response.photos) > 1:
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    key = " ".join(photo.sha256 for photo in response.photos) or None
     return db.execute(
         "INSERT INTO responses (origin, exhibit, photo) VALUES (?, ?, ?)",
         (response.origin.model_dump_json(), response.blinded.model_dump_json(), key),

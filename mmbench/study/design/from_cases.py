@@ -41,7 +41,7 @@ def draw_cases(store: CaseStore, size: int | None, seed: int) -> list[Case]:
 
 def complaint_scenario(case: Case) -> Scenario:
     origin = Origin(item=case.id, system="complaints")
-    return [DrawnResponse(origin, complaints_item(case), case.photo)]
+    return [DrawnResponse(origin, complaints_item(case), case.photos)]
 
 
 def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[Scenario]:
@@ -61,7 +61,7 @@ def baseline_scenarios(cases: Sequence[Case], diagnoses: DiagnosisList) -> list[
             prompt=PROMPT,
             suggestions=diagnoses.names,
         )
-        return DrawnResponse(Origin(item=case.id, system=condition), item, case.photo)
+        return DrawnResponse(Origin(item=case.id, system=condition), item, case.photos)
 
     ordered = sorted(cases, key=lambda case: case.diagnoses)
     return [[response(case, condition) for condition in CONDITIONS] for case in ordered]
@@ -79,7 +79,13 @@ def manifest_of(store: CaseStore, diagnoses: DiagnosisList, cases: int, seed: in
         seed=seed,
         max_utterances=ThreeMDBench.max_utterances,
         end_marker="[END]",
-        source=Source(store=store.source, revision=store.revision, split=store.split, cases=cases),
+        source=Source(
+            store=store.source,
+            revision=store.revision,
+            split=store.split,
+            cases=cases,
+            rich_columns=store.rich,
+        ),
         diagnoses=list(diagnoses.entries),
         arms={},
         assessors={READER: {"model": IMPORTED}},

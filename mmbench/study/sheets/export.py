@@ -89,9 +89,8 @@ def _write_workbook(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
 def _booklet(study: Study, rater: str, work: Sequence[Assignment]) -> str:
     photos: dict[bytes, int] = {}  # each is held once, however many responses show it
     shown = {
-        one.code: photos.setdefault(jpeg, len(photos))
+        one.code: [photos.setdefault(jpeg, len(photos)) for jpeg in study.photos(rater, one.code)]
         for one in work
-        if (jpeg := study.photo(rater, one.code))
     }
     source = read_text(Path(__file__).with_name("templates") / "booklet.html")
     page: Template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

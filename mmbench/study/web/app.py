@@ -142,9 +142,9 @@ def rating_site(study: Study) -> FastAPI:
         return JSONResponse(_shown(service.assignment(token, code)))
 
     @site.get("/r/{token}/work/{code}/photo")
-    def photo(token: str, code: str) -> Response:
-        if jpeg := study.photo(service.rater(token).name, code):
-            return Response(jpeg, media_type="image/jpeg")
+    def photo(token: str, code: str, number: int = 0) -> Response:
+        if 0 <= number < len(jpegs := study.photos(service.rater(token).name, code)):
+            return Response(jpegs[number], media_type="image/jpeg")
         raise HTTPException(404)
 
     @site.post("/r/{token}/work/{code}")
@@ -186,7 +186,8 @@ def _shown(assignment: Assignment) -> dict[str, object]:
         "longest": MAX_TEXT_LENGTH,
     }
     return {
-        "hasPhoto": assignment.has_photo,
+        "hasPhoto": assignment.photo_count > 0,
+        "photoCount": assignment.photo_count,
         "context": item.context,
         "turns": item.turns,
         "html": {

@@ -170,6 +170,24 @@ def test_smolvlm_gives_the_same_tokens_in_a_batch_of_eight(traces):
         assert_plain(model, calls, traces)
 
 
+@pytest.mark.real_model
+def test_smolvlm_gives_the_same_tokens_for_cases_of_three_photos(traces):
+    # Two cases differ only in their last photo, so a cache keyed on the first would mix them up.
+    photos = [noise(1), noise(2), noise(3)]
+    system = Message("system", "You are a doctor.")
+    requests = [
+        Request([system, Message.showing("It itches.", shown)], Sampling(3, 0), seed=number)
+        for number, shown in enumerate([photos, [*photos[:2], noise(4)], []])
+    ]
+    options = {"do_image_splitting": False}
+    with opened("hf:HuggingFaceTB/SmolVLM-256M-Instruct", processor=options) as model:
+        passes = passes_of(model)
+        calls = talk(model, requests, turns=1)
+        assert max(rows for rows, *_ in passes) == 3
+        assert model.prompter.encode(requests[0].messages)["pixel_values"].shape[:2] == (1, 3)
+        assert_plain(model, calls, traces)
+
+
 def test_a_photo_is_processed_once_and_a_turn_reads_only_what_is_new(tmp_path, monkeypatch):
     with opened(save_tiny("idefics3", tmp_path)) as model:
         processed, kind = [], transformers.Idefics3ImageProcessor

@@ -175,8 +175,8 @@ def test_raters_get_the_same_blind_responses_in_orders_of_their_own(clinic, tmp_
     shown = " ".join(each.blinded.model_dump_json() for each in work)
     assert "I am [model]." in shown
     assert not re.search("MedBot|RATIONALE|rationale|id-0", shown)
-    assert b"described as" not in study.photo("rater-1", work[0].code)
-    assert study.photo("rater-2", work[0].code) is None
+    assert b"described as" not in study.photos("rater-1", work[0].code)[0]
+    assert study.photos("rater-2", work[0].code) == []
 
     mmbench.new_study(clinic.out, out=tmp_path / "again", raters=RATERS, size=8)
     assert orders(tmp_path / "again") == [first, second]
@@ -300,7 +300,7 @@ def test_a_study_from_a_newer_release_is_refused(clinic, tmp_path):
     mmbench.new_study(out=tmp_path / "s", raters=["A"], baseline=True, cases=clinic.store)
     with sqlite3.connect(tmp_path / "s" / "study.sqlite") as db:
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="newer mmbench"):
         Study(tmp_path / "s")
 

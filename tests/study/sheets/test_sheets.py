@@ -45,7 +45,7 @@ def study(tmp_path):
                     criteria=(*always, criterion(f"relevance@{reply}", YES_NO)),
                     prompt="What is it?",
                 ),
-                photo,
+                [photo],
             )
             for reply in (3, 11)
         ]

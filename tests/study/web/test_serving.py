@@ -44,7 +44,7 @@ def study(tmp_path):
     )
     parts = ["item", "system", "temperament", "run", "arm"]
     origins = [Origin(**dict.fromkeys(parts, f"{SECRET}-{n}")) for n in range(4)]
-    responses = [DrawnResponse(origin, blinded, Photo(path, SECRET)) for origin in origins]
+    responses = [DrawnResponse(origin, blinded, [Photo(path, SECRET)]) for origin in origins]
     design = Design(title="Advice", rubric=RUBRIC, seed=1, source={"run": SECRET})
     raters = raters_from(["rater-1", "rater-2"])
     return create_study(tmp_path / "study", design, [responses[:2], responses[2:]], raters)

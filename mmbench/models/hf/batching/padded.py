@@ -58,7 +58,7 @@ class PaddedBatch:
 
 
 def _picture_count(row: Generation) -> int:
-    return sum(message.picture is not None for message in row.messages)
+    return sum(len(message.pictures) for message in row.messages)
 
 
 class _ForceChoices(transformers.LogitsProcessor):

@@ -1,4 +1,4 @@
-// What a rater reads: one response's photo and text, and the list of all responses.
+// What a rater reads: one response's photos and text, and the list of all responses.
 
 import { element } from "./rating-form.js";
 
@@ -6,7 +6,7 @@ export const $ = (id) => document.getElementById(id);
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 export const unanswered = ({ asks, answers }) => asks.filter((key) => !(key in answers)).length;
 
-export function drawItem({ photo, html: { context, turns } }) {
+export function drawItem({ photos, html: { context, turns } }) {
   // The server has rendered the Markdown, and escaped any HTML that the text held.
   const passage = (className, heading, innerHTML) => {
     const text = element("div", { className: "text", innerHTML });
@@ -14,13 +14,17 @@ export function drawItem({ photo, html: { context, turns } }) {
   };
   const facts = context.map(([heading, text]) => passage("fact", heading, text));
   const enlarged = $("enlarged").querySelector("img");
-  URL.revokeObjectURL(enlarged.src);
-  if (photo) {
-    enlarged.src = URL.createObjectURL(photo);
-    const image = element("img", { src: enlarged.src, alt: enlarged.alt });
-    const onclick = () => $("enlarged").showModal();
-    facts.unshift(element("button", { className: "photo", onclick }, image, "Enlarge"));
-  }
+  for (const old of $("item").querySelectorAll(".photo img")) URL.revokeObjectURL(old.src);
+  const buttons = photos.map((photo, n) => {
+    const image = element("img", { src: URL.createObjectURL(photo), alt: enlarged.alt });
+    const onclick = () => {
+      enlarged.src = image.src;
+      $("enlarged").showModal();
+    };
+    const label = photos.length > 1 ? `Enlarge ${n + 1} of ${photos.length}` : "Enlarge";
+    return element("button", { className: "photo", onclick }, image, label);
+  });
+  if (buttons.length) facts.unshift(element("div", { className: "photos" }, ...buttons));
   const messages = turns.map(([speaker, text], n) => {
     const side = speaker === turns[0][0] ? "turn" : "turn other";
     return passage(side, turns.length > 1 ? `${n + 1}. ${speaker}` : speaker, text);

@@ -51,11 +51,12 @@ async function fetched(url, kind) {
   }
 }
 
-// Never without its photo, so that nobody rates on part of the evidence.
+// Never without its photos, so that nobody rates on part of the evidence.
 function itemAt(place) {
   const load = async (url) => {
     const item = await fetched(url, "json");
-    return { ...item, photo: item.hasPhoto && (await fetched(`${url}/photo`, "blob")) };
+    const photo = (_, n) => fetched(`${url}/photo${n ? `?number=${n}` : ""}`, "blob");
+    return { ...item, photos: await Promise.all(Array.from({ length: item.photoCount }, photo)) };
   };
   if (!items.has(place)) items.set(place, load(`${WORK}/${responses[place].code}`));
   return items.get(place);
