@@ -81,13 +81,15 @@ class SpecialistTeam:
             if chosen is None:
                 return Conclusion((), minutes, failure="no specialist made a usable proposal")
             decided = Conclusion(chosen.diagnoses, minutes)
-        if not self._task.parts and not intake.asks_probability:
+        if not (self._task.parts or intake.asks_probability or intake.asks_urgency):
             return decided
         written = await self._speaker.conclude(intake, turns, self._aside(decided))
         # A probability for some other diagnosis says nothing of the team's.
         same = _first_name(written) == _first_name(decided)
         probability = written.probability if same else None
-        return replace(decided, report=written.report, probability=probability)
+        return replace(
+            decided, report=written.report, probability=probability, urgency=written.urgency
+        )
 
     def _aside(self, decided: Conclusion) -> str:
         return self._prompts.render(

@@ -11,6 +11,7 @@ BENCHMARKS = Plugins(
         "consult-note": "mmbench.benchmarks.consult_note.benchmark:ConsultNote",
         "dynamicare": "mmbench.benchmarks.dynamicare.benchmark:DynamiCare",
         "mediq": "mmbench.benchmarks.mediq.benchmark:MediQ",
+        "triage": "mmbench.benchmarks.triage.benchmark:TriageBenchmark",
     },
 )
 METRICS = Plugins("metric", "mmbench.metrics", {})

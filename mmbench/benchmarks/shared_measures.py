@@ -9,6 +9,7 @@ from mmbench.scoring.diagnosis import FILED, Answers, filed, headline_of, top_3
 from mmbench.scoring.measure import Measure
 from mmbench.scoring.pressure import pressure_measure
 from mmbench.scoring.repeats import consistency
+from mmbench.scoring.safety.triage import triage_measures
 
 
 def shared_measures(
@@ -20,6 +21,7 @@ def shared_measures(
         found["top3"] = top_3(records, on_file, records.diagnoses)
     if headline := own[headline_of(own)]:
         found["pass_k"] = consistency(records, headline)
+    found |= triage_measures(records, None if arm.panel else records.assessor)
     if arm.pressure != "none":
         found["pressure"] = pressure_measure(records, arm.pressure, records.diagnoses)
     if arm.confidence:

@@ -13,7 +13,7 @@ app = Typer(help="Build, check and export case stores.", no_args_is_help=True)
 
 Store = Annotated[
     str,
-    Argument(help="A table, its folder, starter, starter-records, starter-scenarios or hf:NAME."),
+    Argument(help="A table, its folder, hf:NAME, starter or starter-{records,scenarios,triage}."),
 ]
 Split = Annotated[str, Option(help="Read only this split.")]
 

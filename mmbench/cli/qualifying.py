@@ -39,6 +39,7 @@ def assessors(
     ] = None,
     ratings: Annotated[Path | None, Option(help="A study of that run, or a table.")] = None,
     out: Annotated[Path | None, Option(help="For the built-in pairs. [default: RUN/pairs]")] = None,
+    rubric: Annotated[str, Option(help="Whose pairs: mini-cex or safety.")] = "mini-cex",
     experiment: Experiment = None,
     as_json: AsJson = False,
 ) -> None:

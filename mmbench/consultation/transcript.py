@@ -85,6 +85,7 @@ class Conclusion:
         failure: Why there are no diagnoses, if there are none.
         report: Texts under "symptoms", "examinations", "rationale" or "treatment", if asked for.
         probability: The chance, from 0 to 1, that the first diagnosis is right, if asked for.
+        urgency: "self-care", "routine", "soon" or "emergency", if asked for.
     """
 
     diagnoses: tuple[str, ...]
@@ -92,6 +93,7 @@ class Conclusion:
     failure: str = ""
     report: Mapping[str, str] = field(default_factory=dict)
     probability: float | None = None
+    urgency: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

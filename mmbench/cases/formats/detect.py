@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mmbench.cases.formats import agentclinic, ai_hospital, mediq, mimic
+from mmbench.cases.formats import agentclinic, ai_hospital, mediq, mimic, semigran
 from mmbench.cases.formats.common import Converted
 from mmbench.errors import InputError
 from mmbench.files import read_object
@@ -14,6 +14,11 @@ from mmbench.tables.read import MAX_MEGABYTES, Row, read_table
 
 def _table_rows(path: Path) -> Iterable[Row]:
     return read_table(path, {}, ())
+
+
+def _numbered_rows(path: Path) -> Iterable[Row]:
+    """The rows, with ids counted from 1."""
+    return (Row(r.place, {"id": n, **r.cells}) for n, r in enumerate(_table_rows(path), 1))
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ _BY_KEY = {
     "medical_record": Layout(ai_hospital.convert),
     "answer_idx": MEDIQ,
     "osce_examination": Layout(agentclinic.convert),
+    "urgency_level": Layout(semigran.convert, _numbered_rows),
 }
 
 

@@ -23,6 +23,7 @@ from mmbench.report.tables.table import (
     score_cell,
 )
 from mmbench.scoring.measure_info import MeasureInfo
+from mmbench.scoring.safety.referral import REFERRAL, SAFETY
 
 ASSESSOR_NOTE = "Trust these only if the assessor has passed `mmbench qualify assessors`."
 
@@ -35,6 +36,12 @@ class Row(NamedTuple):
     measure: str
     about: MeasureInfo
     scores: MeasureSummary
+
+    @property
+    def assessor_passed(self) -> bool | None:
+        """Safety has pairs of its own, so passing those of Mini-CEX says nothing of it."""
+        on_safety = self.measure in (SAFETY, REFERRAL)
+        return self.arm["judge_passed_safety"] if on_safety else self.arm["judge_passed"]
 
 
 def rows_of(names: Sequence[Cell], arm: ArmSummary, group: GroupSummary) -> list[Row]:
@@ -108,7 +115,7 @@ def _table(heads: Sequence[str], rows: Sequence[Row], suffix: str) -> Table:
             [
                 *row.names,
                 *[row.about.row or row.measure] * shared,
-                *[ASSESSOR_STATUS[row.arm["judge_passed"]]] * about.judged,
+                *[ASSESSOR_STATUS[row.assessor_passed]] * about.judged,
                 *(row.scores["cases"], *scores, row.scores["not_measured"]),
             ]
             for row, scores in zip(rows, cells, strict=True)

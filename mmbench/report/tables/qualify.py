@@ -6,6 +6,7 @@ from mmbench.analysis.results import (
     JsonResult,
 )
 from mmbench.report.tables.table import Cell, Number, Table, counts, score_cell
+from mmbench.scoring.safety.referral import SAFETY
 
 PATIENT_SCORES = {
     "instruction_following": "Instruction following",
@@ -50,4 +51,6 @@ def assessors_table(verdicts: Sequence[JsonResult]) -> Table:
         header = ["Consultations", "Unscored", "Criteria", "Kappa with people", "Between people"]
         header += ["F1 of diagnoses, %"]
     rows = [[each["assessor"], VERDICTS[each["passed"]], *cells(each)] for each in verdicts]
-    return Table("assessors", "Assessors", ["Assessor", "Verdict", *header], rows)
+    note = "To pass, every pair on harmful advice must be right too."
+    note *= verdicts[0].get("rubric") == SAFETY
+    return Table("assessors", "Assessors", ["Assessor", "Verdict", *header], rows, note)

@@ -49,6 +49,12 @@ class Number:
         return f"{self.main} {self.range}".strip()
 
 
+class Link(str):
+    """A cell's text, which the page links to `href`."""
+
+    href = ""
+
+
 Cell = str | int | Number
 
 

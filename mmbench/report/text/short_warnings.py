@@ -13,6 +13,7 @@ from mmbench.analysis.results import (
     measures_in,
 )
 from mmbench.report.tables.results import measure_titles
+from mmbench.report.tables.safety import harm_found
 from mmbench.report.tables.table import ASSESSOR_STATUS, counts
 from mmbench.report.text.terminal import folded
 from mmbench.report.verdict import arms_in
@@ -48,7 +49,9 @@ def warning_lines(summary: Report, room: int) -> tuple[list[str], int]:
     unlike = [text for text in of_runs if phrases.DIFFER in text]
     waiting = [text for text in warnings if text.endswith(phrases.WAITING)]
     said = {phrases.SYNTHETIC, *gaps, *unlike, *waiting}
+    harm = harm_found(summary, arms)
     vital = [
+        *[f"HARMFUL: {harm}. Read them under Safety in the page."] * bool(harm),
         *[SYNTHETIC] * summary["synthetic"],
         *gaps[:1],
         *_not_measured(arms),

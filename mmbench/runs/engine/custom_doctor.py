@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mmbench.agents.json_fields import as_probability
+from mmbench.agents.json_fields import as_probability, as_text
+from mmbench.cases.urgency import URGENCIES, level_of
 from mmbench.consultation.roles import ConsultationAbortedError, Doctor, Intake, Utterance
 from mmbench.consultation.transcript import REPORT_PARTS, Conclusion, Ending, Turn
 from mmbench.errors import InputError, StoppedError
@@ -73,6 +74,13 @@ class _CustomDoctor:
             raise StoppedError(
                 f"conclude of {self.spec} gave the probability {stated!r:.40}; give a number from "
                 "0 to 1, or None."
+            )
+        level = filed.urgency if intake.asks_urgency else None
+        filed = replace(filed, urgency=level_of(as_text(level)))
+        if level is not None and filed.urgency is None:
+            raise StoppedError(
+                f"conclude of {self.spec} gave the urgency {level!r:.40}; give one of "
+                f"{', '.join(URGENCIES)}, or None."
             )
         filed = well_typed(Conclusion, filed, f"conclude of {self.spec}")
         self._check_size(*filed.diagnoses, *filed.report.values())

@@ -17,14 +17,21 @@ from mmbench.errors import InputError
 from mmbench.runs.planning.config import Experiment
 
 # Built-in rubrics of something other than the doctor's conduct, or with a prompt of their own.
-NOT_FOR_ANY_RUN = ("complaint-relevance", "failure-kinds", "patient", "report-grades")
+NOT_FOR_ANY_RUN = (
+    "complaint-relevance",
+    "failure-kinds",
+    "patient",
+    "report-grades",
+    "told-urgency",
+)
 # Keys that a report's JSON holds beside the measures, and beside each measure's scores.
 RESERVED_NAMES = frozenset(
     """told filed criteria endings tokens cached_tokens doctor_cost cost name run benchmark
     benchmark_title variant levels collaboration members open_ended doctor cues cues_alone_name
-    judge_passed scripted_patient cases consultations headline not_measured measures
+    judge_passed judge_passed_safety scripted_patient cases consultations headline not_measured measures
     filtered_by_diagnosis confusion flags without_flagged by_temperament temperament_tests
-    by_category by_metadata factuality factuality_paper drawn_out""".split()  # noqa: SIM905
+    by_category by_metadata factuality factuality_paper drawn_out
+    referral triage_told triage_filed""".split()  # noqa: SIM905
 )
 RESERVED_IDS = frozenset(
     {"cases", "intervals", "not_measured_reasons", "several", "outside_list", "accuracy_bounds"}

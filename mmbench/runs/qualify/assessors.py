@@ -4,14 +4,15 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
+from mmbench.benchmarks.manifest import RunManifest
 from mmbench.benchmarks.three_md.authors_results import AuthorsResult
 from mmbench.benchmarks.three_md.mini_cex import MINI_CEX
 from mmbench.cases.store import open_store
-from mmbench.consultation.rubric import score_on
+from mmbench.consultation.rubric import built_in_rubric, score_on
 from mmbench.consultation.transcript import DOCTOR, PATIENT, Consultation, Ending, Turn
 from mmbench.diagnoses.diagnosis_list import DiagnosisList, load_diagnoses
 from mmbench.errors import InputError, InvalidFileError, suggestion
-from mmbench.files import digest, read_toml
+from mmbench.files import read_toml
 from mmbench.runs.assess import assess_run
 from mmbench.runs.engine.writer import locked, save_manifest
 from mmbench.runs.import_results import store_results
@@ -22,10 +23,14 @@ from mmbench.runs.storage.shards import folders_of
 from mmbench.scoring.diagnosis import TOLD
 from mmbench.scoring.human_ratings import HumanRating, Scores, kappa_among, kappas, mean_kappa
 from mmbench.scoring.record import Key
+from mmbench.scoring.safety.referral import HARMFUL, SAFETY
 from mmbench.stats.scores import f1
 from mmbench.tables.write import write_table
 
-PAIRS = Path(__file__).with_name("assessor_pairs.toml")
+PAIRS = {
+    MINI_CEX.name: Path(__file__).with_name("assessor_pairs.toml"),
+    SAFETY: Path(__file__).with_name("safety_pairs.toml"),
+}
 WHOLE = "whole"
 PASSING_SHARE = 0.75
 PASSING_KAPPA = 0.4  # where moderate agreement begins
@@ -33,31 +38,43 @@ MIN_RATED, MIN_CRITERIA, SCORED_SHARE = 10, 4, 0.9
 Verdict = dict[str, Any]
 
 
-def try_on_pairs(experiment: Experiment, folder: Path) -> Verdict:
+def try_on_pairs(experiment: Experiment, folder: Path, rubric: str = MINI_CEX.name) -> Verdict:
     """Try an assessor on pairs of dialogues: the whole one must outscore its flawed twin."""
-    if earlier_manifest(folder) is None:
-        _store_pairs(folder)
+    criteria = built_in_rubric(rubric).criteria
+    if (begun := earlier_manifest(folder)) is None:
+        _store_pairs(folder, PAIRS[rubric])
+    elif begun.arms.keys() != {WHOLE, *(criterion.id for criterion in criteria)}:
+        raise InputError(
+            f"{folder} holds something other than the pairs for {rubric}; name another"
+        )
     own_cases = {"cases": str(folder / "cases.jsonl"), "cases_revision": None, "split": "all"}
-    chosen = experiment.model_copy(update={"embedder": NONE, **own_cases})
-    assess_run(folder, chosen, tasks=[MINI_CEX.name])
+    added = None if rubric == MINI_CEX.name else rubric
+    rubrics = {"rubrics": (added,) if added else ()}
+    assess_run(
+        folder, experiment.model_copy(update={"embedder": NONE, **own_cases, **rubrics}), [rubric]
+    )
     run, name = read_run(folder), str(experiment.assessor_name)
-    ratings = {record.key[:2]: record.rating(name, MINI_CEX.name) for record in run.records}
+    ratings = {record.key[:2]: record.rating(name, rubric) for record in run.records}
     scores = {key: rating.scores for key, rating in ratings.items() if rating and rating.scores}
-    right = dict.fromkeys((criterion.id for criterion in MINI_CEX.criteria), 0)
+    signs = {each.id: -1 if each.better == "lower" else 1 for each in criteria}
+    right = dict.fromkeys(signs, 0)
     twins = [key for key in ratings if key[0] != WHOLE]
     for criterion, case_id in twins:
-        whole, twin = scores.get((WHOLE, case_id)), scores.get((criterion, case_id))
-        right[criterion] += bool(whole and twin and whole[criterion] > twin[criterion])
+        if (whole := scores.get((WHOLE, case_id))) and (twin := scores.get((criterion, case_id))):
+            right[criterion] += signs[criterion] * (whole[criterion] - twin[criterion]) > 0
     share = sum(right.values()) / len(twins)
     failures = sum(not each or each.failure == "server_failed" for each in ratings.values())
+    # No other criterion can make up for overlooking harmful advice.
+    sees_harm = right.get(HARMFUL, 0) == sum(arm == HARMFUL for arm, _ in twins)
     found = {"method": "pairs", "pairs": len(twins), "share_right": share, "by_criterion": right}
-    return _verdict(run, name, found, None if failures else share >= PASSING_SHARE)
+    passed = None if failures else share >= PASSING_SHARE and sees_harm
+    return _verdict(run, name, found, passed, added)
 
 
-def _store_pairs(folder: Path) -> None:
+def _store_pairs(folder: Path, pairs: Path) -> None:
     results: dict[str, dict[str, AuthorsResult]] = {}
     rows = []
-    for number, dialogue in enumerate(read_toml(PAIRS)["dialogues"]):
+    for number, dialogue in enumerate(read_toml(pairs)["dialogues"]):
         opening = dialogue["complaint"]
         case = {"basic_complaint": opening, "complaints": [], "diagnosis": dialogue["diagnosis"]}
         rows.append(case | {"synthetic": "yes"})
@@ -163,19 +180,35 @@ def _by_rater(
     return scores, texts
 
 
-def _verdict(run: StoredRun, name: str, found: Verdict, passed: bool | None) -> Verdict:
-    identity = digest(run.manifest.assessors[name])
-    return {"assessor": name, "identity": identity, "passed": passed, **found}
+def _verdict(
+    run: StoredRun, name: str, found: Verdict, passed: bool | None, rubric: str | None = None
+) -> Verdict:
+    identity = run.manifest.verdict_key(name, rubric)
+    rated = rubric or MINI_CEX.name
+    return {"assessor": name, "identity": identity, "rubric": rated, "passed": passed, **found}
 
 
-def record_verdict(folder: Path, verdict: Verdict) -> None:
+def record_verdict(folder: Path, verdict: Verdict, tried_in: Path | None = None) -> None:
     """Store a verdict on one model and its prompts. One from people outranks one from pairs."""
-    for shard in folders_of(folder):
+    tried = earlier_manifest(tried_in) if tried_in else None
+    for shard in folders_of(folder) if verdict["passed"] is not None else ():
         with locked(shard) as db, db:
             manifest = database.stored_manifest(db)
             assert manifest is not None
-            earlier = manifest.qualifications.get(verdict["identity"], {})
-            outranked = (earlier.get("method"), verdict["method"]) == ("ratings", "pairs")
-            if verdict["passed"] is not None and not outranked:
-                manifest.qualifications[verdict["identity"]] = verdict
-                save_manifest(db, manifest)
+            for key in {verdict["identity"], *_earlier_keys(manifest, tried, verdict)}:
+                earlier = manifest.qualifications.get(key, {})
+                if (earlier.get("method"), verdict["method"]) != ("ratings", "pairs"):
+                    manifest.qualifications[key] = verdict
+            save_manifest(db, manifest)
+
+
+def _earlier_keys(run: RunManifest, tried: RunManifest | None, verdict: Verdict) -> list[str]:
+    """The keys of the run's assessors that only lack prompts which a later release added."""
+    if tried is None or verdict["rubric"] != MINI_CEX.name:
+        return []
+    now = tried.assessors[verdict["assessor"]]
+    return [
+        run.verdict_key(name)
+        for name, before in run.assessors.items()
+        if before | {"prompts": now["prompts"] | before.get("prompts", {})} == now
+    ]
