@@ -134,12 +134,17 @@ def _conditions(arm: ScoredArm, other: ScoredArm) -> dict[str, Any]:
     # What a factor varies on purpose is compared only at the same level.
     if arm.arm.levels == other.arm.levels:
         manifest = manifest.for_arm(arm.arm.name)
+    # A prompt that one run lacks came with a later release, and is no difference.
+    theirs = other.run.manifest.assessors.get(other.assessor or "", {}).get("prompts", {})
+    if (assessor := manifest.assessors.get(arm.assessor or "")) and "prompts" in assessor:
+        shared = {n: h for n, h in assessor["prompts"].items() if n in theirs}
+        assessor = assessor | {"prompts": shared}
     return {
         "benchmark's code": manifest.own_code.get(manifest.benchmark),
         "patient": manifest.patient,
         "examiner": manifest.examiner,
         "table of codes": manifest.linker,
-        "assessor": manifest.assessors.get(arm.assessor or ""),
+        "assessor": assessor,
         "rubrics": {n: h for n, h in _rubrics(arm).items() if n in _rubrics(other)},
         "prompts": manifest.prompts,
         "personas": {

@@ -141,4 +141,5 @@ def _measures(
             r.consultation.ending.outcome is Outcome.NOT_ANSWERED for r in records if r.consultation
         )
         note = f"{measure.about.note} {NO_ANSWER_NOTE * unrated}".strip()
-        yield task, replace(measure, statuses=statuses, about=replace(measure.about, note=note))
+        about = replace(measure.about, note=note, in_summary=True)
+        yield task, replace(measure, statuses=statuses, about=about)

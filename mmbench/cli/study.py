@@ -26,7 +26,8 @@ def new(
         str | None,
         Option(
             help="consult-note, mini-cex, report-grades, patient-replies, hospital-agents, "
-            "complaint-relevance, or your TOML file. [default: the benchmark's]"
+            "complaint-relevance, one added to the run, or your TOML file. "
+            "[default: the benchmark's]"
         ),
     ] = None,
     size: Annotated[int | None, Option(help="Responses for each rater. [default: all]")] = None,

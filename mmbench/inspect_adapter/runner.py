@@ -79,6 +79,7 @@ class SampleRunner:
             )
         self._manifest = build_manifest(plan, None)
         self._manifest.source.cases = len(cases)
+        self._manifest.case_criteria = False  # Inspect would pay for them, and show no score
         self._workers: dict[str, Worker] = {}
 
     def samples(self) -> MemoryDataset:

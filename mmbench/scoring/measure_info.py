@@ -46,6 +46,7 @@ class MeasureInfo:
         lower_is_better: Whether the lowest primary score ranks first.
         table_file: The name of its table's file in `--assets`. By default, from the title.
         figure_file: The same for its figures. Without one, only a headline is drawn.
+        in_summary: Print its table in a report's short summary too.
     """
 
     title: str
@@ -64,6 +65,7 @@ class MeasureInfo:
     lower_is_better: bool = False
     table_file: str = ""
     figure_file: str = ""
+    in_summary: bool = False
 
     def title_of(self, score: str) -> str:
         """A score's name outside its table."""

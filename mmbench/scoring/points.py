@@ -58,7 +58,9 @@ def points_measure(records: Sequence[Record], assessor: str) -> Measure | None:
         else NOT_APPLICABLE
         for record, rating in zip(records, ratings, strict=True)
     ]
-    about = MeasureInfo(TITLE, labels, "score", NOTE, judged=True, table_file=CRITERIA)
+    about = MeasureInfo(
+        TITLE, labels, "score", NOTE, judged=True, table_file=CRITERIA, in_summary=True
+    )
     return _Clipped([record.key.case_id for record in records], statuses, scores, about=about)
 
 

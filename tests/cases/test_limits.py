@@ -66,7 +66,7 @@ FILES = {
     "book.txt": (50, open_references),
     "experiment.toml": (1, load_experiment),
     "persona.toml": (1, load_personas),
-    "rubric.toml": (1, lambda path: rubric_named(path, "")),
+    "rubric.toml": (1, lambda path: rubric_named(path)),
     "recipe.toml": (1, load_recipe),
     "build.toml": (1, lambda path: load_settings(path, {})),
     "arm/case_0.json": (1, lambda path: read_results(path.parents[1])),

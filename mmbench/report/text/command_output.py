@@ -7,7 +7,7 @@ from mmbench.report.sections import metadata_tables
 from mmbench.report.tables.audit import audit_tables
 from mmbench.report.tables.cnn import classifier_tables
 from mmbench.report.tables.correction import correction_tables, correction_verdict
-from mmbench.report.tables.measures import trend_table
+from mmbench.report.tables.measures import measure_tables, rows_of, trend_table
 from mmbench.report.tables.predictions import predictions_tables
 from mmbench.report.tables.qualify import assessors_table, patients_table
 from mmbench.report.tables.results import main_tables
@@ -34,6 +34,9 @@ def summary_text(summary: Report) -> str:
     if first["pairs"] and not others:
         answer = [*folded(verdict(first)), ""]
         lines += answer if len(lines) + len(answer) + len(warnings) + 2 <= most else []
+    rows = (row for arm in summary["arms"] for row in rows_of([arm["name"]], arm, arm))
+    for table in measure_tables(["Arm"], (row for row in rows if row.about.in_summary)):
+        lines += [table_text(table), ""]
     for factor in summary["factors"]:
         lines += [*folded(effect_verdict(factor)), ""]
     for column in summary["arms"][0]["by_metadata"]:

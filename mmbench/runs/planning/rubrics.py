@@ -28,7 +28,7 @@ NOT_FOR_ANY_RUN = (
 RESERVED_NAMES = frozenset(
     """told filed criteria endings tokens cached_tokens doctor_cost cost name run benchmark
     benchmark_title variant levels collaboration members open_ended doctor cues cues_alone_name
-    judge_passed judge_passed_safety scripted_patient cases consultations headline not_measured measures
+    judge_passed scripted_patient cases consultations headline not_measured measures
     filtered_by_diagnosis confusion flags without_flagged by_temperament temperament_tests
     by_category by_metadata factuality factuality_paper drawn_out
     referral triage_told triage_filed""".split()  # noqa: SIM905

@@ -28,7 +28,9 @@ def rubric_named(name: str | Path | None, runs: Sequence[StoredRun] = ()) -> Rub
     own = {each.name: each for run in runs[:1] for each in require(run.benchmark).rubrics}
     stored = {n: each for run in runs for n, each in run.manifest.added_rubrics.items()}
     rubric = read_rubric(name or next(iter(own), OF_AGENTS[0]), stored | own)
-    if rubric.name in ("failure-kinds", "patient", "told-urgency") and rubric.name != next(iter(own), None):
+    if rubric.name in ("failure-kinds", "patient", "told-urgency") and rubric.name != next(
+        iter(own), None
+    ):
         raise InputError(f"a study cannot use the rubric {rubric.name}; choose another --rubric")
     for run in runs:
         if run.manifest.added_rubrics.get(rubric.name, rubric).digest != rubric.digest:

@@ -18,6 +18,8 @@ from tests.benchmarks.test_plug_ins import EXAMPLE
 from tests.mock_run import cli, doctor, photos_of
 from tests.mock_server import error
 from tests.ray_head import ray_head
+from tests.runs.test_rubrics import EXAMPLE as POINTS
+from tests.runs.test_rubrics import RUBRIC, with_criteria
 
 # Its words follow from the call's seed and the pixels. It logs who loaded it and who was asked.
 SEEDED = """
@@ -126,6 +128,15 @@ def test_a_worker_shows_the_same_treated_photo(clinic, address, photo):
     for name, flags in {"local": (), "spread": ("--ray", address)}.items():
         seeded_run(clinic, name, 1, "--photo", photo, "--limit", 1, *flags)
     assert clinic.rows(clinic.folder / "spread") == clinic.rows(clinic.folder / "local")
+
+
+@pytest.mark.slow
+def test_a_worker_rates_an_added_rubric_and_a_cases_criteria(clinic, address):
+    with_criteria(clinic, *[POINTS] * 4)
+    (rubric := clinic.folder / "manner.toml").write_text(RUBRIC.replace("topic", "note"))
+    assert clinic.run(rubrics=rubric, ray=address, workers=1)
+    arm = clinic.arm()
+    assert (arm["manner"]["jargon"], arm["criteria"]["score"]) == (1.5, pytest.approx(1 / 12))
 
 
 @pytest.mark.slow
