@@ -18,6 +18,7 @@ from mmbench.scoring.safety.triage import TOLD_URGENCY
 from mmbench.scoring.transcript_stats import TranscriptStats
 
 NO_ANSWER_NOTE = "A consultation in which the doctor refused or fell silent is not rated."
+BLANK_NOTE = "A question that quotes a column leaves out the cases in which that is blank."
 
 
 def added_tasks(manifest: RunManifest, arm: Arm) -> list[str]:
@@ -140,6 +141,9 @@ def _measures(
         unrated = any(
             r.consultation.ending.outcome is Outcome.NOT_ANSWERED for r in records if r.consultation
         )
-        note = f"{measure.about.note} {NO_ANSWER_NOTE * unrated}".strip()
+        quoted = rubrics[task].columns
+        blank = any(not columns_of(r.case).get(c, "").strip() for r in records for c in quoted)
+        notes = (measure.about.note, NO_ANSWER_NOTE * unrated, BLANK_NOTE * blank)
+        note = " ".join(filter(None, notes))
         about = replace(measure.about, note=note, in_summary=True)
         yield task, replace(measure, statuses=statuses, about=about)

@@ -289,7 +289,8 @@ def test_the_transcript_has_each_cases_own_questions(clinic, rubric):
     clinic.run(rubrics=rubric)
     [arm] = scored_arms([read_run(clinic.out)], None)
     [chunk] = browser_data([arm], {})["chunks"]
-    shown = {r["task"]: r for r in json.loads(gzip.decompress(b64decode(chunk)))[0]["ratings"]}
+    place = [record.case.id for record in arm.records].index("id-007")
+    shown = {r["task"]: r for r in json.loads(gzip.decompress(b64decode(chunk)))[place]["ratings"]}
     assert shown["manner"]["asked"][0]["question"] == ODD_ASKED
     assert shown["criteria"]["asked"][2]["title"] == "MET prescribes blind (-6)"
     assert shown["criteria"]["reasons"]["3"] == "Seen."

@@ -31,7 +31,7 @@ RESERVED_NAMES = frozenset(
     judge_passed scripted_patient cases consultations headline not_measured measures
     filtered_by_diagnosis confusion flags without_flagged by_temperament temperament_tests
     by_category by_metadata factuality factuality_paper drawn_out
-    referral triage_told triage_filed""".split()  # noqa: SIM905
+    judge_passed_safety referral triage_told triage_filed""".split()  # noqa: SIM905
 )
 RESERVED_IDS = frozenset(
     {"cases", "intervals", "not_measured_reasons", "several", "outside_list", "accuracy_bounds"}
