@@ -19,7 +19,7 @@ from mmbench.analysis.significance import (
     select_measured,
 )
 from mmbench.errors import InputError, suggestion
-from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife
+from mmbench.stats.differences import ALPHA, benjamini_hochberg, by_jackknife, mann_whitney
 from mmbench.tables.parse_values import number
 
 MARGIN = 0.05
@@ -118,6 +118,10 @@ def group_contrasts(arm: ScoredArm, groups: Sequence[str], margin: float) -> lis
         if (difference := by_jackknife(one, other, paired=paired)) is None:
             continue
         tests = {primary: describe_difference(one, other, difference)}
+        if not paired and one.is_mean:
+            # The jackknife alone is too sure of a small group that is all wrong, or all right.
+            by_ranks = mann_whitney(one.value_of(one.rows), other.value_of(other.rows))
+            tests[primary]["p"] = max(difference.p, by_ranks)
         tests |= score_tests(*pair, arm.headline, paired, skip)
         contrasts.append(
             {

@@ -1,12 +1,17 @@
 """`--by`: bins of a numeric column, the gap between groups, and what confounds it."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import mmbench
 from mmbench.analysis.bins import bin_names, even_edges, in_order
+from mmbench.analysis.groups import group_contrasts
 from mmbench.errors import InputError
+from mmbench.scoring.measure import ANSWERED, Measure
+from mmbench.scoring.measure_info import Label, MeasureInfo
+from mmbench.stats.scores import mean
 from tests.mock_run import text_of
 
 
@@ -58,3 +63,14 @@ def test_the_report_says_which_gaps_are_more_than_chance(clinic):
     for by, message in {"age:60,40": "must be rising", "room:3": "'a' is no number"}.items():
         with pytest.raises(InputError, match=message):
             said(by)
+
+
+def test_a_small_group_that_is_all_wrong_is_no_proof_of_a_gap():
+    """None of 12 against 24 of 120 happens by chance one time in fourteen."""
+    right = [False] * 12 + [n % 5 == 0 for n in range(120)]
+    about = MeasureInfo("Right", {"share": Label("Share")}, "share")
+    ids = list(map(str, range(len(right))))
+    main = Measure(ids, [ANSWERED] * len(ids), {"share": mean(right)}, about=about)
+    arm = SimpleNamespace(main=main, measures={"filed": main}, headline="filed")
+    [contrast] = group_contrasts(arm, ["few"] * 12 + ["many"] * 120, 0.05)
+    assert contrast["tests"]["share"]["p"] > 0.05

@@ -209,7 +209,8 @@ def test_scin_is_open_ended_and_scored_against_its_weights(clinic):
         return json.dumps({"diagnoses": names})
 
     def doctor(body):
-        return answer(body) if "is over" in last_text(body) else "Go on?"
+        part = next(part for part in filed if f"my {part}" in text_of(body))
+        return answer(body) if "is over" in last_text(body) else f'You say "my {part}"?'
 
     def judge(body):
         return GOOD_RATING if "Score the doctor" in text_of(body) else answer(body)
