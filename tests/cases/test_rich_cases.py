@@ -31,7 +31,7 @@ from mmbench.study.design.create import DrawnResponse, create_study, raters_from
 from mmbench.study.sheets.export import _booklet
 from mmbench.study.store import Design, Origin, Study
 from mmbench.tables.write import write_table
-from tests.mock_run import judge, photos_of, text_of
+from tests.mock_run import photos_of, text_of
 
 PROFILE = "I am 61 years old."
 RICH = {
@@ -56,8 +56,6 @@ def rewrite(folder, every=None, **first):
 
 @pytest.fixture
 def store(clinic):
-    met = json.dumps({"reason": "It asked.", "met": True})
-    clinic.players["judge"] = lambda body: met if "about fever" in text_of(body) else judge(body)
     return rewrite(clinic.store, diagnosis="eczema; psoriasis", **RICH)
 
 
@@ -131,6 +129,7 @@ def test_columns_that_only_share_a_name_or_hold_unused_photos_are_oddities(clini
 
 
 def test_photos_reach_doctor_assessor_and_report_and_the_profile_only_the_patient(clinic, store):
+    rewrite(store, urgency="", criteria="")  # the mock assessor rates neither
     assert clinic.run()
     wanted = urls(open_cases(store).cases[0].photos)
     assert {tuple(photos_of(body)) for body in about_first(clinic, "doctor")} == {tuple(wanted)}
@@ -149,6 +148,7 @@ def test_photos_reach_doctor_assessor_and_report_and_the_profile_only_the_patien
 
 
 def test_max_photos_limits_them_and_is_fixed_on_resume(clinic, store):
+    rewrite(store, urgency="", criteria="")
     assert clinic.run(max_photos=2)
     for role in ("doctor", "judge"):
         assert max(len(photos_of(body)) for body in clinic.sent(role)) == 2

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import pytest
 import uvicorn
 from fastapi.testclient import TestClient
+from PIL import Image
 from playwright.sync_api import expect
 
+from mmbench.cases.photos import Photo
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.study.blinded_item import DIAGNOSIS, BlindedItem
 from mmbench.study.design.create import DrawnResponse, create_study, raters_from
@@ -31,8 +33,10 @@ PHONE = {"has_touch": True, "is_mobile": True, "viewport": {"width": 390, "heigh
 class Site:
     """A study of four alike responses for one rater, and the devices that have it open."""
 
-    def __init__(self, folder, item):
-        responses = [[DrawnResponse(Origin(item=str(n), system="a"), item)] for n in range(4)]
+    def __init__(self, folder, item, photos=()):
+        responses = [
+            [DrawnResponse(Origin(item=str(n), system="a"), item, photos)] for n in range(4)
+        ]
         design = Design(title="Advice", rubric=RUBRIC, seed=1)
         self.study = create_study(folder, design, responses, raters_from(["rater-1"]))
         self.path = f"/r/{self.study.raters[0].token}"
@@ -46,8 +50,8 @@ class Site:
 def served(tmp_path, browser):
     problems = []
 
-    def serve(item):
-        site = Site(tmp_path / "study", item)
+    def serve(item, photos=()):
+        site = Site(tmp_path / "study", item, photos)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         server = uvicorn.Server(uvicorn.Config(rating_site(site.study), ws="none", log_config=None))
         (thread := threading.Thread(target=server.run, args=[[listener]])).start()
@@ -232,3 +236,15 @@ def test_a_touch_rater_clears_a_score_taps_twice_goes_back_and_jumps(served):
     page.go_back()
     expect(page.locator("#list")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_each_of_several_photos_is_shown_and_can_be_enlarged(served, tmp_path):
+    widths = [400, 500, 600]
+    photos = [Photo(tmp_path / f"{width}.png", "") for width in widths]
+    for photo, width in zip(photos, widths, strict=True):
+        Image.new("RGB", (width, 300), "salmon").save(photo.path)
+    page = served(SCORED, photos).device()
+    for number, width in enumerate(widths, 1):
+        page.get_by_role("button", name=f"Enlarge {number} of 3").click()
+        expect(page.locator("#enlarged img")).to_have_js_property("naturalWidth", width)
+        page.keyboard.press("Escape")
