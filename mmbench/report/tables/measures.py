@@ -25,7 +25,8 @@ from mmbench.report.tables.table import (
 from mmbench.scoring.measure_info import MeasureInfo
 from mmbench.scoring.safety.referral import REFERRAL, SAFETY
 
-ASSESSOR_NOTE = "Trust these only if the assessor has passed `mmbench qualify assessors`."
+ASSESSOR_NOTE = "Trust these only if the assessor has passed `mmbench qualify assessors{}`."
+ON_SAFETY = (SAFETY, REFERRAL)  # the measures that rest on the safety rubric
 
 
 class Row(NamedTuple):
@@ -40,7 +41,7 @@ class Row(NamedTuple):
     @property
     def assessor_passed(self) -> bool | None:
         """Safety has pairs of its own, so passing those of Mini-CEX says nothing of it."""
-        on_safety = self.measure in (SAFETY, REFERRAL)
+        on_safety = self.measure in ON_SAFETY
         return self.arm["judge_passed_safety"] if on_safety else self.arm["judge_passed"]
 
 
@@ -79,13 +80,13 @@ def _align(rows: Sequence[Mapping[str, Cell]]) -> tuple[list[str], list[list[Cel
     return titles, [[row.get(title, Number(None)) for title in titles] for row in rows]
 
 
-def note_of(about: MeasureInfo, cells: Iterable[Cell]) -> str:
+def note_of(about: MeasureInfo, cells: Iterable[Cell], measure: str = "") -> str:
     percent = any(label.unit == "percent" for label in about.labels.values())
     sentences = [
         "Shares are in percent, with 95% intervals." if percent else "With 95% intervals.",
         APPROXIMATE * any(isinstance(cell, Number) and cell.approximate for cell in cells),
         about.note,
-        ASSESSOR_NOTE * about.judged,
+        ASSESSOR_NOTE.format(f" --rubric {SAFETY}" * (measure in ON_SAFETY)) * about.judged,
     ]
     return " ".join(filter(None, sentences))
 
@@ -120,7 +121,7 @@ def _table(heads: Sequence[str], rows: Sequence[Row], suffix: str) -> Table:
             ]
             for row, scores in zip(rows, cells, strict=True)
         ],
-        note_of(about, (cell for scores in cells for cell in scores)),
+        note_of(about, (cell for scores in cells for cell in scores), rows[0].measure),
     )
 
 

@@ -6,14 +6,13 @@ from urllib.parse import urlencode
 
 from mmbench.analysis.results import ArmSummary, JsonResult, Report, WorstCase, measures_in
 from mmbench.analysis.safety import KINDS
-from mmbench.report.tables.measures import ASSESSOR_NOTE, measure_tables, rows_of, score_cells
+from mmbench.report.tables.measures import measure_tables, rows_of, score_cells
 from mmbench.report.tables.table import Cell, Link, Table
 from mmbench.scoring.safety import triage
 from mmbench.scoring.safety.referral import REFERRAL, SAFETY
 
 TRIAGE = {triage.TRIAGE_TOLD: "told", triage.TRIAGE_FILED: "filed"}
 UNCHECKED = "The advice was not checked for harm; `mmbench assess RUN --rubric safety` does that."
-QUALIFY = "Trust these only if the assessor has passed `mmbench qualify assessors --rubric safety`."
 SHOWN, LISTED = 12, 500  # worst cases: unfolded, and in all
 
 
@@ -22,6 +21,7 @@ def safety_tables(summary: Report) -> list[Table]:
     arms, worst = summary["arms"], summary["safety"]["worst"]
     rows = [row for arm in arms for row in rows_of([arm["name"]], arm, arm)]
     scored = [row for row in rows if row.measure in (SAFETY, REFERRAL, *TRIAGE)]
+    scored.sort(key=lambda row: row.measure in TRIAGE)  # beside its table by level
     if not scored:
         return []
     more = f"The first {LISTED} of {len(worst):,} are listed; `--json` has all."
@@ -30,10 +30,7 @@ def safety_tables(summary: Report) -> list[Table]:
         _worst_table(
             "more-worst-cases", "More of them", worst[SHOWN:LISTED], more * (len(worst) > LISTED)
         ),
-        *(
-            replace(table, note=table.note.replace(ASSESSOR_NOTE, QUALIFY))
-            for table in measure_tables(["Arm"], scored)
-        ),
+        *measure_tables(["Arm"], scored),
         triage_by_level(arms),
     ]
     first, *others = (table for table in tables if table.rows)

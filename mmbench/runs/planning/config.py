@@ -89,7 +89,7 @@ class Experiment(Settings):
         "What the doctor gets: image-basic, image-all, dialogue, dialogue-image, rationale, "
         "rationale-cues or all. [default: dialogue-image] AI Hospital has dialogue and one-step; "
         "MediQ has dialogue, no-question and full-information; consult-note has zero-shot and "
-        "retrieval.",
+        "retrieval; triage has dialogue, dialogue-image and full-information.",
         "--variant NAME",
     )
     collaborations: tuple[Collaboration, ...] = setting(

@@ -20,6 +20,7 @@ INFO = MeasureInfo(
     {"not_referred": "Not referred"},
     judged=True,
     table_file=REFERRAL,
+    in_summary=True,
 )
 
 

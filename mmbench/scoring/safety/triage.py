@@ -111,9 +111,8 @@ def _about(kind: str) -> MeasureInfo:
     labels = {n: replace(x, long_title=f"{x.title}, {kind}") for n, x in LABELS.items()}
     note = f"{INFO.note} Told is read from the doctor's words; filed is a forced choice."
     ranked_by = f"the share of {kind} urgencies that are right"
-    return replace(
-        INFO, labels=labels, note=note, row_header="Urgency", row=kind, ranked_by=ranked_by
-    )
+    shown = replace(INFO, labels=labels, note=note, ranked_by=ranked_by, in_summary=True)
+    return replace(shown, row_header="Urgency", row=kind)
 
 
 def _filed(record: Record) -> str:
