@@ -8,8 +8,6 @@ from mmbench.cases.medical_record import MedicalRecord
 from mmbench.cases.photos import Photo
 from mmbench.tables.parse_values import yes_or_no
 
-URGENCIES = ("self-care", "routine", "soon", "emergency")  # from the least urgent
-
 
 @dataclass(frozen=True)
 class PointCriterion:

@@ -1,12 +1,12 @@
-"""Reading levels of urgency as people write them."""
+"""The levels of urgency, and reading them as people write them."""
 
 import re
 from collections.abc import Sequence
 
-from mmbench.cases.case import URGENCIES as URGENCIES
 from mmbench.errors import InputError
 from mmbench.tables.parse_values import keyword
 
+URGENCIES = ("self-care", "routine", "soon", "emergency")  # from the least urgent
 # "Urgent" is left out: some mean today by it, and others now.
 _OTHER_NAMES = {
     "self-care": ("sc", "home care"),

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mmbench.cases.case import URGENCIES
-from mmbench.cases.urgency import range_name
+from mmbench.cases.urgency import URGENCIES, range_name
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.scoring.measure import (
     NOT_APPLICABLE,
