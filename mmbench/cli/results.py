@@ -101,7 +101,10 @@ def import_run(
 def score(
     predictions: Annotated[
         Path,
-        Argument(help="A table of id, diagnosis or urgency, and prediction, or of grades.", metavar="FILE"),
+        Argument(
+            help="A table of id, diagnosis or urgency, and prediction, or of grades.",
+            metavar="FILE",
+        ),
     ],
     benchmark: Annotated[str, Option(help="The benchmark whose scores to compute.")] = "3mdbench",
     diagnoses: Annotated[Path | None, Option(help="Your own list of diagnoses.")] = None,
