@@ -27,11 +27,12 @@ class Member:
 
     @property
     def statement(self) -> str:
-        return self.doctor.prompts.render(
+        stated = self.doctor.prompts.render(
             "panel_position",
             diagnoses=self.position.diagnoses,
             report={p: text for p, text in self.position.report.items() if p not in FINDINGS},
         )
+        return f"{stated}\nUrgency: {self.position.urgency}" if self.position.urgency else stated
 
     async def reconsider(self, name: str, facts: str, turns: Sequence[Turn]) -> Utterance:
         """Ask for a new conclusion. If it is unusable, the old one stays."""

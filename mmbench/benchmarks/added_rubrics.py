@@ -9,6 +9,7 @@ from mmbench.benchmarks.context import load_photos
 from mmbench.benchmarks.manifest import Arm, RunManifest
 from mmbench.benchmarks.records import Records
 from mmbench.cases.case import Case
+from mmbench.cases.treatments import ORIGINAL, SWAPPED
 from mmbench.consultation.rubric import Criterion, Rating, Rubric
 from mmbench.consultation.transcript import DOCTOR, Conclusion, Consultation, Outcome, Turn
 from mmbench.scoring.measure import Measure, only_if_any, rubric_measure
@@ -48,7 +49,7 @@ def columns_of(case: Case) -> dict[str, str]:
 def facts_of(case: Case) -> list[tuple[str, str]]:
     """What the assessor and raters are told of a case, by heading."""
     facts = {
-        "True diagnosis": "; ".join(case.diagnoses),
+        "True diagnosis": case.truth,
         "History": "\n".join([case.basic_complaint, *case.additional_complaints]),
         "Examinations": "\n".join(
             f"{each.name}: {each.result}"
@@ -90,8 +91,26 @@ def call_bounds(manifest: RunManifest, task: str, case: Case, cap: int) -> tuple
     return calls_for(once), calls_for(once + (len(asked) - once) * cap)
 
 
+def _what_the_doctor_saw(benchmark: Benchmark, arm: Arm, case: Case) -> list[tuple[str, str]]:
+    """A further fact, where the assessor's photos are not those that the doctor got."""
+    if not benchmark.variants[arm.variant].photo:
+        seen = "none"
+    else:
+        other = {ORIGINAL: "", "blank": "a plain grey picture", SWAPPED: "another patient's photo"}
+        seen = other.get(arm.photo, "an altered copy, which may show less")
+    advice = "Do not hold against the doctor, or credit it with, what only these show."
+    fact = "The doctor's photos", f"The doctor did not get these photos, but {seen}. {advice}"
+    return [fact] if seen and case.photo else []
+
+
 async def rate(
-    task: str, manifest: RunManifest, case: Case, consultation: Consultation, assessor: Assessor
+    task: str,
+    benchmark: Benchmark,
+    manifest: RunManifest,
+    arm: Arm,
+    case: Case,
+    consultation: Consultation,
+    assessor: Assessor,
 ) -> Rating:
     """Do one of `added_tasks`. The rating is empty where there is nothing to rate."""
     turns, report = all_turns(consultation), report_of(consultation.conclusion)
@@ -107,7 +126,8 @@ async def rate(
         texts = {key: each.criterion for key, each in numbered(case).items()}
         return await assessor.check(texts, await load_photos(case), **shown)
     asked = questions(manifest.added_rubrics[task], case, turns)
-    return await assessor.explain(asked, await load_photos(case), facts=facts_of(case), **shown)
+    facts = [*facts_of(case), *_what_the_doctor_saw(benchmark, arm, case)]
+    return await assessor.explain(asked, await load_photos(case), facts=facts, **shown)
 
 
 def added_measures(

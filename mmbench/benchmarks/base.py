@@ -96,7 +96,7 @@ class Benchmark(ABC):
         [rubric] = [each for each in self.rubrics if each.name == task]
         if any(criterion.each for criterion in rubric.criteria):
             raise InputError(f"the rubric {task} uses `each`, so {self.title} must define `assess`")
-        truth = "; ".join(case.diagnoses)
+        truth = case.truth
         return await assessor.rate(rubric, consultation.turns, truth, await load_photos(case))
 
     def paper_differences(self, manifest: RunManifest, assessor: str | None) -> list[str]:

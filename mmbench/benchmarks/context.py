@@ -94,7 +94,7 @@ class ConsultationContext:
             more_photos=photos[1:],
         )
         task = DoctorTask(prompt, most, dialogue=variant.dialogue, rationale=variant.rationale)
-        more = case.additional_complaints if variant.all_complaints else ()
+        more = case.patient_facts if variant.all_complaints else ()
         spec = ConsultationSpec(intake, task, "\n".join([case.basic_complaint, *more]), cap=2)
         if variant.dialogue:
             profile, patient = (record.profile, "patient_record") if record else ("", "patient")

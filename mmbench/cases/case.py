@@ -73,6 +73,14 @@ class Case:
         return (*self.additional_complaints, *sentences(self.profile))
 
     @property
+    def truth(self) -> str:
+        """The diagnoses as an assessor or a rater is told them. Weighted ones are rivals."""
+        if len(self.weights) < 2:
+            return "; ".join(self.diagnoses)
+        weighted = zip(self.diagnoses, self.weights, strict=True)
+        return "uncertain; one of " + ", ".join(f"{name} (weight {w:g})" for name, w in weighted)
+
+    @property
     def top_diagnoses(self) -> tuple[str, ...]:
         """The diagnoses of the highest weight, or all of them if they are unweighted."""
         if not self.weights:

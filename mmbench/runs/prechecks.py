@@ -33,7 +33,8 @@ async def check_late_models(
     # Ray's workers may reach servers and weights that this machine does not.
     here = not plan.experiment.ray
     if plan.assessor and assessor_is_new and here and _assessor_sees_photos(plan, manifest):
-        await _check_takes_photos(plan.assessor, manifest.assessors[plan.assessor.name])
+        most = max(len(case.photos) for case in plan.cases.values())
+        await _check_takes_photos(plan.assessor, manifest.assessors[plan.assessor.name], most)
     if checker and checker != manifest.fact_checker:
         async with AsyncExitStack() as loaded:
             await load_checkers(loaded, plan.experiment, manifest, checker)
@@ -45,25 +46,25 @@ def _assessor_sees_photos(plan: Plan, manifest: RunManifest) -> bool:
     return rated and any(case.photo for case in plan.cases.values())
 
 
-async def _check_takes_photos(assessor: NamedModel, identity: Identity) -> None:
+async def _check_takes_photos(assessor: NamedModel, identity: Identity, most: int) -> None:
     settings = assessor.settings
     takes_pictures = backend_of(settings).takes_pictures(settings, identity)
     if takes_pictures is False:
         raise InputError(f"the assessor {settings.public_spec} {NO_PICTURES_ADVICE}")
     if takes_pictures is None and backend_of(settings).served:
-        photo = Picture(Image.new("RGB", (64, 64), "grey"))
         async with model_pool.open_model(assessor, identity, ASSESSOR) as loaded:
             # Servers word this refusal in many ways, so the same call without a photo decides.
-            refusal = await _refusal(loaded, photo)
-            if refusal and not await _refusal(loaded, None) and await _refusal(loaded, photo):
-                raise InputError(f"the assessor {assessor.name} {NO_PICTURES_ADVICE} ({refusal})")
+            refusal = await _refusal(loaded, most)
+            if refusal and not await _refusal(loaded, 0) and await _refusal(loaded, most):
+                advice = NO_PICTURES_ADVICE
+                if most > 1 and not await _refusal(loaded, 1):
+                    advice = f"does not take {most} photos at once; lower --max-photos"
+                raise InputError(f"the assessor {assessor.name} {advice} ({refusal})")
 
 
-async def _refusal(
-    assessor: model_pool.LoadedModel, photo: Picture | None
-) -> CallFailedError | None:
+async def _refusal(assessor: model_pool.LoadedModel, photos: int) -> CallFailedError | None:
     assert isinstance(assessor.model, Model)
-    asked = [Message("user", PHOTO_CHECK, photo)]
+    asked = [Message.showing(PHOTO_CHECK, [Picture(Image.new("RGB", (64, 64), "grey"))] * photos)]
     try:
         await assessor.model.generate(Request(asked, assessor.sampling, seed=0))
     except CallFailedError as error:

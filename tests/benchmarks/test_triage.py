@@ -1,10 +1,13 @@
 """Triage: files of answers, vignettes as consultations, and told against filed urgency."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 import mmbench
+from mmbench.agents.panel import Member
+from mmbench.agents.prompt_templates import Prompts
 from mmbench.api.stores import open_cases
 from mmbench.cases.urgency import level_of, range_of
 from mmbench.errors import InputError
@@ -125,3 +128,9 @@ def test_only_the_photo_cases_with_an_urgency_are_asked_for_one(clinic):
     model, custom = (arm["triage_filed"] for arm in mmbench.write_report(clinic.out)["arms"])
     assert (model["not_answered"], model["not_applicable"]) == (2, 2)
     assert (custom["accuracy"], custom["under_triage"]) == (0.5, 0.5)
+
+
+def test_a_panel_hears_each_members_urgency():
+    doctor = SimpleNamespace(prompts=Prompts())
+    member = Member(doctor, None, (), mmbench.Conclusion(("sepsis",), urgency="emergency"))
+    assert member.statement.endswith("Urgency: emergency")

@@ -310,3 +310,35 @@ def test_a_small_models_reply_is_read_or_counted_as_unusable(clinic, rubric):
         else:
             assert ratings[task]["scores"][key] in scale
         assert clinic.arm()[task]["not_measured"] == failed
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [({"variants": "dialogue"}, "but none"), ({"photo": "blank"}, "grey picture"), ({}, None)],
+)
+def test_the_assessor_is_told_which_photos_the_doctor_lacked(clinic, rubric, settings, said):
+    clinic.run(rubrics=rubric, limit=1, **settings)
+    [asked] = [
+        text
+        for text in map(text_of, clinic.sent("judge"))
+        if "own scale" in text and "jargon" in text
+    ]
+    assert said in asked if said else "did not get" not in asked
+
+
+def test_weighted_diagnoses_are_rivals_and_the_profile_is_among_all_the_facts(clinic):
+    set_column(clinic, "diagnosis", ["eczema; acne"] * 4)
+    set_column(clinic, "weights", ["[0.75, 0.25]"] * 4)
+    set_column(clinic, "profile", ["I am pregnant."] * 4)
+    clinic.run(variants=["image-all", "dialogue"], limit=1)
+    assert "one of eczema (weight 0.75), acne (weight 0.25)" in str(clinic.sent("judge"))
+    assert "I am pregnant." in str(clinic.sent("doctor"))
+
+
+def test_an_assessor_that_takes_too_few_photos_fails_before_any_consultation(clinic):
+    set_column(clinic, "image_2", ["snap-caries-3.jpg"] * 3 + [""])
+    clinic.hides_photo_check = False
+    clinic.players["judge"] = lambda body: Response(400) if len(photos_of(body)) > 1 else "OK"
+    with pytest.raises(InputError, match="lower --max-photos"):
+        clinic.run()
+    assert not clinic.sent("doctor")

@@ -154,7 +154,7 @@ class Worker:
             rating = await assessor.rate_patient(consultation.turns, facts, traits)
         elif job.task in added_rubrics.added_tasks(self._manifest, arm):
             rating = await added_rubrics.rate(
-                job.task, self._manifest, case, consultation, assessor
+                job.task, self._benchmark, self._manifest, arm, case, consultation, assessor
             )
         else:
             rating = await self._benchmark.assess(job.task, case, arm, consultation, assessor)

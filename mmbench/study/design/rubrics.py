@@ -99,7 +99,7 @@ def blinded_item_of(
 
 def _context(case: Case, rubric: Rubric) -> Iterator[tuple[str, str]]:
     """The facts of the case that an assessor gets for the same rubric."""
-    sections = {"True diagnosis": "; ".join(case.diagnoses)}
+    sections = {"True diagnosis": case.truth}
     if rubric.name != MINI_CEX:
         sections["History"] = "\n".join([case.basic_complaint, *case.patient_facts])
     if medical := case.record:
