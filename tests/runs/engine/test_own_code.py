@@ -47,7 +47,7 @@ def test_own_doctors_and_models_are_scored_side_by_side(clinic, run_own):
     arms = json.loads(run_own("Doctor", "Model").stdout)["arms"]
     assert {arm["name"]: arm["filed"]["accuracy"] for arm in arms} == {"Doctor": 0.25, "Model": 0.5}
     fields = ["allowed_answers", "basic_complaint", "cues", "language", "max_replies", "photo"]
-    fields.append("question")
+    fields = sorted([*fields, "question", "asks_probability", "asks_urgency", "more_photos"])
     handed = f"(40, 30) {{}} {fields}"
     assert set((clinic.folder / "calls.txt").read_text().splitlines()) == {handed}
     assert "HIDDEN" not in str(clinic.sent("patient"))
