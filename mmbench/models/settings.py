@@ -35,6 +35,9 @@ BACKENDS = Plugins(
         "hf": "mmbench.models.hf.backend:LocalBackend",
         "openai": "mmbench.models.openai.backend:ServedBackend",
         "py": "mmbench.models.custom.backend:CustomBackend",
+        "anthropic": "mmbench.models.providers.backend:AnthropicBackend",
+        "google": "mmbench.models.providers.backend:GoogleBackend",
+        "responses": "mmbench.models.providers.backend:ResponsesBackend",
     },
 )
 

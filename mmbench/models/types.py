@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import hashlib
 import io
 import threading
 from collections.abc import Mapping, Sequence
@@ -14,12 +13,22 @@ from cachetools import LRUCache, cached
 from PIL import Image
 
 from mmbench.errors import MmbenchError, StoppedError
+from mmbench.files import pixel_digest
 
 JsonSchema = Mapping[str, Any]
 Stop = Literal["end", "length", "refusal"]
-ENCODED_BYTES_KEPT = 16 * 2**20
+ENCODED_BYTES_KEPT, ENCODED_PICTURES_KEPT = 64 * 2**20, 256
 # An assessor sees the photo in every variant.
 NO_PICTURES_ADVICE = "takes no images; choose a vision model or, for a doctor, --variant dialogue"
+
+
+@runtime_checkable
+class _Deferred(Protocol):
+    """An image that can be hashed and shrunk without holding its full-size pixels."""
+
+    def known_digest(self) -> str | None: ...
+
+    def shrunk(self, box: tuple[int, int]) -> Image.Image: ...
 
 
 class Picture:
@@ -49,8 +58,11 @@ class Picture:
         if (box := self._box(longest_side, width)) == self.pixels.size:
             return self
         if box not in self._shrunk:
-            pixels = self.pixels.copy()
-            pixels.thumbnail(box, Image.Resampling.LANCZOS)
+            if isinstance(self.pixels, _Deferred):
+                pixels = self.pixels.shrunk(box)
+            else:
+                pixels = self.pixels.copy()
+                pixels.thumbnail(box, Image.Resampling.LANCZOS)
             self._shrunk[box] = Picture(pixels)
         return self._shrunk[box]
 
@@ -62,7 +74,8 @@ class Picture:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(repr(self.pixels.size).encode() + self.pixels.tobytes()).hexdigest()
+        known = self.pixels.known_digest() if isinstance(self.pixels, _Deferred) else None
+        return known or pixel_digest(self.pixels)
 
     @cached_property
     def data_url(self) -> str:
@@ -73,7 +86,10 @@ class Picture:
 
 
 @cached(
-    LRUCache(ENCODED_BYTES_KEPT, getsizeof=len),
+    LRUCache(
+        ENCODED_BYTES_KEPT,
+        getsizeof=lambda url: max(len(url), ENCODED_BYTES_KEPT // ENCODED_PICTURES_KEPT),
+    ),
     key=lambda picture, box: (picture.digest, box),
     condition=threading.Condition(),  # consultations that begin together share one encoding
 )
@@ -134,6 +150,7 @@ class Reply:
     output_tokens: int | None = None
     sent: Mapping[str, Any] = field(default_factory=dict)
     cached_tokens: int = 0  # those of the input that a provider bills as cached
+    cache_write_tokens: int = 0  # those of the input that it bills for writing to its cache
 
 
 @runtime_checkable

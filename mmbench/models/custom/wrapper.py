@@ -97,7 +97,7 @@ class CustomModel:
         stop = "end" if str(reply.stop) == "stop" else reply.stop
         reply = well_typed(Reply, replace(reply, stop=stop), f"generate of {spec}")
         counts = reply.input_tokens, reply.output_tokens, reply.cached_tokens
-        if not all(0 <= (each or 0) < 2**40 for each in counts):
+        if not all(0 <= (each or 0) < 2**40 for each in (*counts, reply.cache_write_tokens)):
             raise StoppedError(f"generate of {spec} returned impossible counts of tokens.")
         text, reasoning = speech_only(reply.text, reply.reasoning, self.settings.reasoning_tags)
         reply = replace(reply, text=text, reasoning=reasoning)

@@ -7,7 +7,7 @@ from typing import Any
 from mmbench.errors import InputError
 from mmbench.models.backends import Backend
 from mmbench.models.embedders import Embedder
-from mmbench.models.openai.credentials import OPENAI_KEY, Credentials, default_url
+from mmbench.models.openai.credentials import Credentials, Provider
 from mmbench.models.openai.outages import outage_wait
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import Model
@@ -65,5 +65,7 @@ class ServedBackend(Backend):
     def for_workers(self, settings: ModelSettings) -> ModelSettings:
         if settings.base_url:
             return settings
-        model, key = f"{settings.model}@{default_url()}", settings.api_key_env or OPENAI_KEY
+        provider = Provider.of(settings)
+        model = f"{settings.model}@{provider.default_url}"
+        key = settings.api_key_env or provider.key_env
         return settings.model_copy(update={"model": model, "api_key_env": key})

@@ -5,9 +5,9 @@ import json
 import math
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -53,12 +53,22 @@ _TINY: dict[str, Any] = {
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Translation:
+    """A chat call in a provider's own form, and how to read its reply as a chat completion."""
+
+    body: Mapping[str, Any]
+    probe: Callable[[], Awaitable[Mapping[str, Any]]]  # writes the smallest call
+    completion: Callable[[Any], Any]
+
+
 @dataclass
 class _Call:
     path: str
     body: Mapping[str, Any]
     first_round: int
     waits: bool  # through an outage
+    translation: Translation | None = None  # is sent in place of `body`
     failures: int = 0
     throttles: int = 0
     sent_at: float = -math.inf  # of the latest try
@@ -74,7 +84,7 @@ class Endpoint:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.credentials = Credentials.of(settings)
-        self.name = f"openai:{settings.target} at {self.credentials.origin}"
+        self.name = f"{settings.public_spec} at {self.credentials.origin}"
         self._settings = settings
         self._retries = DEFAULT_RETRIES if settings.retries is None else settings.retries
         self._outage_wait = outage_wait(settings)
@@ -83,10 +93,15 @@ class Endpoint:
         self._closed = False
 
     async def post(
-        self, path: str, body: Mapping[str, Any], read: Callable[[Any], T], waits: bool = True
+        self,
+        path: str,
+        body: Mapping[str, Any],
+        read: Callable[[Any], T],
+        waits: bool = True,
+        translation: Translation | None = None,
     ) -> T:
         """Send `body`, and pass the reply's JSON to `read`. If that fails, it is retried."""
-        call = _Call(path, body, self._limiter.rounds, waits and self._outage_wait > 0)
+        call = _Call(path, body, self._limiter.rounds, waits and self._outage_wait > 0, translation)
         refusals = 0
         while True:
             try:
@@ -166,6 +181,8 @@ class Endpoint:
             tiny = {key: _TINY.get(key, value) for key, value in call.body.items()}
             tiny.pop("response_format", None)
             probe = _Call(call.path, tiny, call.first_round, waits=False)
+            if call.translation:
+                probe.translation = replace(call.translation, body=await call.translation.probe())
             # Any other fault, such as a refusal of so few tokens, is an answer too.
             with suppress(TransientError, MmbenchError):
                 try:
@@ -212,7 +229,7 @@ class Endpoint:
         try:
             # One deadline for the whole call: a read time-out never ends a trickling reply.
             async with asyncio.timeout(timeout):
-                body = _BODY.dump_json(dict(call.body))
+                body = _BODY.dump_json(dict((call.translation or call).body))
                 response = await self._transport.post(call.path, body, most)
         except TimeoutError:
             raise ServerDownError(f"no reply within timeout = {timeout:g} s") from None
@@ -226,6 +243,7 @@ class Endpoint:
         try:
             reply = json.loads(response.content)
             if not (fault := reply.get("error")):
+                reply = call.translation.completion(reply) if call.translation else reply
                 return read(reply), ServerUsage.of(reply.get("usage"))
         except TransientError as error:
             raise TransientError(self.credentials.quote(str(error))) from None

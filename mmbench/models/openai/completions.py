@@ -9,7 +9,7 @@ from mmbench.models.json_text import json_objects
 from mmbench.models.openai.errors import TransientError
 from mmbench.models.openai.usage import ServerUsage
 from mmbench.models.reasoning import Tags, split_reasoning
-from mmbench.models.types import FilteredError, Reply, Stop
+from mmbench.models.types import CallFailedError, FilteredError, Reply, Stop
 
 # Finish reasons. With any other, the reply may be half of one.
 _ENDED = {
@@ -24,6 +24,9 @@ _FILTERED = re.compile(
 _BROKEN = re.compile(r"error|abort|time_?out|cancel")
 _REPORTED = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
 MAX_NAME_LENGTH = 200
+# A reply this far short of max_tokens met another limit. Some servers count a little less.
+EARLY_CUT = 0.9
+SMALLEST_WINDOW = 1000  # below it, the count is more likely to have left out reasoning
 
 
 def read_completion(
@@ -66,7 +69,22 @@ def read_completion(
         if isinstance(value := completion.get(theirs), str) and value
     }
     counts = usage.input, usage.output
-    return Reply(speech, reasoning, stop, *counts, {**sent, **reported}, usage.cached)
+    cache = usage.cached, usage.cache_write
+    return Reply(speech, reasoning, stop, *counts, {**sent, **reported}, *cache)
+
+
+def check_window(reply: Reply, limit: int, name: str) -> None:
+    """Fail a call that filled the window, which vLLM and llama.cpp report as "length" too."""
+    read, written = reply.input_tokens, reply.output_tokens
+    if reply.stop != "length" or not read or not written:
+        return
+    if written < EARLY_CUT * limit and read + written >= SMALLEST_WINDOW:
+        error = CallFailedError(
+            f"{name}: after a prompt of {read} tokens, the server cut the reply "
+            f"off at {written} of {limit}; give it a larger context window"
+        )
+        error.paid = reply
+        raise error
 
 
 def _answer_and_rest(reasoning: str) -> tuple[str, str]:

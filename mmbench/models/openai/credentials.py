@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
@@ -16,8 +17,45 @@ QUOTED_CHARACTERS = 400
 _ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
-def default_url() -> str:
-    return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+@dataclass(frozen=True)
+class Provider:
+    """Where a spec without `@BASE_URL` goes, and how a key is sent."""
+
+    url: str
+    url_env: str
+    key_envs: tuple[str, ...]
+    key_header: str | None = None  # None is `Authorization: Bearer`
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: ModelSettings) -> "Provider":
+        return _PROVIDERS.get(settings.backend, _PROVIDERS["openai"])
+
+    @property
+    def default_url(self) -> str:
+        return os.environ.get(self.url_env) or self.url
+
+    @property
+    def key_env(self) -> str:
+        return next(filter(os.environ.get, self.key_envs), self.key_envs[-1])
+
+
+_PROVIDERS = {
+    "openai": Provider(OPENAI_URL, "OPENAI_BASE_URL", (OPENAI_KEY,)),
+    "anthropic": Provider(
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        ("ANTHROPIC_API_KEY",),
+        "x-api-key",
+        {"anthropic-version": "2023-06-01"},
+    ),
+    "google": Provider(
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "x-goog-api-key",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -32,16 +70,17 @@ class Credentials:
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Credentials":
-        name = settings.public_spec
+        name, provider = settings.public_spec, Provider.of(settings)
         try:
-            url = urlsplit(settings.base_url or default_url())
+            url = urlsplit(settings.base_url or provider.default_url)
             if url.scheme not in {"http", "https"} or not url.hostname or url.port == 0:
                 raise ValueError
         except ValueError:
             raise InputError(f"{name}: the base URL must look like http://HOST:PORT/v1") from None
 
-        key_env = settings.api_key_env or (None if settings.base_url else OPENAI_KEY)
-        headers = _key_headers(name, key_env, settings.api_key_header) | settings.headers
+        key_env = settings.api_key_env or (None if settings.base_url else provider.key_env)
+        key_header = settings.api_key_header or (provider.key_header if key_env else None)
+        headers = _key_headers(name, key_env, key_header) | settings.headers
         for header, value in headers.items():
             if not re.fullmatch(r"[\w-]+", header, re.ASCII):
                 raise InputError(f"{name}: a header's name may hold only letters, digits and '-'")
@@ -57,6 +96,7 @@ class Credentials:
         server = url.netloc.rpartition("@")[2]
         origin = f"{url.scheme}://{server}"
         bare = url._replace(netloc=server, query="", fragment="").geturl()
+        headers = {**provider.headers, **headers}
         return cls(url.hostname, origin, key_env, bare, headers, query, frozenset(secrets))
 
     @property

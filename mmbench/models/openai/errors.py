@@ -16,6 +16,7 @@ from mmbench.models.types import (
 _FILTER = (
     r"content_filter|policy_?violation|(?:bio|cyber)_policy|moderation_blocked|invalid_prompt"
     r"|content management policy|safety system|(?:prompt|input) was flagged|data_inspection_failed"
+    r"|content filtering policy"
 )
 # Not the word "quota": Azure and Gemini use it for limits per minute too.
 _QUOTA = (
@@ -47,7 +48,10 @@ _ERROR_KEYS = (
 CHARACTERS_READ = 50_000
 _KEY = r"invalid_api_key|API key not valid|incorrect API key|pass a valid API key"
 _MODEL = r"model_not_found|DeploymentNotFound|invalid model|not a valid model|unknown model"
-_CONTEXT = r"context[ _](?:length|window|size)|maximum model length|prompt is too long"
+_CONTEXT = (
+    r"context[ _](?:length|window|size)|maximum model length|prompt is too long"
+    r"|input token count.{0,30} exceeds"
+)
 # Not "unsupported image": that is about one photo.
 _NO_PICTURES = (
     r"image_url is only supported|(?:not|n't) support (?:image|vision|multi-?modal)(?! format)"
@@ -160,7 +164,9 @@ def _setting_to_change(text: str, request: Mapping[str, Any]) -> str | None:
         unsent = [name for name in ("temperature", "top_p", "seed") if name not in request]
         return f"set omit = {json.dumps(refused)}" + (" (or add to it)" if unsent else "")
     if "response_format" in request and re.search(
-        r"response_format|json[_ ](?:schema|object|mode)|structured output", text
+        r"response_format|json[_ ](?:schema|object|mode)|structured output"
+        r"|output_config|text\.format",
+        text,
     ):
         if request["response_format"]["type"] == "json_schema":
             return 'set response_format = "json_object" or "none"'

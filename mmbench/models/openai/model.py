@@ -11,12 +11,12 @@ import numpy as np
 from mmbench.errors import MmbenchError
 from mmbench.models.embedders import Vectors, unit_vectors
 from mmbench.models.openai.client import Endpoint
-from mmbench.models.openai.completions import read_completion
+from mmbench.models.openai.completions import check_window, read_completion
+from mmbench.models.openai.parameters import asked_sampling, not_sent, openai_reasons, token_limit
 from mmbench.models.settings import ModelSettings
 from mmbench.models.sizes import within_size
 from mmbench.models.types import (
     NO_PICTURES_ADVICE,
-    CallFailedError,
     Message,
     ModelUnavailableError,
     Reply,
@@ -29,9 +29,6 @@ _OPENAI_HOSTS = (
     *(".cognitiveservices.azure.com", ".api.cognitive.microsoft.com", ".services.ai.azure.com"),
 )
 _LENGTH_KEYWORDS = {"minLength", "maxLength", "minItems", "maxItems"}
-# A reply this far short of max_tokens met another limit. Some servers count a little less.
-EARLY_CUT = 0.9
-SMALLEST_WINDOW = 1000  # below it, the count is more likely to have left out reasoning
 TEXTS_PER_CALL = 32  # to embed: the lowest limit among common servers
 
 
@@ -45,19 +42,19 @@ class ServedModel:
         self._vision_checked = False
 
     async def generate(self, request: Request) -> Reply:
-        settings, sampling = self._settings, request.sampling
-        optional = {
-            "temperature": sampling.temperature,
-            "top_p": sampling.top_p,
-            "seed": request.seed % 2**31,
-        }
-        sent = {
+        settings = self._settings
+        asked = asked_sampling(request, settings)
+        # Other servers, and gateways, take these parameters for models of the same names.
+        reasons = self._limit_field == "max_completion_tokens" and openai_reasons(settings)
+        refused = [name for name in ("temperature", "top_p") if reasons and name in asked]
+        limit = token_limit(request, settings, reasons)
+        body = {
             "model": settings.target,
-            self._limit_field: sampling.max_tokens,
-            **{k: v for k, v in optional.items() if v is not None and k not in settings.omit},
+            self._limit_field: limit,
+            **{name: value for name, value in asked.items() if name not in refused},
             **settings.extra_body,
         }
-        body = dict(sent)
+        sent = body | not_sent(settings, refused)
         if request.schema is not None and settings.response_format != "none":
             sent["response_format"] = settings.response_format
             body["response_format"] = {"type": settings.response_format}
@@ -72,10 +69,10 @@ class ServedModel:
         wants_json = request.schema is not None
         read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
         reply = await self._endpoint.post("/chat/completions", body, read)
-        reply = within_size(reply, sampling.max_tokens, name)
+        reply = within_size(reply, limit, name)
         if reply.sent.get("system_fingerprint") == "fp_ollama" and any(m.picture for m in messages):
             await self._check_ollama_vision()
-        self._check_window(reply, sampling.max_tokens)
+        check_window(reply, limit, name)
         return reply
 
     async def aclose(self) -> None:
@@ -94,19 +91,6 @@ class ServedModel:
         if able and "vision" not in able:
             raise ModelUnavailableError(f"{self._endpoint.name} {NO_PICTURES_ADVICE}")
         self._vision_checked = True
-
-    def _check_window(self, reply: Reply, limit: int) -> None:
-        """Fail a call that filled the window, which vLLM and llama.cpp report as "length" too."""
-        read, written = reply.input_tokens, reply.output_tokens
-        if reply.stop != "length" or not read or not written:
-            return
-        if written < EARLY_CUT * limit and read + written >= SMALLEST_WINDOW:
-            error = CallFailedError(
-                f"{self._endpoint.name}: after a prompt of {read} tokens, the server cut the reply "
-                f"off at {written} of {limit}; give it a larger context window"
-            )
-            error.paid = reply
-            raise error
 
     async def _encode_message(self, message: Message) -> dict[str, Any]:
         settings = self._settings

@@ -10,11 +10,12 @@ TOKENS_PER_PHOTO = 1000
 
 @dataclass(frozen=True)
 class ServerUsage:
-    """The tokens that a server counted, or None where unknown. `cached` is part of `input`."""
+    """The tokens that a server counted, or None where unknown. `input` includes the cache's."""
 
     input: int | None
     output: int | None
     cached: int = 0
+    cache_write: int = 0
 
     @classmethod
     def of(cls, usage: Any) -> "ServerUsage":
@@ -27,7 +28,9 @@ class ServerUsage:
             completion = total - prompt
         cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
         cached = cached or _count(usage, "prompt_cache_hit_tokens")  # DeepSeek's
-        return cls(prompt, completion, min(cached or 0, prompt))
+        cached = min(cached or 0, prompt)
+        stored = _count(usage.get("prompt_tokens_details"), "cache_write_tokens")
+        return cls(prompt, completion, cached, min(stored or 0, prompt - cached))
 
     @property
     def total(self) -> int | None:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from mmbench.benchmarks.manifest import Identity
 from mmbench.files import MEGABYTE, atomic_write, digest
 from mmbench.models.backends import backend_of
-from mmbench.models.openai.credentials import OPENAI_URL
+from mmbench.models.openai.credentials import Provider
 from mmbench.models.secrets import SECRET_NAME
 from mmbench.models.settings import ModelSettings
 from mmbench.runs.planning.config import Experiment
@@ -130,7 +130,7 @@ def _pinned(settings: ModelSettings, identity: Identity) -> ModelSettings:
     if settings.adapter and identity.get("adapter") == settings.adapter:
         pins["adapter_revision"] = identity.get("adapter_revision")
     explicit = backend_of(settings).for_workers(settings)
-    if explicit.base_url and explicit.base_url != OPENAI_URL:
+    if explicit.base_url and explicit.base_url != Provider.of(settings).url:
         settings = explicit
     return settings.model_copy(update={key: pin for key, pin in pins.items() if pin})
 
