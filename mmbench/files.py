@@ -10,12 +10,15 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from mmbench.errors import InputError, InvalidFileError, suggestion
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MEGABYTE = 1_000_000
 MAX_DEPTH = 50  # of JSON and TOML, whose readers recurse
@@ -228,6 +231,14 @@ def replace_surrogates(text: str) -> str:
 def digest(value: object) -> str:
     """SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def pixel_digest(pixels: "Image") -> str:
+    """The SHA-256 of an image's size and pixels, read in strips so that it is not copied whole."""
+    found, rows = hashlib.sha256(repr(pixels.size).encode()), 64
+    for top in range(0, pixels.height, rows):
+        found.update(pixels.crop((0, top, pixels.width, min(top + rows, pixels.height))).tobytes())
+    return found.hexdigest()
 
 
 def file_digest(path: Path) -> str:

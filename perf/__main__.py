@@ -13,9 +13,11 @@ from perf.figure import Figure
 
 COMPARISONS = (
     "startup",
+    "light",
     "served",
     "local",
     "scale",
+    "photos",
     "reporting",
     "demo",
     "cnn",

@@ -43,6 +43,13 @@ class Photo:
 
     def load(self) -> Image.Image:
         """Decode to upright RGB pixels. Metadata is dropped, since it can hold the diagnosis."""
+        return self._decode(None)
+
+    def load_reduced(self, at_least: tuple[int, int]) -> Image.Image:
+        """As `load`, but a JPEG is decoded at a half, a quarter or an eighth if that is enough."""
+        return self._decode(at_least)
+
+    def _decode(self, at_least: tuple[int, int] | None) -> Image.Image:
         too_large = f"photo {self.name} is larger than the limit of {MAX_MEGAPIXELS} megapixels"
         formats = _formats()
         try:
@@ -50,8 +57,13 @@ class Photo:
             with self.path.open("rb") as file, Image.open(file, formats=formats) as image:
                 if image.width * image.height > MAX_MEGAPIXELS * 1_000_000:
                     raise InputError(too_large)
+                if at_least and image.format in {"JPEG", "MPO"}:
+                    across, down = at_least
+                    image.draft(None, (down, across) if _turn(image) in _SIDEWAYS else at_least)
                 image.load()
-                pixels = to_rgb(_upright(image))
+                turn, pixels = _turn(image), to_rgb(image)
+                image.close()  # so that only two copies are held at once
+                pixels = pixels if turn is None else pixels.transpose(turn)
         except (InputError, MemoryError):
             raise
         except Image.DecompressionBombError:
@@ -106,12 +118,12 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = {_TURNS[orientation] for orientation in (5, 6, 7, 8)}
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _turn(image: Image.Image) -> Image.Transpose | None:
     # ImageOps.exif_transpose also rewrites the other tags, and fails on cameras' odd ones.
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
@@ -133,7 +145,7 @@ def photo_problems(photos: Iterable[Photo]) -> list[str]:
 
     def problem(photo: Photo) -> str | None:
         try:
-            photo.load()
+            photo.load_reduced((1, 1))  # which still reads the whole file
         except InputError as error:
             return str(error)
         return None

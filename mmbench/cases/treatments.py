@@ -12,6 +12,7 @@ from typing import NamedTuple, cast
 from PIL import Image, ImageEnhance, ImageFilter
 
 from mmbench.cases.case import Case
+from mmbench.cases.deferred_pixels import DeferredPixels
 from mmbench.cases.photos import Photo, to_rgb
 from mmbench.errors import InputError
 from mmbench.files import digest
@@ -137,6 +138,9 @@ class TreatedPhoto(Photo):
             )
         return pixels
 
+    def load_reduced(self, at_least: tuple[int, int]) -> Image.Image:
+        return self.load()  # a treatment works on the full size
+
 
 def treated(case: Case, spec: str, seed: int, donor: Case | None = None) -> Case:
     """The case with the photos that the doctor and the CNN see. `donor` is that of `swapped`."""
@@ -160,4 +164,4 @@ def pixels_of(photo: Photo | None) -> Image.Image | None:
     """A photo's pixels, or None if there is no photo or its treatment withholds it."""
     if isinstance(photo, TreatedPhoto):
         return photo.pixels()
-    return photo.load() if photo else None
+    return DeferredPixels(photo) if photo else None

@@ -1,5 +1,6 @@
 """A user's own `py:` model or doctor, held to its contract."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -47,6 +48,8 @@ class _CustomDoctor:
             )
 
     async def reply(self, intake: Intake, turns: Sequence[Turn]) -> Utterance:
+        for photo in intake.photos:  # or its first use would decode it, and stall every call
+            await asyncio.to_thread(photo.load)
         said = Utterance.of(await call_custom(self.settings, self.own.reply, intake, turns))
         if not isinstance(said, Utterance) or not isinstance(said.text, str):
             raise StoppedError(
