@@ -86,6 +86,7 @@ class Breakdown(TypedDict):
 
 class Cost(TypedDict):
     doctor_priced: bool
+    default_prices: bool  # if so, costs are in US dollars
     by_role: dict[str, float | None]
     doctor_per_consultation: float | None
     total: float | None

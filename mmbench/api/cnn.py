@@ -10,6 +10,7 @@ from mmbench.cnn.checkpoint import open_checkpoint
 from mmbench.cnn.dataset import labelled, load_training_data, loose_photos
 from mmbench.cnn.recipe import DEFAULT_RECIPE, Recipe, earlier_recipe, load_recipe
 from mmbench.errors import InputError
+from mmbench.optional import CNN, require_packages
 from mmbench.report import frames
 from mmbench.report.text import command_output
 from mmbench.settings_fields import settings_of
@@ -41,6 +42,7 @@ def train_cnn(
         for name in ("train", "validation")
     )
     training_data = load_training_data(train, validation)
+    require_packages("the CNN", *CNN)
     from mmbench.cnn import train as training
 
     kept = {}
@@ -63,6 +65,7 @@ def evaluate_cnn(checkpoints: Paths, *, cases: PathLike, **options: Any) -> Resu
     """
     opened, store = list(map(open_checkpoint, paths(checkpoints))), open_cases(cases, **options)
     photos = labelled(store.cases, store.source)
+    require_packages("the CNN", *CNN)
     from mmbench.cnn.evaluate import evaluate
 
     each = [evaluate(checkpoint, photos) for checkpoint in opened]
@@ -92,6 +95,7 @@ def predict_cues(
         named = {case.id: case.photos for case in open_cases(cases, **options).cases if case.photo}
     else:
         named = {name: (photo,) for name, photo in loose_photos(paths(photos)).items()}
+    require_packages("the CNN", *CNN)
     from mmbench.cnn.predict import predictions
 
     rows = [each.row(name) for name, each in predictions(opened, named).items()]

@@ -49,8 +49,9 @@ def dry_run(
 ) -> Result:
     """Count the calls that `run` has left to make, without making any.
 
-    `experiment` and `out` are as for `run`. If `out` holds a pilot, this also projects tokens,
-    hours and cost. "power" says what difference between two arms the run can detect, and how many
+    `experiment` and `out` are as for `run`. "estimate" is a range for the cost. If `out` holds a
+    pilot, this projects tokens, hours and cost from that instead.
+    "power" says what difference between two arms the run can detect, and how many
     cases it takes to detect `difference`, where 0.05 is 5 points of F1.
 
     >>> mmbench.dry_run("examples/paper.toml", out="runs/paper")

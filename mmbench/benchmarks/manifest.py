@@ -146,12 +146,14 @@ class RunManifest(BaseModel):
     prompt_texts: dict[str, str] = {}
     own_code: dict[str, str | None] = {}
     prices: dict[str, Prices] = {}  # by `role_key`
+    price_sources: dict[str, str] = {}  # of those that are defaults, in US dollars
     metrics: list[str] = []  # as the user named them; never imported from here
     shard: Shard | None = None
 
     @model_serializer(mode="wrap")
     def _without_unset(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        optional = ("arm_personas", "added_rubrics", "case_criteria", "case_urgency")
+        optional = {"arm_personas", "added_rubrics", "case_criteria", "case_urgency"}
+        optional.add("price_sources")
         return {key: value for key, value in dump(self).items() if value or key not in optional}
 
     def for_arm(self, name: str) -> "RunManifest":

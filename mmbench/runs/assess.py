@@ -77,7 +77,7 @@ def _assess(
             "rubrics": {assessor.name: rubric_hashes(*benchmark.rubrics)},
             "own_code": own_code_of([assessor]),
             "on_trial": [],
-            "prices": prices_of(models),
+            **prices_of(models),
             "overridden_prompts": [n for n in prompts.overridden if n in identity["prompts"]],
             "prompt_texts": prompts.texts_by_hash(),
         }

@@ -1,4 +1,4 @@
-"""`--dry-run`: what is left of a run, and what its pilot says that will take. It writes nothing."""
+"""`--dry-run`: what is left of a run, and what that will take. It writes nothing."""
 
 import sqlite3
 from collections import defaultdict
@@ -14,12 +14,14 @@ from mmbench.consultation.transcript import DOCTOR, EXAMINER, PATIENT, Ending
 from mmbench.files import digest
 from mmbench.runs import save_plan
 from mmbench.runs.engine.jobs import to_rate
+from mmbench.runs.estimate import estimate
 from mmbench.runs.fact_check import checker_to_run, to_check
 from mmbench.runs.planning.config import BY_ASSESSOR, Experiment
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.run import prepare_run
 from mmbench.runs.storage import database
 from mmbench.runs.storage.compatibility import merge_manifests, refuse_if_changed
+from mmbench.runs.storage.database import cache_writes
 from mmbench.runs.storage.role_keys import CONTRADICTIONS, assessor_role, role_key
 from mmbench.runs.storage.shards import folder_for
 from mmbench.scoring.record import TOLD, Key
@@ -28,7 +30,7 @@ SCHEMA_VERSION = 1
 MEASURED = ("calls", "input_tokens", "cached_tokens", "output_tokens", "call_seconds")
 Role = tuple[str, str]  # an arm, and a role in its consultations
 Bounds = tuple[int, int | None]  # the fewest and most calls in one consultation
-Calls = list[tuple[float | None, ...]]  # what was `MEASURED` of each
+Calls = list[tuple[float | None, ...]]  # what was `MEASURED` of each, then its cache writes
 
 
 @dataclass
@@ -78,10 +80,18 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
         "roles": rows,
         "total": total,
         "known_cost": sum(row["cost"] or 0 for row in rows),
+        "estimate": estimate(plan, manifest, rows) if _lacks_pilot(rows) else None,
+        "prices": {key: price.model_dump() for key, price in manifest.prices.items()},
+        "price_sources": manifest.price_sources,
+        "batch": experiment.batch,
         "calls_in_flight": pilot.in_flight,
         "hours": seconds / pilot.in_flight / 3600 if seconds and pilot.in_flight else seconds,
     }
     return figures, plan
+
+
+def _lacks_pilot(rows: Sequence[dict[str, Any]]) -> bool:
+    return any(row["left"] and not row["pilot"] for row in rows)
 
 
 def _roles(
@@ -132,11 +142,12 @@ def _row(
     bounds = [calls(key) if callable(calls) else calls for key in keys]
     projected: dict[str, Any] = dict.fromkeys([*MEASURED, "cost"], None if left else 0)
     if size and left:
-        for index, name in enumerate(MEASURED):
+        for index, name in enumerate([*MEASURED, "cache_write"]):
             used = _sum(each[index] for each in pilot.used[role])
             paid = sum(each[index] or 0 for each in pilot.advanced[role])
             projected[name] = None if used is None else max(0, used / size * left - paid)
         tokens = [projected[f"{kind}_tokens"] for kind in ("input", "cached", "output")]
+        tokens.append(projected.pop("cache_write"))
         price = manifest.prices.get(role_key(manifest.arms[role[0]], role[1]))
         if price and None not in tokens:
             projected["cost"] = price.of(*tokens)
@@ -189,8 +200,8 @@ def _read_pilot(
         for (number,) in checked:
             pilot.done[arm_of[number], role].add(number)
     for number, arm, role, current, *used in db.execute(
-        """SELECT id, arm, role, attempt = next_attempt,
-               1, input_tokens, cached_tokens, output_tokens, seconds
+        f"""SELECT id, arm, role, attempt = next_attempt,
+               1, input_tokens, cached_tokens, output_tokens, seconds, {cache_writes(manifest)}
            FROM replies JOIN consultations ON id = consultation"""
     ):
         if number in pilot.done[arm, role]:

@@ -1,6 +1,7 @@
 """The fact check: what the patient said against the case's facts."""
 
 import asyncio
+import logging
 import sqlite3
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
@@ -20,6 +21,7 @@ from mmbench.models.hf.nli import InferenceModel
 from mmbench.models.json_reply import UnusableReplyError
 from mmbench.models.settings import NamedModel
 from mmbench.models.types import CallFailedError
+from mmbench.optional import LOCAL_MODELS, installed
 from mmbench.runs.engine import model_pool
 from mmbench.runs.engine.jobs import Job
 from mmbench.runs.engine.messages import TaskContext
@@ -36,6 +38,7 @@ _DECIDES = {
     "embedder_prefix": ("prefix",),
     "contradictions": ("nli", "judge"),
 }
+log = logging.getLogger("mmbench")
 
 
 def checking_models(experiment: Experiment, scripted: bool) -> dict[str, NamedModel]:
@@ -48,14 +51,25 @@ def checking_models(experiment: Experiment, scripted: bool) -> dict[str, NamedMo
     return models
 
 
+def _has_check(experiment: Experiment, manifest: RunManifest) -> bool:
+    assessed = experiment.assessor != NONE and bool(manifest.patients)
+    return assessed and not load_benchmark(manifest.benchmark).plays_records
+
+
+def _lacks_torch(experiment: Experiment, manifest: RunManifest, before: Identity | None) -> bool:
+    """Whether a check that this command did not ask for needs a local model, and none can run."""
+    if experiment.model_fields_set & _DECIDES.keys() or installed(*LOCAL_MODELS):
+        return False
+    stored = [(before or {}).get(role) for role in ("embedder", "nli")]
+    specs = [each["model"] for each in stored if each] or [experiment.embedder]
+    local = any(spec.startswith("hf:") for spec in specs)
+    return local and not manifest.scripted and _has_check(experiment, manifest)
+
+
 def _describe_checker(
     experiment: Experiment, manifest: RunManifest, earlier: Identity | None
 ) -> Identity | None:
-    if (
-        experiment.assessor == NONE
-        or not manifest.patients
-        or load_benchmark(manifest.benchmark).plays_records
-    ):
+    if not _has_check(experiment, manifest):
         return None
     if manifest.scripted:
         return dict(VERBATIM)
@@ -95,6 +109,13 @@ def checker_to_run(
         manifest = manifest.model_copy(update=whole)
     noted.no_fact_check = _declined(experiment, earlier) and not manifest.scripted
     if noted.no_fact_check:
+        return None
+    if _lacks_torch(experiment, manifest, before):
+        log.warning(
+            "The check of the patient's facts is skipped: its embedder needs torch, which is not "
+            "installed. The doctor's diagnoses and ratings do not depend on it. To add it later, "
+            "repeat this command with a served --embedder, or after `pip install .`"
+        )
         return None
     if before is None or before == VERBATIM or manifest.scripted:
         return _describe_checker(experiment, manifest, None)

@@ -19,6 +19,7 @@ from mmbench.errors import InputError
 from mmbench.models.backends import preflight
 from mmbench.models.openai.outages import remembering_servers
 from mmbench.models.secrets import without_secrets
+from mmbench.optional import LOCAL_MODELS, require_packages
 from mmbench.runs import save_plan
 from mmbench.runs.check_patients import check_patients
 from mmbench.runs.engine.icd_links import Linking, linker_for
@@ -182,6 +183,11 @@ def jobs_left(
 
 
 def _announce(plan: Plan, manifest: RunManifest, plays: Sequence[Job]) -> None:
+    playing = {job.key.arm for job in plays}
+    patients = [patient for name, patient in plan.patients.items() if name in playing]
+    if any(each.scripted and each.model.settings.backend == "hf" for each in patients):
+        instead = "let a served model play the patient, with --patient MODEL"
+        require_packages("the scripted patient", *LOCAL_MODELS, otherwise=instead)
     needed = [
         slot.model for slot in _slots_for(plan, manifest, plays).values() if not slot.histories
     ]
@@ -209,6 +215,7 @@ def _stages(
             plan.assessor, manifest.assessors[assessor], ASSESSOR
         )
     at_once = plan.assessor is not None and not plan.assessor.settings.weights
+    at_once &= not plan.experiment.batch  # so that all its calls go in one round of batches
     weights = {}
     for name, arm in plan.arms.items():
         own = [*arm.models.values(), *([arm.patient.model] if arm.patient else [])]

@@ -1,6 +1,5 @@
 """The hf: back end: models that run in this process. Only loading one imports torch."""
 
-import importlib.util
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from mmbench.models.embedders import Embedder
 from mmbench.models.hf.download import ModelFiles, folder_of, locate, pin
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import Model
+from mmbench.optional import LOCAL_MODELS, require_packages
 
 
 class LocalBackend(Backend):
@@ -23,6 +23,7 @@ class LocalBackend(Backend):
     local = checks_replies = True
 
     def load(self, settings: ModelSettings, identity: Mapping[str, Any]) -> Model:
+        require_packages(settings.public_spec, *LOCAL_MODELS)
         files = locate(settings, identity)
         from mmbench.models.hf.model import LocalModel
 
@@ -40,11 +41,9 @@ class LocalBackend(Backend):
             folder_of(settings.adapter)
         elif settings.adapter_revision:
             raise InputError(f"{settings.model}: 'adapter_revision' is set without 'adapter'")
-        if settings.quantisation and not importlib.util.find_spec("bitsandbytes"):
-            raise InputError(
-                f"{settings.model}: quantisation needs bitsandbytes; in mmbench's folder, run: "
-                "pip install '.[quantisation]'"
-            )
+        require_packages(settings.public_spec, *LOCAL_MODELS)
+        if settings.quantisation:
+            require_packages(f"{settings.model}: quantisation", "bitsandbytes")
 
     def identify(self, settings: ModelSettings, pinned: Mapping[str, Any]) -> dict[str, Any]:
         kept = pinned.get("revision") if pinned.get("model") == settings.public_spec else None
@@ -72,4 +71,5 @@ def locate_encoder(settings: ModelSettings, identity: Mapping[str, Any], role: s
     for key in ("adapter", "quantisation", "processor", "chat_template"):
         if getattr(settings, key):
             raise InputError(f"{settings.model}: '{key}' has no effect on {role}; remove it")
+    require_packages(f"{settings.public_spec}, {role},", *LOCAL_MODELS)
     return locate(settings, identity)

@@ -41,13 +41,20 @@ def main_tables(arms: Sequence[ArmSummary]) -> list[Table]:
     ]
 
 
+def currency(arms: Sequence[ArmSummary]) -> str:
+    listed = {arm["cost"]["default_prices"] for arm in arms if arm["cost"]["doctor_priced"]}
+    if listed == {True, False}:
+        return "US dollars for runs at default prices, and in your currency for the others"
+    return "US dollars, at default prices" if True in listed else "the currency of your prices"
+
+
 def _costs(arms: Sequence[ArmSummary]) -> Table:
     rows: list[list[Cell]] = []
     for arm in arms if any(arm["cost"]["doctor_priced"] for arm in arms) else ():
         amounts = arm["doctor_cost"], arm["cost"]["doctor_per_consultation"]
         rows.append([arm["name"], *(Number(amount, unit="money") for amount in amounts)])
     header = ["Arm", "Doctor's cost", "Per consultation"]
-    return Table("costs", "Costs", header, rows, "In the currency of your prices.")
+    return Table("costs", "Costs", header, rows, f"Costs are in {currency(arms)}.")
 
 
 def _with_costs(table: Table, costs: Table) -> Table:
@@ -57,7 +64,7 @@ def _with_costs(table: Table, costs: Table) -> Table:
         table,
         header=[*table.header[:-1], *costs.header[1:], table.header[-1]],
         rows=[[*row[:-1], *amounts.get(row[0], none), row[-1]] for row in table.rows],
-        note=f"{table.note} Costs are in the currency of your prices, for told and filed together.",
+        note=f"{table.note} {costs.note.removesuffix('.')}, for told and filed together.",
     )
 
 

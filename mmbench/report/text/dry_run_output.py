@@ -20,8 +20,36 @@ def forecast_text(forecast: JsonResult) -> str:
     note = "Calls leave out those repeated for an unusable reply, and those of embedders."
     table = table_text(Table("forecast", "What is left", header, cells, note))
     power = forecast["power"]
-    remarks = [*_remarks(forecast, piloted), _basis(power)]
-    return "\n\n".join([left, wrapped(_detects(power)), table, *map(wrapped, remarks)])
+    first = map(wrapped, [*_cost(forecast), _detects(power)])
+    remarks = [*_remarks(forecast, piloted), *_sources(forecast), _basis(power)]
+    return "\n\n".join([left, *first, table, *map(wrapped, remarks)])
+
+
+def _cost(forecast: JsonResult) -> list[str]:
+    unit = "US dollars" if forecast["price_sources"] else "in the currency of your prices"
+    if not (found := forecast["estimate"]):
+        cost = forecast["total"]["cost"]
+        return [f"By the pilot, what is left will cost about {_money(cost)} {unit}."] * bool(cost)
+    low, short, high = (_money(found[name]) for name in ("low", "short_replies", "high"))
+    text = (
+        f"That will cost about {low} to {high} {unit}, photos included. The low end is for the "
+        "fewest calls and short replies, and the high end for the most calls with every reply at "
+        f"max_tokens. The most calls with replies of {found['reply_tokens']} tokens cost {short}."
+    )
+    if extra := found["per_1000_reasoning_tokens"]:
+        text += f" If models reason first, each 1,000 tokens a call add up to {_money(extra)}."
+    if found["unpriced"]:
+        text += f" This leaves out what has no price: {', '.join(found['unpriced'])}."
+    if found["left_out"]:
+        text += f" This leaves out what only a pilot shows: {', '.join(found['left_out'])}."
+    return [text]
+
+
+def _sources(forecast: JsonResult) -> list[str]:
+    prices = {source: forecast["prices"][key] for key, source in forecast["price_sources"].items()}
+    listed = "; ".join(f"{p['input']:g} and {p['output']:g} ({s})" for s, p in prices.items())
+    text = f"Default prices, in US dollars for a million input and output tokens: {listed}."
+    return [f"{text} Check them against your provider's."] * bool(prices)
 
 
 def _detects(power: JsonResult) -> str:
@@ -64,6 +92,8 @@ def _basis(power: JsonResult) -> str:
 
 def _remarks(forecast: JsonResult, piloted: bool) -> list[str]:
     remarks = []
+    if forecast["batch"]:
+        remarks.append("Costs are at full price. A call that goes through a batch API costs half.")
     if forecast["hours"]:
         remarks.append(
             f"At the pilot's pace, with {forecast['calls_in_flight']} calls in flight, "
@@ -71,13 +101,12 @@ def _remarks(forecast: JsonResult, piloted: bool) -> list[str]:
         )
     if any(row["left"] and not row["pilot"] for row in forecast["roles"]):
         remarks.append(
-            "Tokens, hours and cost need a pilot of every arm: run this command with --limit 20 "
-            "in place of --dry-run. Only a pilot shows what a photo costs, which can be far more "
-            "than the text. It becomes part of the full run."
+            "Tokens, hours and a closer cost need a pilot of every arm: run this command with "
+            "--limit 20 in place of --dry-run. It becomes part of the full run."
         )
     if piloted and forecast["total"]["cost"] is None and forecast["known_cost"]:
         remarks.append(f"The part whose cost is known comes to {_money(forecast['known_cost'])}.")
-    elif piloted and forecast["total"]["cost"] is None:
+    elif forecast["total"]["cost"] is None and not forecast["estimate"]:
         remarks.append("For the cost, set each model's prices in the experiment file.")
     return remarks
 

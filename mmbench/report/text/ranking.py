@@ -6,6 +6,7 @@ from rich.cells import cell_len
 
 from mmbench.analysis.results import Ranking, Report
 from mmbench.analysis.scored_arms import CNN_ALONE
+from mmbench.report.tables.results import currency
 from mmbench.report.tables.table import MISSING, Number
 from mmbench.report.text.terminal import WIDTH, folded, printable, shortened
 from mmbench.report.verdict import UNRANKED, scope
@@ -19,6 +20,7 @@ def ranking_lines(summary: Report) -> list[str]:
     """What is ranked, the table, and how to read it. Each kind of score has its own header."""
     found, arms = summary["leaderboard"], summary["arms"]
     priced = any(arm["cost"]["doctor_priced"] for arm in arms)
+    listed = any(arm["cost"]["default_prices"] for arm in arms)
     costs = {arm["name"]: Number(arm["doctor_cost"], unit="money").main for arm in arms}
     rows: list[list[str]] = []
     for each in found:
@@ -31,6 +33,7 @@ def ranking_lines(summary: Report) -> list[str]:
         "Percent, with [95% interval]." if units == {"percent"} else "With [95% interval].",
         "Not measured counts consultations.",
         *["Cost is the doctor's, in all."] * priced,
+        *[f"It is in {currency(arms)}."] * (priced and listed),
     ]
     table = _aligned([row if priced else row[:-1] for row in rows])
     scopes = [line for each in found if scope(each) for line in folded(scope(each))]

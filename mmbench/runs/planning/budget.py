@@ -3,16 +3,29 @@
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.errors import InputError
 from mmbench.models.backends import backend_of
+from mmbench.models.batch import PRICE_SHARE
+from mmbench.models.default_prices import default_prices
 from mmbench.models.settings import NamedModel, Prices
+from mmbench.runs.storage.batches import batched_sql
+from mmbench.runs.storage.database import cache_writes
+from mmbench.runs.storage.prices import in_one_currency
 from mmbench.runs.storage.role_keys import role_key
 
 
-def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Prices]:
-    return {key: m.settings.prices for key, m in models.items() if m.settings.prices}
+def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Any]:
+    """A manifest's `prices` and `price_sources`: the user's own, or else the defaults."""
+    prices, sources = {}, {}
+    for key, (_, settings) in models.items():
+        if settings.prices:
+            prices[key] = settings.prices
+        elif listed := default_prices(settings):
+            prices[key], sources[key] = listed
+    return in_one_currency(prices, sources)
 
 
 @dataclass
@@ -51,16 +64,27 @@ class Budget:
                 "prices = { input = ..., output = ... } under [models.NAME]; 0 if it is free."
             )
         for arm, role, *tokens in db.execute(
-            """SELECT arm, role, sum(input_tokens), sum(cached_tokens), sum(output_tokens)
+            f"""SELECT arm, role, sum(input_tokens), sum(cached_tokens), sum(output_tokens),
+                   {batched_sql(db)} AS batched
                FROM replies JOIN consultations ON id = consultation
-               GROUP BY arm, role, input_tokens IS NULL, output_tokens IS NULL"""
+               GROUP BY arm, role, batched, input_tokens IS NULL, output_tokens IS NULL"""
         ):
             budget.charge(role_key(manifest.arms[arm], role), *tokens)
         return budget
 
-    def charge(self, key: str, read: int | None, cached: int, written: int | None) -> None:
+    def charge(
+        self,
+        key: str,
+        read: int | None,
+        cached: int,
+        written: int | None,
+        cache_write: int = 0,
+        batched: bool = False,
+    ) -> None:
         if prices := self.prices.get(key):
-            self.spent += prices.of(read or 0, cached, written or 0)
+            self.spent += prices.of(read or 0, cached, written or 0, cache_write) * (
+                PRICE_SHARE if batched else 1
+            )
             if (prices.input and read is None) or (prices.output and written is None):
                 self.uncounted.add(key)
 

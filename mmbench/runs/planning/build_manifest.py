@@ -133,7 +133,7 @@ def build_manifest(plan: Plan, earlier: RunManifest | None) -> RunManifest:
         },
         own_code=own_code,
         metrics=list(load_metrics(experiment.metrics)),
-        prices=prices_of(plan.models),
+        **prices_of(plan.models),
         shard=plan.shard,
     )
 

@@ -12,6 +12,7 @@ from mmbench.cnn.checkpoint import Checkpoint, open_checkpoint
 from mmbench.diagnoses.diagnosis_list import DiagnosisList
 from mmbench.errors import InputError, InvalidFileError
 from mmbench.files import digest
+from mmbench.optional import CNN, require_packages
 from mmbench.scoring.record import Donor
 
 Cues = dict[str, tuple[Cue, ...]]
@@ -73,6 +74,7 @@ class CueSource:
             return [self.predictions[case.id].cues for case in cases]
         groups = [case.photos for case in cases]
         if new := [photos for photos in dict.fromkeys(groups) if photos not in self._classified]:
+            require_packages("the CNN", *CNN, otherwise="give --cues a file of its predictions")
             from mmbench.cnn.predict import predict_cues
 
             self._classified.update(zip(new, predict_cues(self.checkpoint, new), strict=True))

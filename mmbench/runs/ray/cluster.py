@@ -1,6 +1,5 @@
 """Joining a Ray cluster, and deciding what each worker asks it for."""
 
-import importlib.util
 import logging
 import math
 import signal
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.backends import backend_of
 from mmbench.models.settings import NamedModel
+from mmbench.optional import require_packages
 from mmbench.plugins import PY
 from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.storage.role_keys import EMBEDDER, RERANKER
@@ -29,8 +29,7 @@ def connected(
     address: str, models: Iterable[NamedModel], plug_ins: Sequence[str]
 ) -> Iterator[None]:
     """Connect to Ray. A connection that the user's program made is used, and left open."""
-    if not importlib.util.find_spec("ray"):
-        raise InputError("--ray needs Ray; in mmbench's folder, run: pip install '.[ray]'")
+    require_packages("--ray", "ray")
     import ray
 
     if ray.is_initialized():

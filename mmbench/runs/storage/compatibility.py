@@ -9,6 +9,7 @@ from mmbench.errors import InputError
 from mmbench.files import diff_mappings, digest
 from mmbench.models.custom.backend import was_edited
 from mmbench.runs.storage.levels import with_levels_completed
+from mmbench.runs.storage.prices import merged_prices
 
 MAX_SHOWN = 50
 # A rubric is as a rule the task of its name. These are asked as part of another task.
@@ -177,7 +178,7 @@ def merge_manifests(old: RunManifest, new: RunManifest, in_use: StoredResults) -
         "prompt_texts": old.prompt_texts | new.prompt_texts,
         "metrics": list(dict.fromkeys(old.metrics + new.metrics)),
         "own_code": old.own_code | new.own_code,
-        "prices": {p: cost for p, cost in old.prices.items() if p in in_use.parts} | new.prices,
+        **merged_prices(old, new, in_use.parts),
     }
     if new.patient is None:
         kept["patient"] = old.patient

@@ -12,6 +12,7 @@ from mmbench.files import diff_mappings
 from mmbench.models.custom.backend import was_edited
 from mmbench.runs.storage.compatibility import StoredResults, manifest_changes, merge_manifests
 from mmbench.runs.storage.database import FILE_NAME
+from mmbench.runs.storage.prices import in_one_currency
 from mmbench.runs.storage.shards import shards_in
 
 NUMBERS_SHOWN = 20
@@ -111,10 +112,11 @@ def _joined(folder: Path, files: Sequence[ShardFile]) -> MergedRun:
         }
     )
     cases = sum(each.source.cases for each in manifests)
+    agreed = {part: price for part, price in manifest.prices.items() if part not in disputed}
     whole = {
         "shard": None,
         "source": manifest.source.model_copy(update={"cases": cases}),
-        "prices": {part: price for part, price in manifest.prices.items() if part not in disputed},
+        **in_one_currency(agreed, manifest.price_sources),
     }
     notes = [f"The shards of {folder} {note}" for note in _notes(manifests, disputed)]
     return MergedRun(
@@ -181,6 +183,7 @@ def _union(old: RunManifest, new: RunManifest) -> RunManifest:
             "on_trial": [name for name in both.assessors if name not in rated_all],
             "qualifications": new.qualifications | old.qualifications,
             "prices": new.prices | old.prices,
+            "price_sources": new.price_sources | old.price_sources,
         }
     )
 
