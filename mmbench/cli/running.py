@@ -13,7 +13,8 @@ from mmbench.errors import InputError
 app = Typer()
 
 MODEL_FORMS = (
-    "MODEL is hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL, py:module:name, or a name "
+    "MODEL is hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL, anthropic:NAME, "
+    "google:NAME, responses:NAME, py:module:name, or a name "
     "under [models] in the experiment file."
 )
 

@@ -20,7 +20,10 @@ from mmbench.models.types import Sampling
 from mmbench.plugins import Plugins
 
 REFERENCE = "reference"  # the doctor that calls no model
-SPEC_FORMS = "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL or py:module:name"
+SPEC_FORMS = (
+    "hf:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@BASE_URL, anthropic:NAME, google:NAME, "
+    "responses:NAME or py:module:name"
+)
 _BEFORE_URL = re.compile(r"@(?=https?://)", re.IGNORECASE)
 _SECRET_KEY = re.compile(r'"([\w-]*(?:api[_-]?key|password|secret|(?:access|auth)_token))":', re.I)
 # The settings that every back end reads.
@@ -43,16 +46,19 @@ BACKENDS = Plugins(
 
 
 class Prices(Settings):
-    """Prices per million tokens. By default, cached input costs as much as other input."""
+    """Prices per million tokens. By default, reading or writing the cache costs as input does."""
 
     input: NonNegativeFloat
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = Field(default=None, exclude_if=lambda v: v is None)
 
-    def of(self, read: float, cached: float, written: float) -> float:
-        """The cost of these tokens. The `cached` ones are among those `read`."""
+    def of(self, read: float, cached: float, written: float, cache_write: float = 0) -> float:
+        """The cost of these tokens. `cached` and `cache_write` are among those `read`."""
         saved = 0 if self.cached_input is None else self.input - self.cached_input
-        return (read * self.input - cached * saved + written * self.output) / 1_000_000
+        extra = 0 if self.cache_write is None else self.cache_write - self.input
+        cache = cache_write * extra - cached * saved
+        return (read * self.input + cache + written * self.output) / 1_000_000
 
 
 class ModelSettings(Settings):

@@ -11,6 +11,7 @@ class Tokens(NamedTuple):
     read: int | None
     cached: int
     written: int | None
+    cache_write: int = 0  # among those `read` too; counted only where they have a price
 
     def plus(self, other: "Tokens") -> "Tokens":
         return Tokens(
@@ -18,6 +19,7 @@ class Tokens(NamedTuple):
             _sum(self.read, other.read),
             self.cached + other.cached,
             _sum(self.written, other.written),
+            self.cache_write + other.cache_write,
         )
 
 
@@ -28,6 +30,7 @@ class Usage(NamedTuple):
     role: str
     ending: str | None
     tokens: Tokens
+    batched: bool = False
 
 
 def by_role(usage: Iterable[Usage]) -> dict[str, Tokens]:

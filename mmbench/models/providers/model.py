@@ -45,7 +45,7 @@ class ProviderModel:
     async def generate(self, request: Request) -> Reply:
         wire = await self.encode(request)
         translation = Translation(wire.body, self._probe, self._dialect.completion)
-        outline = self._outline(request, wire)
+        outline = self.outline(request, wire)
         read = partial(self._read, wire)
         reply = await self.endpoint.post(wire.path, outline, read, translation=translation)
         return self._checked(wire, reply)
@@ -111,7 +111,7 @@ class ProviderModel:
         options = {**self._dialect.options, "max_tokens": PROBE_TOKENS}
         return (await self._writer.write([Message("user", "Hi")], options, None))[1]
 
-    def _outline(self, request: Request, wire: WireRequest) -> dict[str, Any]:
+    def outline(self, request: Request, wire: WireRequest) -> dict[str, Any]:
         """The call in the terms of a chat completion, by which it is paced and errors are read."""
         found = {name: _at(wire.body, path) for name, path in self._dialect.fields.items()}
         outline = {name: found[name] for name in ("max_tokens", "temperature", "top_p", "seed")}

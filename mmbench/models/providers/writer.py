@@ -16,6 +16,7 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings as Options
 
+from mmbench.models.openai.credentials import Provider
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import JsonSchema, Message, ModelUnavailableError
 
@@ -64,6 +65,8 @@ class RequestWriter:
         chat = [await self._message(message) for message in messages]
         # Without a time-out of ours, Anthropic's SDK would stream a long reply.
         chosen = cast(Options, {**options, "timeout": self._settings.timeout})
+        # The API's version decides what may be sent: Anthropic's newest takes no temperature.
+        chosen["extra_headers"] = dict(Provider.of(self._settings).headers)
         try:
             await self._model.request(chat, chosen, output)
         except _Written as written:

@@ -75,6 +75,12 @@ def to_json(kind: TypeAdapter[Any], value: object) -> str:
     return kind.dump_json(value, exclude_defaults=True).decode()
 
 
+def cache_writes(manifest: RunManifest) -> str:
+    """SQL for a reply's tokens written to a cache. It reads every body, so only if priced."""
+    priced = any(each.cache_write is not None for each in manifest.prices.values())
+    return "ifnull(json_extract(replies.body, '$.cache_write_tokens'), 0)" if priced else "0"
+
+
 def case_content(case: Case) -> dict[str, Any]:
     """What a consultation depends on. Its hash is the case's."""
     medical = case.record and MEDICAL_RECORD.dump_python(
@@ -159,9 +165,13 @@ def stored_manifest(db: sqlite3.Connection) -> RunManifest | None:
     return RunManifest.model_validate_json(row[0]) if row else None
 
 
+def has_table(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+
+
 def stored_donors(db: sqlite3.Connection) -> dict[str, Donor]:
     """Each case's donor. Only a run that swaps photos has their table."""
-    if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'donors'").fetchone():
+    if not has_table(db, "donors"):
         return {}
     rows = db.execute("SELECT case_id, body FROM donors")
     return {case_id: DONOR.validate_json(body) for case_id, body in rows}
