@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from mmbench.errors import InputError, MmbenchError
+from mmbench.models.batch import BatchApi
 from mmbench.models.embedders import Embedder
 from mmbench.models.settings import BACKENDS, SHARED_KEYS, ModelSettings
 from mmbench.models.types import Model
@@ -26,6 +27,7 @@ class Backend:
 
     served: ClassVar[bool] = False  # its calls go to a server, so --max-cost needs its prices
     local: ClassVar[bool] = False  # it holds weights in this process, and is unloaded when idle
+    batches: ClassVar[bool] = False  # it has a `batch_api`, which --batch uses
     checks_replies: ClassVar[bool] = False  # if not, mmbench checks, limits and retries its calls
 
     def load(self, settings: ModelSettings, identity: Mapping[str, Any]) -> Model:
@@ -37,6 +39,10 @@ class Backend:
     def load_embedder(self, settings: ModelSettings, identity: Mapping[str, Any]) -> Embedder:
         """Return the embedder that `identity` describes. May block."""
         raise InputError(f"{settings.public_spec} cannot be an embedder; choose hf: or openai:")
+
+    def batch_api(self, settings: ModelSettings) -> BatchApi:
+        """Return the way to send this model's calls in batches. Needed only if it `batches`."""
+        raise InputError(f"the back end '{settings.backend}' needs a method batch_api(settings)")
 
     def check_spec(self, target: str, base_url: str | None) -> None:
         """Raise ValueError if the two parts of `NAME:target@base_url` have the wrong form."""

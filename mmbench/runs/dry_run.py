@@ -16,6 +16,7 @@ from mmbench.runs import save_plan
 from mmbench.runs.engine.jobs import to_rate
 from mmbench.runs.estimate import estimate
 from mmbench.runs.fact_check import checker_to_run, to_check
+from mmbench.runs.planning.budget import at_batch_prices
 from mmbench.runs.planning.config import BY_ASSESSOR, Experiment
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.run import prepare_run
@@ -63,8 +64,13 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
     for key in plan.keys:
         if key not in pilot.played:
             left[key.arm].append(key)
+    billed = at_batch_prices(manifest, plan.models) if experiment.batch else manifest
+
+    def priced(role: str) -> RunManifest:
+        return manifest if role.startswith(CONTRADICTIONS) else billed  # which is never batched
+
     rows = [
-        _row((arm, role), [*left[arm], *pilot.owed[arm, role]], calls, pilot, manifest)
+        _row((arm, role), [*left[arm], *pilot.owed[arm, role]], calls, pilot, priced(role))
         for arm in plan.arms
         for role, calls in _roles(plan, manifest, arm).items()
     ]
@@ -80,7 +86,7 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
         "roles": rows,
         "total": total,
         "known_cost": sum(row["cost"] or 0 for row in rows),
-        "estimate": estimate(plan, manifest, rows) if _lacks_pilot(rows) else None,
+        "estimate": estimate(plan, billed, rows) if _lacks_pilot(rows) else None,
         "prices": {key: price.model_dump() for key, price in manifest.prices.items()},
         "price_sources": manifest.price_sources,
         "batch": experiment.batch,

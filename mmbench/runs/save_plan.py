@@ -20,6 +20,7 @@ from mmbench.runs.planning.plan import Plan
 from mmbench.runs.planning.prompt_use import unused_prompts
 from mmbench.runs.planning.rubrics import column_changes, save_quoted
 from mmbench.runs.storage import database
+from mmbench.runs.storage.batches import paid_calls_sql
 from mmbench.runs.storage.compatibility import (
     StoredResults,
     code_changes,
@@ -32,8 +33,13 @@ from mmbench.scoring.record import Donor
 
 log = logging.getLogger("mmbench")
 
-_PAID = "EXISTS (SELECT 1 FROM replies WHERE consultation = consultations.id)"
-_HAS_RESULTS = f"({_PAID} OR coalesce(ending, 'server_failed') != 'server_failed')"
+
+def _paid(db: sqlite3.Connection) -> str:
+    return f"EXISTS (SELECT 1 FROM {paid_calls_sql(db)} WHERE consultation = consultations.id)"
+
+
+def _has_results(db: sqlite3.Connection) -> str:
+    return f"({_paid(db)} OR coalesce(ending, 'server_failed') != 'server_failed')"
 
 
 def stored_results(db: sqlite3.Connection) -> StoredResults:
@@ -41,7 +47,7 @@ def stored_results(db: sqlite3.Connection) -> StoredResults:
     if manifest is None:
         return used
     for arm, case_id, temperament, ending in db.execute(
-        f"SELECT arm, case_id, temperament, ending FROM consultations WHERE {_HAS_RESULTS}"
+        f"SELECT arm, case_id, temperament, ending FROM consultations WHERE {_has_results(db)}"
     ):
         used.arms.add(arm)
         used.cases.add(case_id)
@@ -49,8 +55,8 @@ def stored_results(db: sqlite3.Connection) -> StoredResults:
             used.temperaments.add(temperament)
             used.dialogues.add(arm)
     for arm, role, temperament in db.execute(
-        """SELECT DISTINCT arm, role, temperament
-           FROM replies JOIN consultations ON id = consultation"""
+        f"""SELECT DISTINCT arm, role, temperament
+           FROM {paid_calls_sql(db)} JOIN consultations ON id = consultation"""
     ):
         used.parts.add(role_key(manifest.arms[arm], role))
         if role in ("patient", "examiner"):
@@ -171,7 +177,7 @@ def _forget_unused(
     planned = set(plan.keys)  # these stay, so that a resumed run keeps its order
     unbegun = db.execute(
         f"""SELECT id, arm, case_id, temperament, repeat FROM consultations
-            WHERE ending IS NULL AND NOT {_PAID}"""
+            WHERE ending IS NULL AND NOT {_paid(db)}"""
     )
     dropped = [(row[0],) for row in unbegun if row[1] in plan.arms and row[1:] not in planned]
     db.executemany("DELETE FROM consultations WHERE id = ?", dropped)

@@ -6,6 +6,7 @@ from typing import Any
 
 from mmbench.errors import InputError
 from mmbench.models.backends import Backend
+from mmbench.models.batch import BatchApi
 from mmbench.models.embedders import Embedder
 from mmbench.models.openai.credentials import Credentials, Provider
 from mmbench.models.openai.outages import outage_wait
@@ -29,7 +30,7 @@ class ServedBackend(Backend):
         *("max_tokens_field", "response_format", "timeout", "retries", "outage_wait"),
         *("concurrency", "requests_per_minute", "tokens_per_minute"),
     )
-    served = checks_replies = True
+    served = batches = checks_replies = True
 
     def load(self, settings: ModelSettings, identity: Mapping[str, Any]) -> Model:
         from mmbench.models.openai.model import ServedModel
@@ -40,6 +41,11 @@ class ServedBackend(Backend):
         from mmbench.models.openai.model import ServedEmbedder
 
         return ServedEmbedder(settings)
+
+    def batch_api(self, settings: ModelSettings) -> BatchApi:
+        from mmbench.models.openai.batches import OpenAiBatches
+
+        return OpenAiBatches(settings)
 
     def check_spec(self, target: str, base_url: str | None) -> None:
         # An address that is taken for part of the name would send the photos to OpenAI.

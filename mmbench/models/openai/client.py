@@ -233,8 +233,20 @@ class Endpoint:
                 response = await self._transport.post(call.path, body, most)
         except TimeoutError:
             raise ServerDownError(f"no reply within timeout = {timeout:g} s") from None
+        completion = call.translation.completion if call.translation else None
+        return self.read_response(response, call.body, read, completion)
+
+    def read_response(
+        self,
+        response: HttpResponse,
+        body: Mapping[str, Any],
+        read: Callable[[Any], T],
+        completion: Callable[[Any], Any] | None = None,
+    ) -> tuple[T, ServerUsage]:
+        """What `read` makes of the response to `body`. A fault is raised as its kind."""
+        most = max_bytes(body)
         if response.status >= 300:
-            raise self._rejection(response.status, response, call.body)
+            raise self.rejection(response.status, response, body)
         if not response.whole:
             raise CallFailedError(
                 f"{self.name}: the reply is over {most / 2**20:.0f} MB, far more than was asked "
@@ -243,7 +255,7 @@ class Endpoint:
         try:
             reply = json.loads(response.content)
             if not (fault := reply.get("error")):
-                reply = call.translation.completion(reply) if call.translation else reply
+                reply = completion(reply) if completion else reply
                 return read(reply), ServerUsage.of(reply.get("usage"))
         except TransientError as error:
             raise TransientError(self.credentials.quote(str(error))) from None
@@ -253,9 +265,9 @@ class Endpoint:
         # Gateways wrap their providers' errors in a 200.
         code = fault.get("code") if isinstance(fault, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 500
-        raise self._rejection(status, response, call.body)
+        raise self.rejection(status, response, body)
 
-    def _rejection(self, status: int, reply: HttpResponse, body: Mapping[str, Any]) -> Exception:
+    def rejection(self, status: int, reply: HttpResponse, body: Mapping[str, Any]) -> Exception:
         text = error_text(reply.text)
         kind, cause = interpret(status, text, body, self.credentials.key_env)
         message = f"{cause} (HTTP {status}: {self.credentials.quote(text)})"

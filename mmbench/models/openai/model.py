@@ -1,7 +1,7 @@
 """Chat completions and embeddings from an OpenAI-compatible server."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -35,13 +35,21 @@ TEXTS_PER_CALL = 32  # to embed: the lowest limit among common servers
 class ServedModel:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._endpoint = Endpoint(settings)
-        self._limit_field = settings.max_tokens_field or limit_field(
-            self._endpoint.credentials.host
-        )
+        self.endpoint = Endpoint(settings)
+        self._limit_field = settings.max_tokens_field or limit_field(self.endpoint.credentials.host)
         self._vision_checked = False
 
     async def generate(self, request: Request) -> Reply:
+        body, sent, limit = await self.encode(request)
+        read = self.reader(sent, request.schema is not None)
+        reply = await self.endpoint.post("/chat/completions", body, read)
+        is_ollama = reply.sent.get("system_fingerprint") == "fp_ollama"
+        if is_ollama and any(message.picture for message in request.messages):
+            await self._check_ollama_vision()
+        return self.checked(reply, limit)
+
+    async def encode(self, request: Request) -> tuple[dict[str, Any], dict[str, Any], int]:
+        """The request's body, the parameters to record with its reply, and its limit on tokens."""
         settings = self._settings
         asked = asked_sampling(request, settings)
         # Other servers, and gateways, take these parameters for models of the same names.
@@ -65,18 +73,19 @@ class ServedModel:
         if not settings.system_messages:
             messages, sent["system_messages"] = without_system_message(messages), False
         body["messages"] = [await self._encode_message(message) for message in messages]
-        name, tags = self._endpoint.name, settings.reasoning_tags
-        wants_json = request.schema is not None
-        read = partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
-        reply = await self._endpoint.post("/chat/completions", body, read)
-        reply = within_size(reply, limit, name)
-        if reply.sent.get("system_fingerprint") == "fp_ollama" and any(m.picture for m in messages):
-            await self._check_ollama_vision()
-        check_window(reply, limit, name)
+        return body, sent, limit
+
+    def reader(self, sent: Mapping[str, Any], wants_json: bool) -> Callable[[Any], Reply]:
+        name, tags = self.endpoint.name, self._settings.reasoning_tags
+        return partial(read_completion, name=name, sent=sent, tags=tags, wants_json=wants_json)
+
+    def checked(self, reply: Reply, max_tokens: int) -> Reply:
+        reply = within_size(reply, max_tokens, self.endpoint.name)
+        check_window(reply, max_tokens, self.endpoint.name)
         return reply
 
     async def aclose(self) -> None:
-        await self._endpoint.aclose()
+        await self.endpoint.aclose()
 
     async def _check_ollama_vision(self) -> None:
         """Refuse an Ollama model without vision, which would drop the photo and answer."""
@@ -85,11 +94,11 @@ class ServedModel:
         able = None
         with suppress(MmbenchError):  # a gateway may pass on only the OpenAI paths
             asked = {"model": self._settings.target}
-            able = await self._endpoint.post(
+            able = await self.endpoint.post(
                 "/../api/show", asked, lambda r: list(r.get("capabilities") or ()), waits=False
             )
         if able and "vision" not in able:
-            raise ModelUnavailableError(f"{self._endpoint.name} {NO_PICTURES_ADVICE}")
+            raise ModelUnavailableError(f"{self.endpoint.name} {NO_PICTURES_ADVICE}")
         self._vision_checked = True
 
     async def _encode_message(self, message: Message) -> dict[str, Any]:

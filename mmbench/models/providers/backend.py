@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any, ClassVar
 
 from mmbench.errors import InputError
 from mmbench.models.backends import Backend
+from mmbench.models.batch import BatchApi
 from mmbench.models.embedders import Embedder
 from mmbench.models.openai.backend import ServedBackend
 from mmbench.models.settings import ModelSettings
 from mmbench.models.types import Model
+from mmbench.optional import require_packages
 
 THINKING = (True, False, "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -18,6 +19,7 @@ THINKING = (True, False, "minimal", "low", "medium", "high", "xhigh", "max")
 class ProviderBackend(ServedBackend):
     identifying = ("image_size", "image_width", "extra_body", "args")
     operating = tuple(key for key in ServedBackend.operating if key != "max_tokens_field")
+    batches = False
     sdk: ClassVar[str]
     choices: ClassVar[Mapping[str, tuple[object, ...]]] = {"thinking": THINKING}  # of `args`
 
@@ -31,11 +33,7 @@ class ProviderBackend(ServedBackend):
 
     def preflight(self, settings: ModelSettings) -> None:
         name = settings.public_spec
-        if missing := [each for each in ("pydantic_ai", self.sdk) if not _is_installed(each)]:
-            raise InputError(
-                f"{name} needs {' and '.join(missing)}; "
-                "run pip install '.[providers]' in mmbench's folder"
-            )
+        require_packages(name, "pydantic_ai", self.sdk)
         super().preflight(settings)
         if settings.response_format == "json_object":
             raise InputError(f'{name}: response_format must be "json_schema" or "none"')
@@ -47,11 +45,17 @@ class ProviderBackend(ServedBackend):
 
 
 class AnthropicBackend(ProviderBackend):
+    batches = True
     sdk = "anthropic"
     choices: ClassVar[Mapping[str, tuple[object, ...]]] = {
         "thinking": THINKING,
         "cache": (True, False),
     }
+
+    def batch_api(self, settings: ModelSettings) -> BatchApi:
+        from mmbench.models.providers.batches import AnthropicBatches
+
+        return AnthropicBatches(settings)
 
 
 class GoogleBackend(ProviderBackend):
@@ -61,10 +65,3 @@ class GoogleBackend(ProviderBackend):
 class ResponsesBackend(ProviderBackend):
     identifying = (*ProviderBackend.identifying, "image_detail")
     sdk = "openai"
-
-
-def _is_installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ModuleNotFoundError:  # its parent package
-        return False

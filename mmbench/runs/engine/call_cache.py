@@ -45,6 +45,10 @@ class CallRecord:
         return self.role, self.attempt, self.call, self.request_hash
 
 
+# Gets a call that has no reply yet. It raises to put the call off, and returns to let it be made.
+Defer = Callable[[CallRecord, Request], Awaitable[None]]
+
+
 class CallSink(Protocol):
     """Where the calls of one consultation are stored."""
 
@@ -73,8 +77,12 @@ class CallCache:
         settings: object,
         pay: Callable[[int], Awaitable[Reply]],
         usable: Callable[[Reply], bool] = lambda _: True,
+        before: Callable[[CallRecord, int], Awaitable[None]] | None = None,
     ) -> Reply:
-        """The stored reply to this request if usable, or else what `pay` gives for its seed."""
+        """The stored reply to this request if usable, or else what `pay` gives for its seed.
+
+        `before` is told of the call and its seed before that is paid for.
+        """
         number, follows, earlier = self._last.get(role, (0, None, []))
         request_hash = digest([messages, settings])
         self._last[role] = (number + 1, request_hash, messages)
@@ -91,14 +99,22 @@ class CallCache:
             await self._sink.enter(CallRecord(*key[:3], under, reply, request, seconds))
             return reply
 
+        seed = int(digest([*self._seeds, *key]), 16) % 2**31
         try:
-            reply = await pay(int(digest([*self._seeds, *key]), 16) % 2**31)
+            if before:
+                await before(CallRecord(*key, Reply(""), _news(follows, earlier, messages)), seed)
+            reply = await pay(seed)
         except CallFailedError as error:
-            if error.paid:  # under a hash of its own, so that it is charged and never replayed
-                await enter(error.paid, f"{request_hash}-unusable-{time.time_ns()}")
+            if error.paid:
+                await enter(error.paid, unusable(request_hash))
             ending = Ending.FILTERED if isinstance(error, FilteredError) else Ending.SERVER_FAILED
             raise ConsultationAbortedError(ending, f"{role}: {error}") from error
         return await enter(reply, request_hash)
+
+
+def unusable(request_hash: str) -> str:
+    """A hash of its own for a reply that cannot be used: it is charged, and never replayed."""
+    return f"{request_hash}-unusable-{time.time_ns()}"
 
 
 def _news(follows: str | None, earlier: list[Any], messages: list[Any]) -> dict[str, Any]:
@@ -117,11 +133,16 @@ class CachedModel:
     model: Model
     sampling: Sampling
     on_truncation: Callable[[], Awaitable[None]]
+    defer: Defer | None = None
     _previous: tuple[Sequence[Message], int] = ((), 0)
 
     async def __call__(
         self, messages: Sequence[Message], schema: JsonSchema | None = None
     ) -> Reply:
+        def request(seed: int) -> Request:
+            return Request(messages, self.sampling, seed, schema)
+
+        defer = self.defer
         reply = await self.call_cache.call(
             self.role,
             [
@@ -131,7 +152,8 @@ class CachedModel:
                 for m in messages
             ],
             [asdict(self.sampling), schema],
-            lambda seed: self.model.generate(Request(messages, self.sampling, seed, schema)),
+            lambda seed: self.model.generate(request(seed)),
+            before=(lambda call, seed: defer(call, request(seed))) if defer else None,
         )
         earlier, earlier_tokens = self._previous
         grew = len(messages) > len(earlier) and list(messages[: len(earlier)]) == list(earlier)

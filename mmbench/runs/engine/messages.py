@@ -13,7 +13,7 @@ from mmbench.consultation.transcript import Consultation
 from mmbench.errors import MmbenchError
 from mmbench.models.json_reply import Ask
 from mmbench.models.types import Model
-from mmbench.runs.engine.call_cache import CachedModel, CallCache, CallRecord
+from mmbench.runs.engine.call_cache import CachedModel, CallCache, CallRecord, Defer
 from mmbench.runs.engine.jobs import Job
 from mmbench.runs.engine.model_pool import LoadedModel
 from mmbench.scoring.record import Flag
@@ -67,12 +67,17 @@ class BudgetExceededError(MmbenchError):
     """Raised before a call once `--max-cost` is reached. Calls already sent are still stored."""
 
 
+class DeferredError(MmbenchError):
+    """Raised for a call that waits for a batch. Its task is done again once that is back."""
+
+
 @dataclass
 class TaskContext:
     """A worker's side of one task."""
 
     task: Task
     record: Recorder
+    defer: Defer | None = None
     _within_budget: bool = True
 
     async def enter(self, entry: Entry) -> None:
@@ -92,4 +97,4 @@ class TaskContext:
             "server probably truncates prompts. Raise the server's context length."
         )
         warn = partial(self.enter, truncates)
-        return CachedModel(call_cache, role, loaded.model, loaded.sampling, warn)
+        return CachedModel(call_cache, role, loaded.model, loaded.sampling, warn, self.defer)

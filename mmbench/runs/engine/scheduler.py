@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 from mmbench.cases.case import Case
@@ -13,10 +14,18 @@ from mmbench.cases.treatments import SWAPPED
 from mmbench.concurrency import GRACE_SECONDS, map_concurrently, run_sync
 from mmbench.errors import StoppedError
 from mmbench.models.settings import NamedModel
+from mmbench.runs.engine.batches import Batches
 from mmbench.runs.engine.call_cache import CallRecord
 from mmbench.runs.engine.icd_links import Linking
 from mmbench.runs.engine.jobs import Job
-from mmbench.runs.engine.messages import BudgetExceededError, Entry, Note, Recorder, Task
+from mmbench.runs.engine.messages import (
+    BudgetExceededError,
+    DeferredError,
+    Entry,
+    Note,
+    Recorder,
+    Task,
+)
 from mmbench.runs.engine.model_pool import ModelSlot
 from mmbench.runs.engine.worker import RunContext, Worker
 from mmbench.runs.engine.writer import Writer
@@ -60,13 +69,16 @@ class Executor(Protocol):
 @dataclass(frozen=True)
 class LocalExecutor:
     worker: Worker
+    batches: Batches | None = None
 
     async def prepare(self, stage: Stage, concurrency: int) -> int:
         await self.worker.prepare(stage.slots, stage.assessor)
         return concurrency
 
     async def do(self, task: Callable[[], Awaitable[Task]], record: Recorder) -> None:
-        await self.worker.do(await task(), record)
+        given = await task()
+        defer = partial(self.batches.defer, given.job) if self.batches else None
+        await self.worker.do(given, record, defer)
 
     async def aclose(self) -> None:
         await self.worker.aclose()
@@ -83,6 +95,7 @@ class Scheduler:
     chosen_concurrency: int | None
     linking: Linking | None
     references: Mapping[str, References]  # by arm; a worker gets only the passages
+    batches: Batches | None = None
     _warned: set[Note] = field(default_factory=set)
 
     def concurrency(self, models: Iterable[NamedModel]) -> int:
@@ -116,7 +129,21 @@ class Scheduler:
                         raise StoppedError(self.budget.stop_reason)
                     each = self.concurrency(slot.model for slot in stage.slots.values())
                     at_once = await self.executor.prepare(stage, each)
-                    await self.each(stage.title, stage.jobs, do, at_once)
+                    async with self.batches.stage(stage.slots) if self.batches else nullcontext():
+                        await self._in_rounds(stage, do, at_once)
+
+    async def _in_rounds(
+        self, stage: Stage, do: Callable[[Job], Awaitable[None]], at_once: int
+    ) -> None:
+        """Do a stage's jobs, and those that wait for batches again once these are back."""
+        jobs = stage.jobs
+        for number in count(1):
+            sends = self.batches and self.batches.sends
+            title = f"{stage.title}, preparing round {number}" if sends else stage.title
+            if not (jobs := await self.each(title, jobs, do, at_once)):
+                return
+            assert self.batches
+            await self.batches.send_and_wait()
 
     async def each(
         self,
@@ -125,15 +152,21 @@ class Scheduler:
         do: Callable[[Job], Awaitable[None]],
         at_once: int,
         pays: bool = True,
-    ) -> None:
-        """Do the jobs. Once the budget is spent, calls in flight finish and the run stops."""
+    ) -> Sequence[Job]:
+        """Do the jobs, and return those that wait for a batch.
+
+        Once the budget is spent, calls in flight finish and the run stops.
+        """
         left = len(jobs)
+        deferred: list[Job] = []
 
         async def attempt(job: Job) -> None:
             nonlocal left
             try:
                 await do(job)
                 left -= 1
+            except DeferredError:
+                deferred.append(job)
             except BudgetExceededError:
                 pass
 
@@ -141,8 +174,9 @@ class Scheduler:
             return self.budget.has_room if pays else not self.budget.interrupted
 
         await map_concurrently(title, jobs, attempt, at_once, may_start)
-        if left:
+        if left > len(deferred):
             raise StoppedError(self.budget.stop_reason)
+        return deferred
 
     async def task(self, job: Job, case: Case, donor: Case | None = None) -> Task:
         consultation = await self.writer.consultation(job.number) if job.task else None
@@ -156,7 +190,7 @@ class Scheduler:
             reply = entry.reply
             tokens = reply.input_tokens, reply.cached_tokens, reply.output_tokens
             arm = self.run_context.manifest.arms[job.key.arm]
-            self.budget.charge(role_key(arm, entry.role), *tokens)
+            self.budget.charge(role_key(arm, entry.role), *tokens, reply.cache_write_tokens)
         elif isinstance(entry, Note) and entry not in self._warned:
             self._warned.add(entry)
             log.warning(entry.text)

@@ -30,9 +30,9 @@ from mmbench.errors import StoppedError
 from mmbench.models.embedders import Embedder
 from mmbench.models.json_reply import Ask
 from mmbench.models.types import Model
-from mmbench.runs.engine.call_cache import CachedDoctor, CallCache
+from mmbench.runs.engine.call_cache import CachedDoctor, CallCache, Defer
 from mmbench.runs.engine.jobs import Job
-from mmbench.runs.engine.messages import Played, Rated, Recorder, Task, TaskContext
+from mmbench.runs.engine.messages import DeferredError, Played, Rated, Recorder, Task, TaskContext
 from mmbench.runs.engine.model_pool import LoadedModel, ModelPool, ModelSlot
 from mmbench.runs.storage.role_keys import assessor_key, assessor_role, role_key
 from mmbench.scoring.audit.flags import Auditor
@@ -71,8 +71,15 @@ class Worker:
     async def aclose(self) -> None:
         await self._pool.aclose()
 
-    async def do(self, task: Task, record: Recorder) -> None:
-        task_context, job = TaskContext(task, record), task.job
+    async def do(self, task: Task, record: Recorder, defer: Defer | None = None) -> None:
+        try:
+            await self._do(TaskContext(task, record, defer))
+        except DeferredError:
+            self._failures.clear()  # this task goes on, so the failures around it are not in a row
+            raise
+
+    async def _do(self, task_context: TaskContext) -> None:
+        task, job = task_context.task, task_context.task.job
         if task.consultation:
             await self._rate(task_context, job, task.consultation)
             return

@@ -42,21 +42,28 @@ def locked(folder: Path) -> Iterator[sqlite3.Connection]:
 def save_manifest(db: sqlite3.Connection, manifest: RunManifest) -> None:
     db.execute("REPLACE INTO setup VALUES (1, ?)", (manifest.model_dump_json(),))
     needed = max(database.format_needed(manifest), database.cases_format(db))
+    if database.has_table(db, "batches"):
+        needed = database.FORMAT_VERSION
     if needed != database.format_version(db):
         db.execute(f"PRAGMA user_version = {needed}")
+
+
+def reply_statement(consultation: int, call: CallRecord) -> tuple[Any, ...]:
+    reply = call.reply
+    return (
+        "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(consultation, *call.key),
+        *(reply.input_tokens, reply.cached_tokens, reply.output_tokens),
+        *(time.time(), call.seconds, json.dumps(call.request)),
+        to_json(database.REPLY, reply),
+    )
 
 
 def _statement(job: Job, entry: Entry) -> tuple[Any, ...]:
     """The SQL that stores an entry, followed by its values."""
     match entry:
-        case CallRecord(reply=reply):
-            return (
-                "INSERT INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(job.number, *entry.key),
-                *(reply.input_tokens, reply.cached_tokens, reply.output_tokens),
-                *(time.time(), entry.seconds, json.dumps(entry.request)),
-                to_json(database.REPLY, reply),
-            )
+        case CallRecord():
+            return reply_statement(job.number, entry)
         case Played(result, flags):
             # A patient's failure would only be replayed, so it needs new seeds. After a server's,
             # the replies already paid for still hold.

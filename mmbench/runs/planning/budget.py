@@ -28,6 +28,16 @@ def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Any]:
     return in_one_currency(prices, sources)
 
 
+def at_batch_prices(manifest: RunManifest, models: Mapping[str, NamedModel]) -> RunManifest:
+    """The manifest with the prices of `--batch`. Only a call would tell if a BASE_URL has them."""
+    prices = dict(manifest.prices)
+    for key, (_, settings) in models.items():
+        if key in prices and not settings.base_url and backend_of(settings).batches:
+            listed = prices[key].model_dump(exclude_none=True)
+            prices[key] = Prices(**{name: PRICE_SHARE * each for name, each in listed.items()})
+    return manifest.model_copy(update={"prices": prices})
+
+
 @dataclass
 class Budget:
     """A run's spending and its limit. Once `interrupted`, it allows no further call.
@@ -65,7 +75,7 @@ class Budget:
             )
         for arm, role, *tokens in db.execute(
             f"""SELECT arm, role, sum(input_tokens), sum(cached_tokens), sum(output_tokens),
-                   {batched_sql(db)} AS batched
+                   sum({cache_writes(manifest)}), {batched_sql(db)} AS batched
                FROM replies JOIN consultations ON id = consultation
                GROUP BY arm, role, batched, input_tokens IS NULL, output_tokens IS NULL"""
         ):

@@ -188,6 +188,9 @@ class Experiment(Settings):
     max_cost: PositiveFloat | None = setting(
         None, "Stop, resumably, once the run has cost this much.", "--max-cost COST", rating=True
     )
+    batch: bool = setting(
+        False, "Use batch APIs: half the price, up to a day a turn.", "--batch", rating=True
+    )
     shard: str | None = setting(None, "Play one of N shards, in a subfolder.", "--shard I/N")
     ray: str | None = setting(
         None, "Work on this Ray cluster.", "--ray HOST:PORT|auto", rating=True, min_length=1
@@ -249,6 +252,8 @@ class Experiment(Settings):
     def _check_workers(self) -> Self:
         if self.workers and not self.ray:
             raise ValueError("'workers' are Ray's; name its cluster with --ray ADDRESS")
+        if self.batch and self.ray:
+            raise ValueError("--batch leaves the work to the provider, so drop --ray or --batch")
         return self
 
     @property

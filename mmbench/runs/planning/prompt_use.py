@@ -8,6 +8,7 @@ from mmbench.agents.prompt_templates import Prompts
 from mmbench.benchmarks.base import Benchmark
 from mmbench.benchmarks.manifest import RunManifest
 from mmbench.benchmarks.registry import load_prompts
+from mmbench.runs.storage.batches import paid_calls_sql
 from mmbench.templates import fixed_texts
 
 
@@ -52,4 +53,5 @@ def _was_sent(db: sqlite3.Connection, template: str) -> bool:
         return True
     stored = [json.dumps(text)[1:-1] for text in texts]
     found = (" AND " if all_needed else " OR ").join(["instr(request, ?)"] * len(stored))
-    return bool(db.execute(f"SELECT 1 FROM replies WHERE {found} LIMIT 1", stored).fetchone())
+    query = f"SELECT 1 FROM {paid_calls_sql(db)} WHERE {found} LIMIT 1"
+    return bool(db.execute(query, stored).fetchone())

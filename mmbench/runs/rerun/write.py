@@ -26,7 +26,7 @@ from mmbench.settings_fields import settings_of
 
 NAMES = ("experiment.toml", "experiment.rerun.toml")  # the second, if the first is the user's
 _MARK = "# Written by mmbench, which leaves it alone once it is edited. Checksum: "
-_NEVER = ("models", "ray", "workers", "rubrics")  # the rubrics are written from the manifest
+_NEVER = ("models", "batch", "ray", "workers", "rubrics")  # rubrics come from the manifest
 _OF_AN_ARM = ("cues", "cue_probabilities", "references", "factors", *OPTIONS)
 _IN_ARMS = ("arms", "doctors", "variants", "collaborations", "moderator", "open_ended", *_OF_AN_ARM)
 _OF_THE_STORE = ("cases", "cases_revision", "split", "photo_root")

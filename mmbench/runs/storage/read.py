@@ -23,6 +23,7 @@ from mmbench.consultation.stored import read_stored
 from mmbench.errors import InputError, suggestion
 from mmbench.files import digest
 from mmbench.runs.storage import database
+from mmbench.runs.storage.batches import batched_sql
 from mmbench.runs.storage.merge_shards import MergedRun, ShardFile, files_by_run, merge_shards
 from mmbench.scoring.measure import Measure
 from mmbench.scoring.photo_use import photo_measures
@@ -172,7 +173,7 @@ def _read_file(folder: Path) -> StoredRun | None:
         )
         links = {name: database.LINK.validate_json(body) for name, body in linked}
         notes = [text for (text,) in db.execute("SELECT text FROM notes ORDER BY rowid")]
-        usage, served, donors = _usage(db), _served(db), database.stored_donors(db)
+        usage, served, donors = _usage(db, manifest), _served(db), database.stored_donors(db)
         span = db.execute("SELECT min(ended), max(ended) FROM replies").fetchone()
         rows = db.execute(
             """SELECT id, arm, case_id, temperament, repeat, cues, flags, CAST(body AS BLOB)
@@ -214,14 +215,19 @@ def _ratings(db: sqlite3.Connection) -> dict[int, dict[str, dict[str, Rating]]]:
     return ratings
 
 
-def _usage(db: sqlite3.Connection) -> list[Usage]:
+def _usage(db: sqlite3.Connection, manifest: RunManifest) -> list[Usage]:
     rows = db.execute(
-        """SELECT arm, role, ending, count(*),
+        f"""SELECT arm, role, ending, {batched_sql(db)} AS batched, count(*),
                iif(count(input_tokens) = count(*), sum(input_tokens), NULL), sum(cached_tokens),
-               iif(count(output_tokens) = count(*), sum(output_tokens), NULL)
-           FROM replies JOIN consultations ON id = consultation GROUP BY arm, role, ending"""
+               iif(count(output_tokens) = count(*), sum(output_tokens), NULL),
+               sum({database.cache_writes(manifest)})
+           FROM replies JOIN consultations ON id = consultation
+           GROUP BY arm, role, ending, batched"""
     )
-    return [Usage(arm, role, ending, Tokens(*counts)) for arm, role, ending, *counts in rows]
+    return [
+        Usage(arm, role, ending, Tokens(*counts), bool(batched))
+        for arm, role, ending, batched, *counts in rows
+    ]
 
 
 def _served(db: sqlite3.Connection) -> Counter[tuple[str, str, str]]:
