@@ -92,8 +92,6 @@ def _basis(power: JsonResult) -> str:
 
 def _remarks(forecast: JsonResult, piloted: bool) -> list[str]:
     remarks = []
-    if forecast["batch"]:
-        remarks.append("Costs are at full price. A call that goes through a batch API costs half.")
     if forecast["hours"]:
         remarks.append(
             f"At the pilot's pace, with {forecast['calls_in_flight']} calls in flight, "
