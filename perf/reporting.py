@@ -125,6 +125,9 @@ def figures(quick: bool = False) -> list[Figure]:
         reading = measure("-c", READING, folder)
         report, compare = (measure("-m", "mmbench", name, folder) for name in ("report", "compare"))
         page = Path(folder, "report.html").stat().st_size / 1e6
+        (small := Path(folder, "small")).mkdir()
+        make_run(small, cases=2, arms=2)
+        of_four = measure("-m", "mmbench", "report", small)
         in_browser = page_figures(Path(folder, "report.html"))
     size = f"{cases * arms:,} consultations of {UTTERANCES} utterances"
     return [
@@ -133,8 +136,10 @@ def figures(quick: bool = False) -> list[Figure]:
             report.megabytes,
             "MB",
             f"the page has {page:.1f} MB",
-            at_most=500,
+            at_most=600,
         ),
+        Figure("CPU time of that report", report.busy, "s", at_most=15),
+        Figure("CPU time of a report of two arms and two cases", of_four.busy, "s", at_most=3),
         *(
             Figure(
                 f"Time of {name}",

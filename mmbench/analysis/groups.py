@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain, combinations
 
 import numpy as np
-from scipy.stats import contingency, random_table
+import scipy
 
 from mmbench.analysis.bins import bin_names, even_edges, in_order, parse_edges
 from mmbench.analysis.results import Confounds, GroupContrast
@@ -86,11 +86,11 @@ def _p_of_independence(pairs: Sequence[tuple[str, str]]) -> float | None:
     """Pearson's chi-squared against random tables with the same totals, as cells can be small."""
     if not pairs:
         return None
-    table = contingency.crosstab(*zip(*pairs, strict=True)).count
+    table = scipy.stats.contingency.crosstab(*zip(*pairs, strict=True)).count
     if min(table.shape) < 2:
         return None
-    expected = contingency.expected_freq(table)
-    drawn = random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
+    expected = scipy.stats.contingency.expected_freq(table)
+    drawn = scipy.stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=0)
     seen, *others = (
         float(((each - expected) ** 2 / expected).sum())
         for each in chain([table], (drawn.rvs() for _ in range(RANDOM_TABLES)))

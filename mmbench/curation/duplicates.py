@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from mmbench.cases.checks.duplicate_photos import near_copies
 from mmbench.curation.candidate import Candidate, Reason, remaining
@@ -32,7 +32,7 @@ def link(candidates: Sequence[Candidate], columns: Sequence[str]) -> list[list[C
     """
     decoded = [each for each in candidates if each.stats]
     prints = [each.decoded.fingerprint for each in decoded]
-    linked = DisjointSet(candidates)
+    linked = scipy.cluster.hierarchy.DisjointSet(candidates)
     for candidate, indices in zip(decoded, near_copies(prints, prints), strict=True):
         for index in indices:
             linked.merge(candidate, decoded[index])

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy.ndimage import gaussian_filter
 
 from mmbench.cases.checks.duplicate_photos import fingerprint
 from mmbench.curation.cached_model import CachedModel, ModelQuestion
@@ -40,7 +40,9 @@ def sharpness(pixels: Image.Image) -> float:
     for side in SIDES:
         width, height = (max(round(n * side / max(pixels.size)), 4 * RIM) for n in pixels.size)
         grey = grey.resize((width, height), Image.Resampling.LANCZOS)
-        blurs = [gaussian_filter(np.asarray(grey), sigma) for sigma in (0.8, 1.6, 3.2)]
+        blurs = [
+            scipy.ndimage.gaussian_filter(np.asarray(grey), sigma) for sigma in (0.8, 1.6, 3.2)
+        ]
         fine, coarse = np.diff(blurs, axis=0)[:, RIM:-RIM, RIM:-RIM]
         ratios.append(max(fine.var() - NOISE_VARIANCE, 0) ** 0.5 / (coarse.std() + FLAT))
     return float(min(ratios))

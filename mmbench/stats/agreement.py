@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import norm, rankdata
 
 from mmbench.stats.intervals import UPPER_TAIL
 from mmbench.stats.scores import EPSILON
@@ -40,7 +40,7 @@ def kappa_error(first: Sequence[Hashable], second: Sequence[Hashable], kappa: fl
 
 def kappa_interval(kappa: float, error: float) -> list[float] | None:
     """Kappa's 95% interval. None if the error is zero, which is no proof of certainty."""
-    half_width = float(norm.ppf(UPPER_TAIL)) * error
+    half_width = float(scipy.stats.norm.ppf(UPPER_TAIL)) * error
     return (
         [max(kappa - half_width, -1.0), min(kappa + half_width, 1.0)] if error > EPSILON else None
     )
@@ -65,4 +65,7 @@ def weighted_kappa(
 
 def mean_ranks(scores: ArrayLike) -> list[float]:
     """Each column's mean rank over the rows. The highest score in a row ranks first."""
-    return [float(rank) for rank in rankdata(-np.asarray(scores, float), axis=1).mean(axis=0)]
+    return [
+        float(rank)
+        for rank in scipy.stats.rankdata(-np.asarray(scores, float), axis=1).mean(axis=0)
+    ]

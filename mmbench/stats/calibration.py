@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from mmbench.stats.intervals import wilson
@@ -32,7 +32,7 @@ def fit_temperature(logits: Floats, targets: Sequence[int]) -> float:
         uniform_loss = -float(log_softmax(scaled, axis=1).mean())
         return (1 - doubt) * log_loss(scaled, targets) + doubt * uniform_loss
 
-    return math.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)
+    return math.exp(scipy.optimize.minimize_scalar(loss, bounds=(-3, 3), method="bounded").x)
 
 
 def calibration_error(confidence: ArrayLike, right: ArrayLike) -> float:

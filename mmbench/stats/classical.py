@@ -6,8 +6,8 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from mmbench.stats.differences import Difference
 from mmbench.stats.intervals import UPPER_TAIL
@@ -29,7 +29,7 @@ def _within(samples: Samples) -> tuple[float, int]:
 
 
 def _f_test(ratio: float, *dof: int) -> dict[str, Any]:
-    return {"f": ratio, "freedom": list(dof), "p": float(stats.f.sf(ratio, *dof))}
+    return {"f": ratio, "freedom": list(dof), "p": float(scipy.stats.f.sf(ratio, *dof))}
 
 
 def anova(samples: Samples) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def anova(samples: Samples) -> dict[str, Any]:
 def tukey(samples: Samples) -> list[dict[str, Any]]:
     """Tukey-Kramer: first minus second, for the pairs in the order of `combinations`."""
     variance, dof = _within(samples)
-    ranges = stats.studentized_range(len(samples), dof)
+    ranges = scipy.stats.studentized_range(len(samples), dof)
     critical, pairs = float(ranges.ppf(CONFIDENCE)), []
     for first, second in combinations(samples, 2):
         gap = float(np.mean(first) - np.mean(second))
@@ -63,9 +63,9 @@ def blocked_anova(table: ArrayLike) -> dict[str, Any]:
 def paired_t(gaps: Sequence[float], comparisons: int = 1) -> dict[str, Any]:
     """Paired t-test. Its p-value and interval are Bonferroni-corrected for `comparisons`."""
     require(len(gaps) > 1, "it needs two pairs of scores")
-    gap = Difference(float(np.mean(gaps)), float(stats.sem(gaps)), len(gaps) - 1)
+    gap = Difference(float(np.mean(gaps)), float(scipy.stats.sem(gaps)), len(gaps) - 1)
     require(gap.error > EPSILON, f"every pair differs by the same amount, {gap.value:g}")
-    half_width = gap.error * float(stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.dof))
+    half_width = gap.error * float(scipy.stats.t.isf((1 - UPPER_TAIL) / comparisons, gap.dof))
     return {
         "n": len(gaps),
         "difference": gap.value,
@@ -83,8 +83,12 @@ def kruskal_wallis(samples: Samples) -> dict[str, Any]:
     rounded = [round_noise(each) for each in samples]
     require(np.ptp(np.concatenate(rounded)), "every score is the same")
     require(max(map(len, samples)) > 1, "each system has a single score")
-    h = max(float(stats.kruskal(*rounded).statistic), 0.0)  # rounding can make it negative
-    return {"h": h, "freedom": len(samples) - 1, "p": float(stats.chi2.sf(h, len(samples) - 1))}
+    h = max(float(scipy.stats.kruskal(*rounded).statistic), 0.0)  # rounding can make it negative
+    return {
+        "h": h,
+        "freedom": len(samples) - 1,
+        "p": float(scipy.stats.chi2.sf(h, len(samples) - 1)),
+    }
 
 
 def prevalence_ratio(events_a: int, n_a: int, events_b: int, n_b: int) -> dict[str, Any]:
@@ -93,15 +97,15 @@ def prevalence_ratio(events_a: int, n_a: int, events_b: int, n_b: int) -> dict[s
     require(events_a < n_a or events_b < n_b, "every score is at or under the threshold")
     ratio = (events_a / n_a) / (events_b / n_b)
     error = math.sqrt(1 / events_a - 1 / n_a + 1 / events_b - 1 / n_b)
-    factor = math.exp(stats.norm.ppf(UPPER_TAIL) * error)
-    p = float(2 * stats.norm.sf(abs(math.log(ratio)) / error))
+    factor = math.exp(scipy.stats.norm.ppf(UPPER_TAIL) * error)
+    p = float(2 * scipy.stats.norm.sf(abs(math.log(ratio)) / error))
     return {"ratio": ratio, "interval": [ratio / factor, ratio * factor], "p": p}
 
 
 def pearson(xs: Sequence[float], ys: Sequence[float]) -> dict[str, Any]:
     require(len(xs) > 3, "it needs four pairs of values")
     require(min(np.ptp(xs), np.ptp(ys)) > EPSILON, "one of the two does not vary")
-    found = stats.pearsonr(xs, ys)
+    found = scipy.stats.pearsonr(xs, ys)
     interval = [float(end) for end in found.confidence_interval(CONFIDENCE)]
     r, p = float(found.statistic), float(found.pvalue)
     return {"n": len(xs), "r": r, "interval": interval, "p": p}

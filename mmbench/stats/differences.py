@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy  # which loads `scipy.stats`, in most of a second, only when it is used
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy.special import stdtr, stdtrit
 
 from mmbench.stats.intervals import UPPER_TAIL, jackknife, leave_one_out
 from mmbench.stats.scores import EPSILON, Floats, Score, round_noise
@@ -36,20 +37,20 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        half_width = float(stats.t.ppf(UPPER_TAIL, self.dof)) * self.error
+        half_width = float(stdtrit(self.dof, UPPER_TAIL)) * self.error
         return self.value - half_width, self.value + half_width
 
     @property
     def p(self) -> float:
-        return float(2 * stats.t.sf(abs(self.value) / self.error, self.dof))
+        return float(2 * stdtr(self.dof, -abs(self.value) / self.error))
 
     def p_of_equivalence(self, margin: float) -> float:
         """The p-value of two one-sided tests. If small, the difference is within `margin`."""
-        return float(stats.t.sf((margin - abs(self.value)) / self.error, self.dof))
+        return float(stdtr(self.dof, (abs(self.value) - margin) / self.error))
 
     def detectable(self, alpha: float = ALPHA) -> float:
         """The smallest true difference that this many cases would detect with 80% power."""
-        return float(stats.t.ppf([1 - alpha / 2, POWER], self.dof).sum()) * self.error
+        return float(stdtrit(self.dof, [1 - alpha / 2, POWER]).sum()) * self.error
 
 
 def _difference(first: Score, second: Score, error: float, *, paired: bool) -> Difference | None:
@@ -144,15 +145,17 @@ def wilcoxon(gaps: ArrayLike) -> tuple[float, float]:
     if len(set(np.abs(unequal))) == 1:
         # With all ranks tied, as for right or wrong, the exact test is the sign test.
         fewer = int(min((unequal > 0).sum(), (unequal < 0).sum()))
-        return fewer * (len(unequal) + 1) / 2, float(stats.binomtest(fewer, len(unequal)).pvalue)
+        return fewer * (len(unequal) + 1) / 2, float(
+            scipy.stats.binomtest(fewer, len(unequal)).pvalue
+        )
     if len(unequal) <= MAX_ENUMERATED:
-        ranks = stats.rankdata(np.abs(unequal))
+        ranks = scipy.stats.rankdata(np.abs(unequal))
         smaller = float(min(ranks[unequal > 0].sum(), ranks[unequal < 0].sum()))
         sums = np.zeros(1)
         for rank in ranks:
             sums = np.concatenate([sums, sums + rank])
         return smaller, min(1.0, 2 * float(np.mean(sums <= smaller)))
-    result = stats.wilcoxon(unequal)
+    result = scipy.stats.wilcoxon(unequal)
     return float(result.statistic), float(result.pvalue)
 
 
@@ -160,8 +163,8 @@ def mann_whitney(first: ArrayLike, second: ArrayLike) -> float:
     samples = [round_noise(first), round_noise(second)]
     if len(np.unique(np.concatenate(samples))) < 2:
         return 1.0
-    return float(stats.mannwhitneyu(*samples).pvalue)
+    return float(scipy.stats.mannwhitneyu(*samples).pvalue)
 
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
-    return [float(p) for p in stats.false_discovery_control(p_values)] if p_values else []
+    return [float(p) for p in scipy.stats.false_discovery_control(p_values)] if p_values else []

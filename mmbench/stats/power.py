@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from mmbench.stats.differences import Difference
 from mmbench.stats.intervals import jackknife, leave_one_out
@@ -58,7 +58,7 @@ def pilot_variance(first: Score, second: Score) -> Variance | None:
     # Satterthwaite's degrees of freedom: where few cases make the variance, two for each.
     spread = float((squares**2).sum() / squares.sum() ** 2) - 1 / len(squares)
     dof = min(2 / max(spread, EPSILON), cases - 1)
-    low, high = value * dof / stats.chi2.ppf([1 - PILOT_TAIL, PILOT_TAIL], dof)
+    low, high = value * dof / scipy.stats.chi2.ppf([1 - PILOT_TAIL, PILOT_TAIL], dof)
     return Variance(value, float(low), float(min(high, span**2)))
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from mmbench.stats.intervals import UPPER_TAIL, Estimate
 from mmbench.stats.scores import EPSILON
@@ -48,7 +48,7 @@ def cronbach_alpha(table: ArrayLike) -> Estimate:
     if not noise:
         return Estimate(1.0)
     tails = [UPPER_TAIL, 1 - UPPER_TAIL]
-    low, high = 1 - noise * stats.f.ppf(tails, squares.n - 1, squares.error_dof)
+    low, high = 1 - noise * scipy.stats.f.ppf(tails, squares.n - 1, squares.error_dof)
     return Estimate(1 - noise, (float(low), float(high)))
 
 
@@ -65,7 +65,7 @@ def icc_single(table: ArrayLike) -> Estimate:
     dof = (of_raters + of_error) ** 2 / spread  # Satterthwaite's
     noise = k * raters + (k * n - k - n) * error
     with np.errstate(all="ignore"):
-        bounds = rows / stats.f.ppf([UPPER_TAIL, 1 - UPPER_TAIL], n - 1, dof)
+        bounds = rows / scipy.stats.f.ppf([UPPER_TAIL, 1 - UPPER_TAIL], n - 1, dof)
         low, high = n * (bounds - error) / (noise + n * bounds)
     # The approximation breaks down as its degrees of freedom near zero.
     return Estimate(value, (float(low), float(high)) if low <= value <= high else None)

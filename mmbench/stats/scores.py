@@ -46,7 +46,11 @@ class Score:
 
     def by_case(self, cases: ArrayLike) -> "Score":
         """One row for each distinct case, in sorted order: the mean of its observations."""
-        _, index, sizes = np.unique(cases, return_inverse=True, return_counts=True)
+        _, first, index, sizes = np.unique(
+            cases, return_index=True, return_inverse=True, return_counts=True
+        )
+        if len(first) == len(index):  # the usual run, in which there is nothing to average
+            return replace(self, rows=self.rows[first] + np.float64(0))
         width = self.rows.shape[1]
         row, column = np.nonzero(self.rows)  # few of an F1's counts are not zero
         totals = np.bincount(

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from mmbench.cases.case import Case
 from mmbench.scoring.audit import simple_classifiers as simple
@@ -83,7 +83,9 @@ def _content(case: Case) -> tuple[Any, ...]:
 
 def _groups(cases: Sequence[Case], columns: Sequence[str]) -> list[int]:
     """Each case's group. One with blanks in these columns is a group by itself."""
-    linked = DisjointSet(range(len(cases)))
+    if not columns:  # spares a small report the import
+        return list(range(len(cases)))
+    linked = scipy.cluster.hierarchy.DisjointSet(range(len(cases)))
     first: dict[tuple[str, str], int] = {}
     for place, case in enumerate(cases):
         for column in columns:
