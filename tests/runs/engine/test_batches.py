@@ -140,7 +140,7 @@ def test_a_batch_run_equals_an_ordinary_one_at_half_the_cost(provider):
 def test_a_stop_at_any_stage_pays_for_nothing_twice(
     provider, monkeypatch, owner, name, after, again
 ):
-    settings = {"variants": ["image-all"], "limit": 2}
+    settings = {"variants": ["image-all"], "limit": 2, "assessor": "none"}
     expected = ordinary(provider, **settings)
     kill_at(monkeypatch, owner, name, after)
     with pytest.raises(KilledError):
