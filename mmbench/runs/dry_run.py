@@ -89,7 +89,6 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
         "estimate": estimate(plan, billed, rows) if _lacks_pilot(rows) else None,
         "prices": {key: price.model_dump() for key, price in manifest.prices.items()},
         "price_sources": manifest.price_sources,
-        "batch": experiment.batch,
         "calls_in_flight": pilot.in_flight,
         "hours": seconds / pilot.in_flight / 3600 if seconds and pilot.in_flight else seconds,
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from mmbench.errors import InputError
 from mmbench.models.backends import Backend
@@ -24,8 +24,13 @@ _RESERVED_BODY_KEYS = {
 
 
 class ServedBackend(Backend):
-    identifying = ("image_size", "image_width", "image_detail", "extra_body")
-    operating = (
+    identifying: ClassVar[tuple[str, ...]] = (
+        "image_size",
+        "image_width",
+        "image_detail",
+        "extra_body",
+    )
+    operating: ClassVar[tuple[str, ...]] = (
         *("system_messages", "api_key_env", "api_key_header", "headers", "query"),
         *("max_tokens_field", "response_format", "timeout", "retries", "outage_wait"),
         *("concurrency", "requests_per_minute", "tokens_per_minute"),

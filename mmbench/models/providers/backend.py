@@ -17,7 +17,7 @@ THINKING = (True, False, "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class ProviderBackend(ServedBackend):
-    identifying = ("image_size", "image_width", "extra_body", "args")
+    identifying: ClassVar[tuple[str, ...]] = ("image_size", "image_width", "extra_body", "args")
     operating = tuple(key for key in ServedBackend.operating if key != "max_tokens_field")
     batches = False
     sdk: ClassVar[str]
