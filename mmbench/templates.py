@@ -46,6 +46,11 @@ def fixed_texts(template: str) -> tuple[list[str], bool]:
     return [], False
 
 
+def _sources_in(folders: Sequence[Path]) -> dict[str, str]:
+    paths = (path for folder in folders for path in sorted(folder.glob(f"*{SUFFIX}")))
+    return {path.stem: read_text(path) for path in paths}
+
+
 class Templates:
     """The templates in `built_in` and `more`. A file of the same name in `folder` replaces one."""
 
@@ -54,15 +59,16 @@ class Templates:
     def __init__(
         self, built_in: Path, folder: Path | None = None, more: Sequence[Path] = ()
     ) -> None:
-        paths = (path for each in (built_in, *more) for path in sorted(each.glob(f"*{SUFFIX}")))
-        self.sources = {path.stem: read_text(path) for path in paths}
+        own, added = _sources_in([built_in]), _sources_in(more)
+        self.sources = own | added
         overrides = self._overrides(folder) if folder else {}
         self.overridden = sorted(
             name for name, text in overrides.items() if text.strip() != self.sources[name].strip()
         )
         self.sources |= overrides
-        for source in self.sources.values():
-            _compile(source)  # so that a syntax error shows before any call is paid for
+        # So that a syntax error shows before any call is paid for. Tests compile the built-in ones.
+        for source in (added | overrides).values():
+            _compile(source)
 
     def in_language(self, language: str) -> Self:
         """A copy that prefers the templates of a language, such as `patient.zh`."""

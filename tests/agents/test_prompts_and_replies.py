@@ -1,11 +1,16 @@
-import pytest
+from pathlib import Path
 
+import pytest
+from jinja2 import TemplateSyntaxError
+
+import mmbench
 from mmbench.agents.assessor import parse_scores
 from mmbench.agents.patient import strip_marker
 from mmbench.agents.personas import load_personas
 from mmbench.agents.prompt_templates import Prompts
 from mmbench.consultation.rubric import built_in_rubric
 from mmbench.errors import InputError
+from mmbench.templates import _compile
 from tests.mock_run import CRITERIA
 
 
@@ -23,6 +28,19 @@ def test_a_faulty_prompt_folder_is_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         Prompts(tmp_path)
+
+
+def test_every_built_in_prompt_compiles():
+    paths = list(Path(mmbench.__file__).parent.rglob("*.jinja"))
+    assert paths
+    for path in paths:
+        _compile(path.read_text(encoding="utf-8"))
+
+
+def test_a_benchmark_s_faulty_prompt_fails_before_it_is_used(tmp_path):
+    (tmp_path / "own.jinja").write_text("{% if %}")
+    with pytest.raises(TemplateSyntaxError):
+        Prompts(more=[tmp_path])
 
 
 def test_a_prompt_saved_on_windows_is_the_same_prompt(tmp_path):
