@@ -258,7 +258,7 @@ class Endpoint:
                 reply = completion(reply) if completion else reply
                 return read(reply), ServerUsage.of(reply.get("usage"))
         except TransientError as error:
-            raise TransientError(self.credentials.quote(str(error))) from None
+            raise TransientError(self.credentials.quote(str(error)), paid=error.paid) from None
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             garbled = self.credentials.quote(response.text)
             raise TransientError(f"the reply is garbled ({garbled})") from None

@@ -9,17 +9,21 @@ from mmbench.models.json_text import json_objects
 from mmbench.models.openai.errors import TransientError
 from mmbench.models.openai.usage import ServerUsage
 from mmbench.models.reasoning import Tags, split_reasoning
-from mmbench.models.types import CallFailedError, FilteredError, Reply, Stop
+from mmbench.models.types import CallFailedError, FilteredError, ModelUnavailableError, Reply, Stop
 
 # Finish reasons. With any other, the reply may be half of one.
 _ENDED = {
     *("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "endoftext"),
     *("complete", "completed", "finished", "normal", "repetition"),
 }
-_ENDED_IF_SPOKEN = {"", "none", "null", "tool_calls", "function_call"}
+_ENDED_IF_SPOKEN = {"", "none", "null", "tool_calls", "tool_use", "function_call"}
 _LENGTH = {"length", "model_length", "max_tokens", "max_output_tokens", "max_length"}
+_OTHER_LIMITS = {"reasoning_deadline_exceeded", "max_messages", "continuation"}
+_OFF_SCHEMA = "schema_enforcement_failed"  # Anthropic's
+_WHOLE = {*_ENDED, *_LENGTH, _OFF_SCHEMA, "refusal"}
 _FILTERED = re.compile(
     r"filter|sensitive|safety|recitation|block(?:list|ed)|prohibited|spii|guardrail|moderat|toxic"
+    r"|escalation|model_armor|\blanguage\b"
 )
 _BROKEN = re.compile(r"error|abort|time_?out|cancel")
 _REPORTED = {"served_model": "model", "system_fingerprint": "system_fingerprint"}
@@ -32,6 +36,20 @@ SMALLEST_WINDOW = 1000  # below it, the count is more likely to have left out re
 def read_completion(
     completion: Any, *, name: str, sent: Mapping[str, Any], tags: Tags | None, wants_json: bool
 ) -> Reply:
+    """The reply in a completion. A fault carries the tokens that were billed for it."""
+    try:
+        return _read(completion, name, sent, tags, wants_json)
+    except (TransientError, CallFailedError) as error:
+        usage = ServerUsage.of(completion.get("usage"))
+        if usage.input or usage.output:
+            counts, cache = (usage.input, usage.output), (usage.cached, usage.cache_write)
+            error.paid = Reply("", "", "end", *counts, sent, *cache)
+        raise
+
+
+def _read(
+    completion: Any, name: str, sent: Mapping[str, Any], tags: Tags | None, wants_json: bool
+) -> Reply:
     choice = completion["choices"][0]
     # A gateway may say "stop" for a reason of its provider's that it does not know.
     finish, native = (
@@ -39,10 +57,16 @@ def read_completion(
     )
     if _FILTERED.search(f"{finish} {native}"):
         raise FilteredError(f"{name}: the content filter withheld the reply")
+    if finish == "pup_limited_disabled":  # Gemini's
+        raise ModelUnavailableError(
+            f"{name}: the provider has limited this account under its policy on prohibited use"
+        )
+    if finish in _OTHER_LIMITS:
+        raise CallFailedError(f"{name}: the provider cut the reply off at its own limit ({finish})")
     message = choice["message"]
     content, refusal = message.get("content"), _text(message.get("refusal"))
     written = (_text(content) or refusal).strip()
-    whole = finish in {*_ENDED, *_LENGTH, "refusal"} or (finish in _ENDED_IF_SPOKEN and written)
+    whole = finish in _WHOLE or (finish in _ENDED_IF_SPOKEN and written)
     if not whole or choice.get("error") or _BROKEN.search(native):
         raise TransientError(f"the server did not finish the reply (finish_reason '{finish[:40]}')")
     stop: Stop = "length" if finish in _LENGTH else "end"
@@ -50,7 +74,9 @@ def read_completion(
 
     speech, inline = split_reasoning(written, tags)
     apart = _text(message.get("reasoning") or message.get("reasoning_content"))
-    if wants_json and stop == "end" and not written:
+    if finish == _OFF_SCHEMA:  # no part of it may pass for an answer
+        speech, inline = "", written
+    elif wants_json and stop == "end" and not written:
         speech, apart = _answer_and_rest(apart)
     thoughts = [apart, inline]
     if isinstance(content, list):  # Mistral's form

@@ -11,6 +11,7 @@ from mmbench.models.types import (
     CallFailedError,
     FilteredError,
     ModelUnavailableError,
+    Reply,
 )
 
 _FILTER = (
@@ -68,9 +69,10 @@ _NO_SYSTEM = (
 class TransientError(Exception):
     """The same call may succeed later. `after` is the wait that the server asks for."""
 
-    def __init__(self, cause: str, after: float = 0) -> None:
+    def __init__(self, cause: str, after: float = 0, paid: Reply | None = None) -> None:
         super().__init__(cause)
         self.after = after
+        self.paid = paid  # a reply that was billed, and cannot be used
 
 
 class ThrottledError(TransientError):
