@@ -99,6 +99,7 @@ class BatchServer(MockServer):
             **order,
             **{"id": name, "object": "batch", "status": status, "created_at": int(time.time())},
             **{k: self._store("\n".join(v).encode()) if v else None for k, v in files.items()},
+            "request_counts": {"total": len(lines), "completed": len(files["output_file_id"])},
             "errors": {"object": "list", "data": errors} if errors else None,
         }
         return self.batches[name]

@@ -30,13 +30,14 @@ class EndedBatch:
 
 
 class BatchRefusedError(ModelUnavailableError):
-    """The provider answered that it will not do this, so no batch was made."""
+    """The provider will not do this: it made no batch, or does not give a batch's results."""
 
 
 class BatchApi(Protocol):
     """One model's batches. Only `create` costs money."""
 
     name: str
+    server: str  # a hash of its address
     max_calls: int
     max_bytes: int
 
@@ -54,7 +55,7 @@ class BatchApi(Protocol):
         """Return the id of the upload's batch, if one was made after that time."""
 
     async def ended(self, batch_id: str) -> EndedBatch | None:
-        """Return None while the batch runs."""
+        """Return None while the batch runs. Raise BatchRefusedError if paid results are missing."""
 
     def read(self, result: Any, reading: Mapping[str, Any]) -> Reply:
         """Return a result's reply, or raise what an ordinary call would, or a TransientError."""

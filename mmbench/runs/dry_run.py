@@ -16,7 +16,7 @@ from mmbench.runs import save_plan
 from mmbench.runs.engine.jobs import to_rate
 from mmbench.runs.estimate import estimate
 from mmbench.runs.fact_check import checker_to_run, to_check
-from mmbench.runs.planning.budget import at_batch_prices
+from mmbench.runs.planning.budget import at_batch_prices, batch_groups
 from mmbench.runs.planning.config import BY_ASSESSOR, Experiment
 from mmbench.runs.planning.plan import Plan
 from mmbench.runs.run import prepare_run
@@ -89,6 +89,7 @@ def forecast(experiment: Experiment, out: Path) -> tuple[dict[str, Any], Plan]:
         "estimate": estimate(plan, billed, rows) if _lacks_pilot(rows) else None,
         "prices": {key: price.model_dump() for key, price in manifest.prices.items()},
         "price_sources": manifest.price_sources,
+        "batch": batch_groups(plan.paying) if experiment.batch else None,
         "calls_in_flight": pilot.in_flight,
         "hours": seconds / pilot.in_flight / 3600 if seconds and pilot.in_flight else seconds,
     }

@@ -3,13 +3,14 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, suppress
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx2
 
+from mmbench.files import digest
 from mmbench.models.batch import BatchRefusedError
 from mmbench.models.openai.client import Endpoint, backoff
 from mmbench.models.openai.errors import ThrottledError, TransientError
@@ -17,9 +18,12 @@ from mmbench.models.openai.http import HttpResponse
 from mmbench.models.types import ModelUnavailableError
 
 TRIES = 8  # with the waits between them, about two minutes
+FETCHES = 4  # of results that are incomplete
 TIMEOUT = 300.0
 CLOCK_ERROR = 24 * 3600  # seconds by which this machine's clock may differ from the provider's
 _NO_SUCH_API = {400, 404, 405, 422, 501}
+
+T = TypeVar("T")
 
 
 class BatchClient(ABC):
@@ -30,6 +34,7 @@ class BatchClient(ABC):
         self._endpoint = endpoint
         self._credentials = endpoint.credentials
         self.name = endpoint.name
+        self.server = digest(endpoint.credentials.url.rstrip("/"))
 
     @abstractmethod
     async def find(self, upload: str, since: float) -> str | None: ...
@@ -59,14 +64,32 @@ class BatchClient(ABC):
                 raise ModelUnavailableError(str(error)) from None
         raise ModelUnavailableError(f"{self.name}: {fault}; tries: {TRIES}")
 
-    async def _results(self, path: str) -> dict[str, Any]:
-        """The lines of a file of results, by custom id."""
-        results = {}
-        for line in (await self._retried("GET", path)).content.splitlines():
-            with suppress(ValueError, LookupError, TypeError):  # its call counts as unanswered
+    async def _results(self, path: str | None, counted: int | None) -> dict[str, Any]:
+        """The lines of a file of results, by custom id. `counted` is the provider's own count.
+
+        Raises TransientError if some are missing, as their calls would be paid for again.
+        """
+        content = (await self._retried("GET", path)).content if path else b""
+        lines, results = [line for line in content.splitlines() if line.strip()], {}
+        for line in lines:
+            with suppress(ValueError, LookupError, TypeError):
                 result = json.loads(line)
                 results[result["custom_id"]] = result
+        expected = max(len(lines), 1) if counted is None else counted
+        if len(results) < expected:
+            raise TransientError(f"only {len(results)} of its {expected} results could be read")
         return results
+
+    async def _whole(self, fetch: Callable[[str], Awaitable[T]], batch_id: str) -> T:
+        """What `fetch` gives for a batch, once no result is missing."""
+        for tries in range(1, FETCHES + 1):
+            try:
+                return await fetch(batch_id)
+            except TransientError as error:
+                fault = error
+            if tries < FETCHES:
+                await asyncio.sleep(backoff(tries))
+        raise BatchRefusedError(f"{self.name}: {fault}; tries: {FETCHES}")
 
     async def aclose(self) -> None:
         async with aclosing(self._endpoint):

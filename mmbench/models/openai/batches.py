@@ -63,12 +63,20 @@ class OpenAiBatches(BatchClient):
             query["after"] = page["data"][-1]["id"]
 
     async def ended(self, batch_id: str) -> EndedBatch | None:
+        return await self._whole(self._ended, batch_id)
+
+    async def _ended(self, batch_id: str) -> EndedBatch | None:
         batch = self._object(await self._retried("GET", f"/batches/{batch_id}"), "status")
         if batch["status"] not in _ENDED:
             return None
-        results: dict[str, Any] = {}
-        for file in filter(None, [batch.get("error_file_id"), batch.get("output_file_id")]):
-            results |= await self._results(f"/files/{file}/content")
+        failed, answered = (
+            f"/files/{file}/content" if (file := batch.get(f"{kind}_file_id")) else None
+            for kind in ("error", "output")
+        )
+        results = await self._results(failed, 0)  # these cost nothing, so may be sent again
+        counted = (batch.get("request_counts") or {}).get("completed") or None
+        if counted or answered or (batch["status"] == "completed" and not failed):
+            results |= await self._results(answered, counted)
         cause = f"its batch {batch_id} ended as '{batch['status']}' with no reply to it"
         if batch["status"] != "failed":
             return EndedBatch(results, cause)

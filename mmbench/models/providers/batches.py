@@ -46,7 +46,8 @@ class AnthropicBatches(BatchClient):
         super().__init__(self._model.endpoint)
 
     async def line(self, custom_id: str, request: Request) -> BatchLine:
-        wire = await self._model.encode(request)
+        # The cache lasts five minutes, so it would be gone by the next round.
+        wire = await self._model.encode(request, caches=False)
         outline = self._model.outline(request, wire)
         reading = {"body": without_content(outline), "sent": wire.sent, "json": wire.wants_json}
         content = json.dumps({"custom_id": custom_id, "params": wire.body}).encode() + b"\n"
@@ -74,7 +75,7 @@ class AnthropicBatches(BatchClient):
         ]
         while alike:
             for batch_id in list(alike):
-                if (results := await self._marked_results(batch_id)) is not None:
+                if (results := await self._whole(self._marked_results, batch_id)) is not None:
                     if any(custom_id.startswith(mark) for custom_id in results):
                         return batch_id
                     alike.remove(batch_id)
@@ -82,7 +83,7 @@ class AnthropicBatches(BatchClient):
         return None
 
     async def ended(self, batch_id: str) -> EndedBatch | None:
-        if (marked := await self._marked_results(batch_id)) is None:
+        if (marked := await self._whole(self._marked_results, batch_id)) is None:
             return None
         results = {custom_id.partition("-")[2]: each for custom_id, each in marked.items()}
         return EndedBatch(results, f"its batch {batch_id} ended with no reply to it")
@@ -108,9 +109,11 @@ class AnthropicBatches(BatchClient):
     async def _marked_results(self, batch_id: str) -> dict[str, Any] | None:
         path = f"{self.path}/{batch_id}"
         batch = self._object(await self._retried("GET", path), "processing_status")
+        if batch["processing_status"] != "ended":
+            return None
+        counted = sum((batch.get("request_counts") or {}).values()) or None
         # Not from `results_url`, as the key must go to no other address.
-        ended = batch["processing_status"] == "ended"
-        return await self._results(f"{path}/results") if ended else None
+        return await self._results(f"{path}/results", counted)
 
     async def _made_near(self, time: float) -> AsyncIterator[dict[str, Any]]:
         query = {"limit": "100"}

@@ -50,7 +50,7 @@ class ProviderModel:
         reply = await self.endpoint.post(wire.path, outline, read, translation=translation)
         return self._checked(wire, reply)
 
-    async def encode(self, request: Request) -> WireRequest:
+    async def encode(self, request: Request, caches: bool = True) -> WireRequest:
         settings, dialect = self._settings, self._dialect
         asked = asked_sampling(request, settings)
         limit = token_limit(request, settings, self._writer.reasons)
@@ -59,7 +59,7 @@ class ProviderModel:
         options = {**dialect.options, **asked, "max_tokens": limit}
         if settings.backend == "anthropic" and "temperature" in options:
             options.pop("top_p", None)  # Claude takes only one, and pydantic-ai would drop both
-        if self._is_worth_caching(request):
+        if caches and self._is_worth_caching(request):
             options["anthropic_cache"] = True
         sent: dict[str, Any] = {"model": settings.target}
         schema, messages = None, request.messages

@@ -20,7 +20,7 @@ def forecast_text(forecast: JsonResult) -> str:
     note = "Calls leave out those repeated for an unusable reply, and those of embedders."
     table = table_text(Table("forecast", "What is left", header, cells, note))
     power = forecast["power"]
-    first = map(wrapped, [*_cost(forecast), _detects(power)])
+    first = map(wrapped, [*_cost(forecast), *_batches(forecast), _detects(power)])
     remarks = [*_remarks(forecast, piloted), *_sources(forecast), _basis(power)]
     return "\n\n".join([left, *first, table, *map(wrapped, remarks)])
 
@@ -43,6 +43,18 @@ def _cost(forecast: JsonResult) -> list[str]:
     if found["left_out"]:
         text += f" This leaves out what only a pilot shows: {', '.join(found['left_out'])}."
     return [text]
+
+
+def _batches(forecast: JsonResult) -> list[str]:
+    if not (groups := forecast["batch"]):
+        return []
+    meanings = {
+        "half_price": "At half price, in batches",
+        "full_price": "At full price, with no batch API that mmbench can use",
+        "unknown": "Counted at full price, but batched if the server turns out to take batches",
+    }
+    said = [f"{meanings[name]}: {', '.join(specs)}." for name, specs in groups.items() if specs]
+    return [" ".join([*said, "A round of batches may take up to 24 hours."])]
 
 
 def _sources(forecast: JsonResult) -> list[str]:

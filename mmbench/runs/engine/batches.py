@@ -135,7 +135,8 @@ class Batches:
         with draft.file:
             draft.file.flush()
             upload = await api.upload(draft.file)
-        batch = await using(lambda db: stored.add(db, key, upload, time.time(), draft.calls))
+        order = key, upload, api.server, time.time()
+        batch = await using(lambda db: stored.add(db, *order, draft.calls))
         try:
             batch = batch._replace(id=await api.create(upload, batch.began))
         except BatchRefusedError:
@@ -146,15 +147,40 @@ class Batches:
 
     async def _drop(self, batch: Batch) -> None:
         await self._writer.using(partial(stored.close, batch=batch))
-        await self._apis[batch.model].discard(batch.upload)
+        if (api := self._apis[batch.model]).server == batch.server:
+            await api.discard(batch.upload)
+
+    async def _id_of(self, batch: Batch) -> str | None:
+        """The id of an order's batch, or None if there is none to wait for."""
+        api, forgotten = self._apis[batch.model], os.environ.get(FORGET_VARIABLE, "").split(",")
+        name = batch.id or batch.upload
+        if batch.id is None and name not in forgotten:
+            if api.server != batch.server:  # which would not know it, though it may be running
+                raise StoppedError(
+                    f"an unconfirmed batch was sent to another address than that of {api.name}. "
+                    "Run the command with that server to collect it. "
+                    f"If it is lost, set {FORGET_VARIABLE}={name} to pay for it again."
+                )
+            if (found := await api.find(batch.upload, batch.began)) is None:
+                log.warning(
+                    "%s lists no batch for the unconfirmed order %s, so its calls are made again. "
+                    "If it was sent with another account's key, cancel it there.",
+                    api.name,
+                    name,
+                )
+                return None
+            name = found
+        if name in forgotten:
+            log.warning("Gave up the batch %s, so its calls are paid for again.", name)
+            return None
+        return name
 
     async def _collect_all(self) -> None:
         running = []
         for batch in await self._writer.using(stored.open_batches):
             if batch.model not in self._apis:
                 continue
-            found = batch.id or await self._apis[batch.model].find(batch.upload, batch.began)
-            if found is None or found in os.environ.get(FORGET_VARIABLE, "").split(","):
+            if (found := await self._id_of(batch)) is None:
                 await self._drop(batch)
                 continue
             running.append(batch._replace(id=found))
@@ -178,8 +204,9 @@ class Batches:
                 return False
         except BatchRefusedError as error:
             raise StoppedError(
-                f"cannot collect the batch {batch.id}: {error}. Use the server and key that it was "
-                f"sent with. If it is lost, set {FORGET_VARIABLE}={batch.id} to pay for it again."
+                f"cannot collect the batch {batch.id}: {error}. Run the command again later, with "
+                "the server and key that it was sent with. "
+                f"If it is lost, set {FORGET_VARIABLE}={batch.id} to pay for it again."
             ) from None
         calls = await self._writer.using(partial(stored.calls_of, batch=batch))
         records, stop = self._read(batch, calls, ended)
@@ -210,6 +237,7 @@ class Batches:
                     raise TransientError(ended.cause)
                 reply = api.read(ended.results[custom_id], reading)
             except TransientError as error:
+                reply, request_hash = error.paid, unusable(request_hash)
                 self._tries[custom_id] += not ended.queue_full
                 if self._tries[custom_id] >= TRIES:
                     cause = f"{api.name}: {error}; tries: {TRIES}"

@@ -10,7 +10,7 @@ from mmbench.errors import InputError
 from mmbench.models.backends import backend_of
 from mmbench.models.batch import PRICE_SHARE
 from mmbench.models.default_prices import default_prices
-from mmbench.models.settings import NamedModel, Prices
+from mmbench.models.settings import ModelSettings, NamedModel, Prices
 from mmbench.runs.storage.batches import batched_sql
 from mmbench.runs.storage.database import cache_writes
 from mmbench.runs.storage.prices import in_one_currency
@@ -28,11 +28,26 @@ def prices_of(models: Mapping[str, NamedModel]) -> dict[str, Any]:
     return in_one_currency(prices, sources)
 
 
+def batch_groups(models: Mapping[str, NamedModel]) -> dict[str, list[str]]:
+    """The models' specs, by what `--batch` does to their price."""
+    groups: dict[str, list[str]] = {"half_price": [], "full_price": [], "unknown": []}
+    for _, settings in models.values():
+        if settings.public_spec not in (group := groups[_batch_group(settings)]):
+            group.append(settings.public_spec)
+    return groups
+
+
+def _batch_group(settings: ModelSettings) -> str:
+    if not backend_of(settings).batches:
+        return "full_price"
+    return "unknown" if settings.base_url else "half_price"  # only a call would tell
+
+
 def at_batch_prices(manifest: RunManifest, models: Mapping[str, NamedModel]) -> RunManifest:
-    """The manifest with the prices of `--batch`. Only a call would tell if a BASE_URL has them."""
+    """The manifest with the prices of `--batch`."""
     prices = dict(manifest.prices)
     for key, (_, settings) in models.items():
-        if key in prices and not settings.base_url and backend_of(settings).batches:
+        if key in prices and _batch_group(settings) == "half_price":
             listed = prices[key].model_dump(exclude_none=True)
             prices[key] = Prices(**{name: PRICE_SHARE * each for name, each in listed.items()})
     return manifest.model_copy(update={"prices": prices})

@@ -11,7 +11,7 @@ from mmbench.runs.storage.database import FORMAT_VERSION, has_table
 _TABLES = (
     """CREATE TABLE IF NOT EXISTS batches (
         number INTEGER PRIMARY KEY, model TEXT NOT NULL, upload TEXT NOT NULL,
-        began REAL NOT NULL, id TEXT)""",
+        server TEXT NOT NULL, began REAL NOT NULL, id TEXT)""",
     """CREATE TABLE IF NOT EXISTS batch_calls (
         batch INTEGER NOT NULL, custom_id TEXT NOT NULL,
         consultation INTEGER NOT NULL, role TEXT NOT NULL, attempt INTEGER NOT NULL,
@@ -27,6 +27,7 @@ class Batch(NamedTuple):
     number: int
     model: str
     upload: str
+    server: str  # a hash of the address that it was sent to
     began: float
     id: str | None
 
@@ -42,14 +43,19 @@ class BatchCall(NamedTuple):
 
 
 def add(
-    db: sqlite3.Connection, model: str, upload: str, began: float, calls: Iterable[BatchCall]
+    db: sqlite3.Connection,
+    model: str,
+    upload: str,
+    server: str,
+    began: float,
+    calls: Iterable[BatchCall],
 ) -> Batch:
     with db:
         db.execute("BEGIN")
         for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
             db.execute(statement)
-        row = (model, upload, began)
-        number = db.execute("INSERT INTO batches VALUES (NULL, ?, ?, ?, NULL)", row).lastrowid
+        row = (model, upload, server, began)
+        number = db.execute("INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, NULL)", row).lastrowid
         db.executemany(
             "INSERT INTO batch_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             ((number, *c[:2], *c.key, json.dumps(c.request), json.dumps(c.reading)) for c in calls),

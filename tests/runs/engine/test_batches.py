@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 import signal
 import subprocess
 import threading
@@ -10,6 +11,7 @@ import pytest
 
 import mmbench
 from mmbench.errors import InputError, StoppedError
+from mmbench.models.openai.batch_client import FETCHES
 from mmbench.models.openai.batches import OpenAiBatches
 from mmbench.models.providers.batches import AnthropicBatches
 from mmbench.runs.dry_run import forecast
@@ -283,6 +285,68 @@ def test_a_lost_batch_is_paid_for_again_only_if_the_user_says_so(provider, monke
     assert single(provider, batch=False)
 
 
+def spoil(server, step, change, times):
+    """Change the server's first answers at a step. Return those still to be changed."""
+    route, left = server.route, [change] * times
+
+    def spoiled(*request):
+        now, status, body = route(*request)
+        running = isinstance(body, dict) and body.get("status") == "in_progress"
+        return now, status, left.pop()(body) if now == step and left and not running else body
+
+    server.route = spoiled
+    return left
+
+
+@pytest.mark.parametrize(
+    ("step", "change"),
+    [
+        ("download", lambda body: b"<html>proxy</html>"),
+        ("download", lambda body: body.splitlines()[0]),
+        ("poll", lambda body: body | {"output_file_id": None}),
+        ("poll", lambda body: body | {"output_file_id": None, "request_counts": None}),
+    ],
+    ids=["html", "short", "no file", "no counts"],
+)
+def test_results_that_cannot_be_read_are_not_paid_for_again(provider, step, change):
+    left = spoil(provider.server, step, change, FETCHES + 1)
+    with pytest.raises(StoppedError, match="results could be read"):
+        single(provider)
+    assert [batch.id for batch in open_batches(provider)] == ["batch_0"]
+    assert single(provider)  # which meets the fault once more
+    assert not left
+    assert len(set(bodies(provider))) == len(bodies(provider))
+
+
+def test_an_unconfirmed_batch_is_not_looked_for_on_another_server(provider, monkeypatch, caplog):
+    kill_at(monkeypatch, OpenAiBatches, "create", True)
+    with pytest.raises(KilledError):
+        single(provider)
+    [batch], first = open_batches(provider), provider.server
+    with BatchServer(provider.handle) as provider.server:
+        with pytest.raises(StoppedError, match=f"another address.*={batch.upload} "):
+            single(provider)
+        assert open_batches(provider) == [batch] and not provider.server.billed
+        shutil.copytree(provider.out, copy := provider.folder / "copy")
+        with monkeypatch.context() as patch:
+            patch.setenv(engine.FORGET_VARIABLE, batch.upload)
+            provider.server.files[batch.upload] = b"another's"
+            assert single(provider, out=copy, batch=False)
+        assert batch.upload in provider.server.files
+        assert f"Gave up the batch {batch.upload}" in caplog.text
+    provider.server = first
+    assert single(provider)
+    assert len(set(bodies(provider))) == len(bodies(provider))
+
+
+def test_an_order_that_made_no_batch_is_dropped_with_a_warning(provider, monkeypatch, caplog):
+    kill_at(monkeypatch, stored, "add", True)
+    with pytest.raises(KilledError):
+        single(provider)
+    assert single(provider)
+    assert "lists no batch for the unconfirmed order" in caplog.text
+
+
 def test_an_interrupt_leaves_the_batch_running(provider, caplog):
     provider.server.held, steps = True, ["poll"]
 
@@ -363,6 +427,52 @@ def test_claude_resends_what_expired_and_reads_errors(claude):
     server.handler = lambda body: Anthropic().quota()
     with pytest.raises(StoppedError, match="credit is spent"):
         clinic.run(batch=True, repeats=2, **settings)
+
+
+def test_claudes_results_are_checked_against_its_counts(claude):
+    clinic, settings = claude
+    spoil(clinic.server, "download", lambda body: body.splitlines()[0], FETCHES + 1)
+    with pytest.raises(StoppedError, match="only 1 of its 4 results"):
+        clinic.run(batch=True, **settings)
+    assert clinic.run(batch=True, **settings)
+    assert len(set(bodies(clinic))) == len(bodies(clinic))
+
+
+@pytest.mark.parametrize(
+    ("finish", "billed", "measured"),
+    [("schema_enforcement_failed", 4, True), ("pause_turn", 7, False)],
+)
+def test_every_billed_reply_in_a_batch_is_counted(claude, finish, billed, measured):
+    clinic, settings = claude
+    clinic.server.handler = lambda body: (
+        Anthropic().reply('{"diagnoses": ["eczema"]}', finish)
+        if "output_config" in body
+        else Anthropic().reply("Rest.")
+    )
+    assert clinic.run(batch=True, limit=1, **settings) == measured
+    counted = [call["reply"]["input_tokens"] for call in read_calls(clinic.out)]
+    assert counted == [100] * billed and len(clinic.server.billed) == billed
+
+
+def test_claude_asks_for_no_cache_in_a_batch(claude):
+    clinic, settings = claude
+    clinic.server.handler = lambda body: Anthropic().reply('Since when? {"diagnoses": ["eczema"]}')
+    [spec] = settings["doctors"]
+    clinic.run(batch=True, doctors=[spec], patient=spec, assessor="none", limit=1, max_utterances=6)
+    assert any(len(body["messages"]) > 2 for body in clinic.server.billed)
+    assert not any("cache_control" in json.dumps(body) for body in clinic.server.billed)
+
+
+def test_a_dry_run_says_which_models_are_at_half_price(provider, monkeypatch):
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.setenv(name, provider.server.url)
+    settings = priced(provider, cases=provider.store, embedder="none", out=provider.out)
+    settings["models"]["doctor"]["model"] = "openai:doctor"
+    settings["models"]["judge"]["model"] = "responses:judge"
+    text = " ".join(str(mmbench.dry_run(**settings, batch=True)).split())
+    assert "At half price, in batches: openai:doctor." in text
+    assert "can use: responses:judge." in text and "take batches: openai:patient." in text
+    assert "batches" not in str(mmbench.dry_run(**settings))
 
 
 def test_a_dry_run_halves_the_price_where_it_knows_of_a_batch_api(provider, monkeypatch):
