@@ -1,7 +1,7 @@
 """A light OpenAI-compatible server on loopback, in a process of its own.
 
 with mock_server(delay=0.2) as url:
-    ...  # f"openai:doctor@{url}", and likewise "patient" and "judge"
+    ...  # f"openai:doctor@{url}", and likewise "patient" and "assessor"
 
 The patient never leaves, so `max_utterances` sets the length of a talk.
 """

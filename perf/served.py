@@ -1,10 +1,10 @@
-"""How full a run keeps a server, beside one dialogue at a time and the SDK's plain `create`."""
+"""How full a run keeps a server, beside Inspect AI, OpenAI's SDK and one dialogue at a time."""
 
+import argparse
 import asyncio
 import multiprocessing
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -28,6 +28,7 @@ from perf.mock import mock_server
 DELAY = 0.2
 IN_FLIGHT = 64
 IDEAL = IN_FLIGHT / DELAY
+ROLES = ("doctor", "patient", "assessor")
 UTTERANCES = 14  # seven of them the doctor's
 CALLS_EACH = UTTERANCES - 1 + 3  # the opening is given; a conclusion and two ratings follow
 
@@ -43,24 +44,40 @@ class Trial:
         return self.calls / self.seconds
 
 
-def figures(quick: bool = False) -> list[Figure]:
-    trials, consultations = (1, 2 * IN_FLIGHT) if quick else (5, 8 * IN_FLIGHT)
+def figures(quick: bool = False, trials: int = 3) -> list[Figure]:
+    trials, consultations = (1, 2 * IN_FLIGHT) if quick else (trials, 8 * IN_FLIGHT)
     with mock_server(DELAY) as url:
         ours = [_apart(whole_run, url, consultations, IN_FLIGHT) for _ in range(trials)]
-        plain = [_apart(plain_create, url) for _ in range(min(trials, 3))]
+        queued = [
+            _apart(whole_run, url, consultations, 2 * IN_FLIGHT, IN_FLIGHT) for _ in range(trials)
+        ]
+        inspect = [
+            _apart(under_inspect, url, (1 if quick else 2) * IN_FLIGHT) for _ in range(trials)
+        ]
+        plain = [_apart(plain_create, url) for _ in range(trials)]
         alone = [_apart(whole_run, url, 1, 1)]
     return [
         _share(f"A run with {IN_FLIGHT} in flight", ours, at_least=75),
+        _share(f"A run of {2 * IN_FLIGHT} at once, its model limited to {IN_FLIGHT}", queued, 90),
+        _share(f"Inspect AI with {IN_FLIGHT} in flight", inspect),
         _share(f"The SDK's plain create with {IN_FLIGHT} in flight", plain),
         _share("A run with one dialogue at a time", alone),
+        Figure("The run against Inspect AI", _rate(ours) / _rate(inspect), "times as fast"),
         Figure("The run against plain create", _rate(ours) / _rate(plain), "times as fast"),
         Figure("The run against one at a time", _rate(ours) / _rate(alone), "times as fast"),
     ]
 
 
-def whole_run(url: str, consultations: int, in_flight: int) -> Trial:
-    """Times the whole run, from reading the cases to closing its store."""
+def whole_run(url: str, consultations: int, at_once: int, limit: int | None = None) -> Trial:
+    """Times the whole run, from reading the cases to closing its store.
+
+    With a `limit` on calls in flight, one model plays every role, so that all calls count to it.
+    """
     cases = len(_cases())
+    models = {
+        role: {"model": f"openai:{'doctor' if limit else role}@{url}", "concurrency": limit}
+        for role in ROLES
+    }
     with tempfile.TemporaryDirectory() as out:
         started, cpu_started = time.perf_counter(), time.process_time()
         experiment = load_experiment(
@@ -68,12 +85,13 @@ def whole_run(url: str, consultations: int, in_flight: int) -> Trial:
             split="all",
             limit=consultations,
             repeats=max(1, round(consultations / cases)),
-            doctors=[f"openai:doctor@{url}"],
-            patient=f"openai:patient@{url}",
-            assessor=f"openai:judge@{url}",
+            models=models,
+            doctors=["doctor"],
+            patient="patient",
+            assessor="assessor",
             embedder="none",
             max_utterances=UTTERANCES,
-            concurrency=in_flight,
+            concurrency=at_once,
         )
         complete = run_experiment(experiment, Path(out))
         seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
@@ -82,6 +100,33 @@ def whole_run(url: str, consultations: int, in_flight: int) -> Trial:
             [(played,)] = db.execute("SELECT count(*) FROM consultations")
     if not complete or calls != played * CALLS_EACH:
         raise RuntimeError(f"the run stored {calls} calls for {played} consultations")
+    return Trial(calls, seconds, cpu_seconds)
+
+
+def under_inspect(url: str, consultations: int) -> Trial:
+    """Times Inspect's `eval` of mmbench's task, which makes a run's calls, up to its closed log."""
+    import inspect_ai
+
+    from mmbench.inspect_adapter.task import three_md
+
+    cases = len(_cases())
+    with tempfile.TemporaryDirectory() as out:
+        os.environ.update(MOCK_BASE_URL=url, MOCK_API_KEY="unused", XDG_DATA_HOME=out)
+        started, cpu_started = time.perf_counter(), time.process_time()
+        [log] = inspect_ai.eval(
+            three_md(_store(), split="all", limit=consultations, max_utterances=UTTERANCES),
+            model_roles={role: f"openai-api/mock/{role}" for role in ROLES},
+            epochs=max(1, round(consultations / cases)),
+            max_samples=IN_FLIGHT,
+            max_connections=IN_FLIGHT,
+            display="none",
+            log_dir=out,
+        )
+        seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+        samples = inspect_ai.log.read_eval_log(log.location).samples or []
+    calls = sum(event.event == "model" for sample in samples for event in sample.events)
+    if log.status != "success" or calls != len(samples) * CALLS_EACH:
+        raise RuntimeError(f"Inspect logged {calls} calls for {len(samples)} consultations")
     return Trial(calls, seconds, cpu_seconds)
 
 
@@ -154,4 +199,7 @@ def _share(name: str, trials: list[Trial], at_least: float | None = None) -> Fig
 
 
 if __name__ == "__main__":
-    print(*figures(quick="--quick" in sys.argv), sep="\n")
+    parser = argparse.ArgumentParser(prog="python -m perf.served", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="small sizes, to try it out")
+    parser.add_argument("--trials", type=int, default=3, help="of each client")
+    print(*figures(**vars(parser.parse_args())), sep="\n")
