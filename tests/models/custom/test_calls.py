@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mmbench import plugins
+from mmbench import Intake, plugins
 from mmbench.errors import InputError, StoppedError
 from mmbench.models.backends import Backend, identify, load_embedder, preflight
 from mmbench.models.custom import wrapper
@@ -115,7 +115,7 @@ def test_only_failures_that_may_pass_are_retried(monkeypatch, retries, errors, l
 
     async def reply():
         async with opened(f"py:{__name__}:Flaky", "doctor", retries=retries) as loaded:
-            return await called(loaded).reply(None, [])
+            return await called(loaded).reply(Intake("", ()), [])
 
     if left is None:
         assert asyncio.run(reply()).text == "Hi"
