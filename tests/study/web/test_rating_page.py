@@ -64,6 +64,7 @@ def served(tmp_path, browser):
             if hours_off:
                 page.clock.set_system_time(time.time() + 3600 * hours_off)
             page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}{site.path}")
+            expect(page.locator("#start")).to_be_visible()  # press() would not wait for that
             page.locator("#start").press("Enter")
             at(page, 1)
             return page
