@@ -20,6 +20,16 @@ FLAGS = ["--temperament", "all", "--concurrency", "4"]
 CALLS = 16 * 7
 
 
+def interruptible_run(clinic):
+    return subprocess.Popen(
+        command(*clinic.flags(), *FLAGS),
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test runner in the background passes an ignored SIGINT on to its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
 def held_after(clinic, calls):
     """Make the server hold every request after the first `calls`, until released."""
     reached, release = threading.Event(), threading.Event()
@@ -56,13 +66,7 @@ def assert_resumes_as_if_undisturbed(clinic, most_repeated):
 )
 def test_a_killed_run_pays_again_only_for_calls_in_flight(clinic, kill, after):
     reached, release = held_after(clinic, after)
-    with subprocess.Popen(
-        command(*clinic.flags(), *FLAGS),
-        stderr=subprocess.PIPE,
-        text=True,
-        # A test runner in the background passes an ignored SIGINT on to its children.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with interruptible_run(clinic) as process:
         assert reached.wait(60)
         process.send_signal(kill)
         if kill != signal.SIGKILL:  # the second one does not wait for the calls that are held
@@ -79,12 +83,7 @@ def test_a_killed_run_pays_again_only_for_calls_in_flight(clinic, kill, after):
 @pytest.mark.parametrize("kill", [signal.SIGTERM, signal.SIGINT])
 def test_calls_in_flight_land_after_the_first_signal(clinic, kill):
     reached, release = held_after(clinic, 30)
-    with subprocess.Popen(
-        command(*clinic.flags(), *FLAGS),
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    with interruptible_run(clinic) as process:
         assert reached.wait(60)
         process.send_signal(kill)
         next(line for line in process.stderr if line.startswith("Stopp"))
